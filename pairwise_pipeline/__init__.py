@@ -1,0 +1,50 @@
+"""Rank writing by a language model's pairwise verdicts.
+
+The functions here work on pandas DataFrames and never import Dagster. Each is loaded on first
+use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pairwise_pipeline.frames.batches import (
+        build_openai_batch_requests,
+        find_gaps,
+        parse_openai_batch_output,
+        write_openai_batch_file,
+    )
+    from pairwise_pipeline.frames.pairs import sample_pairs
+    from pairwise_pipeline.frames.scores import fit_scores
+    from pairwise_pipeline.judge.prompts import set_prompt_template, trait_description
+    from pairwise_pipeline.study.samples import read_samples
+
+__all__ = [
+    "build_openai_batch_requests",
+    "find_gaps",
+    "fit_scores",
+    "parse_openai_batch_output",
+    "read_samples",
+    "sample_pairs",
+    "set_prompt_template",
+    "trait_description",
+    "write_openai_batch_file",
+]
+
+_HOMES = {
+    "fit_scores": "frames.scores",
+    "read_samples": "study.samples",
+    "sample_pairs": "frames.pairs",
+    "set_prompt_template": "judge.prompts",
+    "trait_description": "judge.prompts",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'frames.batches')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The Dagster assets, checks, jobs, sensors, schedule and resource."""

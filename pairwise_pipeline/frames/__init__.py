@@ -1,0 +1,1 @@
+"""The public functions on DataFrames: thin fronts on the code that the assets use."""

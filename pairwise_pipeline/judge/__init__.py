@@ -1,0 +1,1 @@
+"""OpenAI's dialect: prompts, requests, model rules, answers, prices and the client."""

@@ -1,0 +1,1 @@
+"""Designs, fits and diagnostics: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""A simulation of OpenAI's Files, Batch and synchronous APIs."""

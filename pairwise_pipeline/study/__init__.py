@@ -1,0 +1,1 @@
+"""A study's own files: study.toml and the samples."""
