@@ -1,0 +1,157 @@
+"""Checks on a fit and its judge. Every interval is a 95% one, and None means not computable."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import bdtr, betaincinv, log_expit
+
+from pairwise_pipeline.ranking.graph import totals
+from pairwise_pipeline.ranking.model import Z_95, Bools, Fit, Floats, Ints
+
+FALSE_ALARMS = 0.05
+"""The share of studies, at most, in which a judge that follows the model has any sample flagged."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class Reversals:
+    """What the random pairs that were judged in both orders show."""
+
+    pairs: int
+    consistent: int
+    consistency: Estimate
+    """The share with the same winner in both orders, with its Clopper-Pearson interval."""
+    first_both: int
+    second_both: int
+    p_value: float
+    """Exact two-sided test that `first_both` and `second_both` are equally likely."""
+
+
+@dataclass(frozen=True)
+class Connectivity:
+    count: int
+    sizes: list[int]
+    """Of the groups that judgments connect, largest first."""
+    unjudged: int
+
+
+@dataclass(frozen=True)
+class Misfit:
+    sample: int
+    statistic: float
+    """log10 of how much better coin flips explain the sample's verdicts than its score does."""
+
+
+@dataclass(frozen=True)
+class Correlation:
+    """Between the scores of the largest component and another measure. The interval is Spearman's."""
+
+    n: int
+    spearman: float
+    pearson: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    reversals: Reversals | None
+    position: Estimate | None
+    components: Connectivity
+    misfits: list[Misfit]
+    length: Correlation | None
+    reference: Correlation | None
+
+
+def diagnose(
+    fit: Fit,
+    first: Ints,
+    second: Ints,
+    outcome: Floats,
+    *,
+    random_pair: Bools | None = None,
+    lengths: Floats | Ints | None = None,
+    reference: Floats | None = None,
+) -> Diagnostics:
+    """Run every check. `random_pair` marks the judgments whose pairs were not chosen adaptively (None: all).
+
+    `lengths` and `reference` have one value for each sample, NaN where it is unknown.
+    """
+    first, second = np.asarray(first, np.int64), np.asarray(second, np.int64)
+    outcome = np.asarray(outcome, np.float64)
+    random = slice(None) if random_pair is None else np.asarray(random_pair, bool)
+    sizes = np.bincount(fit.component, minlength=1).tolist()
+    position = None
+    if len(first) and fit.position is not None and fit.position_se is not None:
+        reach = Z_95 * fit.position_se
+        position = Estimate(fit.position, fit.position - reach, fit.position + reach)
+    return Diagnostics(
+        reversals=_reversals(len(fit.score), first[random], second[random], outcome[random]),
+        position=position,
+        components=Connectivity(count=len(sizes) - 1, sizes=sizes[1:], unjudged=sizes[0]),
+        misfits=_misfits(fit, first, second, outcome),
+        length=_correlation(fit, lengths),
+        reference=_correlation(fit, reference),
+    )
+
+
+def _reversals(n: int, first: Ints, second: Ints, outcome: Floats) -> Reversals | None:
+    rows = np.flatnonzero(outcome != 0.5)
+    up, down = rows[first[rows] < second[rows]], rows[first[rows] > second[rows]]
+    _, in_up, in_down = np.intersect1d(
+        first[up] * n + second[up], second[down] * n + first[down], return_indices=True
+    )
+    pairs = len(in_up)
+    if not pairs:
+        return None
+    first_wins = (outcome[up[in_up]] + outcome[down[in_down]]).astype(np.int64)
+    second_both, same, first_both = np.bincount(first_wins, minlength=3).tolist()
+    lower = float(betaincinv(same, pairs - same + 1, 0.025)) if same else 0.0
+    upper = float(betaincinv(same + 1, pairs - same, 0.975)) if same < pairs else 1.0
+    # A consistent pair gives each position one win whatever the bias, so only the others are evidence.
+    p_value = min(2 * float(bdtr(min(first_both, second_both), pairs - same, 0.5)), 1.0)
+    return Reversals(pairs, same, Estimate(same / pairs, lower, upper), first_both, second_both, p_value)
+
+
+def _misfits(fit: Fit, first: Ints, second: Ints, outcome: Floats) -> list[Misfit]:
+    """Flag by a likelihood ratio, which under the model exceeds k with a chance of at most 1/k."""
+    if not len(first):
+        return []
+    n = len(fit.score)
+    margin = fit.margin(first, second)
+    surprise = -math.log(2) - log_expit(margin) + (1 - outcome) * margin
+    evidence = totals(n, first, second, surprise, surprise) / math.log(10)
+    flagged = np.flatnonzero(evidence > math.log10(n / FALSE_ALARMS))
+    return [Misfit(int(i), float(evidence[i])) for i in flagged[np.argsort(-evidence[flagged])]]
+
+
+def _correlation(fit: Fit, measure: Floats | Ints | None) -> Correlation | None:
+    if measure is None:
+        return None
+    values = np.asarray(measure, np.float64)
+    known = np.isfinite(values) & (fit.component == 1)
+    scores, values, n = fit.score[known], values[known], int(known.sum())
+    if n < 4 or np.ptp(values) == 0 or np.ptp(scores) == 0:
+        return None
+    rho = spearman(scores, values)
+    # Fisher's transformation, with the variance of Bonett and Wright (2000).
+    reach = math.tanh(Z_95 * math.sqrt((1 + rho**2 / 2) / (n - 3)))
+    lower, upper = (rho - reach) / (1 - rho * reach), (rho + reach) / (1 + rho * reach)
+    return Correlation(n, rho, float(np.corrcoef(scores, values)[0, 1]), lower, upper)
+
+
+def spearman(a: Floats, b: Floats) -> float:
+    """Rank correlation, with mean ranks for ties. Importing scipy.stats would cost more than a fit."""
+    return float(np.corrcoef(_mean_ranks(a), _mean_ranks(b))[0, 1])
+
+
+def _mean_ranks(values: Floats) -> Floats:
+    _, level, count = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(count) - (count - 1) / 2)[level]

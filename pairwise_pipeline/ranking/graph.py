@@ -1,0 +1,51 @@
+"""The comparison graph: samples are its nodes, and pairs its edges."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from pairwise_pipeline.ranking.model import Floats, Ints
+
+
+def appearances(n: int, first: Ints, second: Ints) -> Ints:
+    """How many pairs each sample is in."""
+    return np.bincount(first, minlength=n) + np.bincount(second, minlength=n)
+
+
+def totals(n: int, first: Ints, second: Ints, for_first: Floats, for_second: Floats) -> Floats:
+    """Each sample's sum of a quantity that every pair gives to its two samples."""
+    return np.add(np.bincount(first, for_first, n), np.bincount(second, for_second, n), dtype=np.float64)
+
+
+def components(n: int, first: Ints, second: Ints, *, strong: bool = False) -> Ints:
+    """Number the connected groups from 1, largest first. A sample in no pair gets 0.
+
+    With `strong`, edges lead from first to second, and a group's samples all reach one another.
+    """
+    if not len(first):
+        return np.zeros(n, np.int64)
+    edges = coo_array((np.ones(len(first)), (first, second)), shape=(n, n))
+    count, label = connected_components(edges, connection="strong" if strong else "weak")
+    paired = appearances(n, first, second) > 0
+    number = np.empty(count, np.int64)
+    number[np.argsort(-np.bincount(label[paired], minlength=count), kind="stable")] = np.arange(1, count + 1)
+    return np.where(paired, number[label], 0)
+
+
+def centre(values: Floats, component: Ints) -> Floats:
+    """Subtract each component's mean."""
+    return values - (np.bincount(component, values) / np.bincount(component).clip(1))[component]
+
+
+def pair_keys(n: int, first: Ints, second: Ints) -> Ints:
+    """One number for each pair, the same in either order."""
+    return np.minimum(first, second) * n + np.maximum(first, second)
+
+
+def occurrence(values: Ints) -> Ints:
+    """For each element, how many equal ones come before it."""
+    order = np.argsort(values, kind="stable")
+    ordered = values[order]
+    count = np.empty(len(values), np.int64)
+    count[order] = np.arange(len(values)) - np.searchsorted(ordered, ordered)
+    return count

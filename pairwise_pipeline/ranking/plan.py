@@ -1,0 +1,79 @@
+"""How many requests a study makes. No NumPy here: `pairwise status` imports this module."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pairwise_pipeline.errors import InputError
+
+Kind = Literal["adaptive", "balanced", "random", "all"]
+
+
+@dataclass(frozen=True)
+class Design:
+    """How a study's pairs are chosen.
+
+    `comparisons_per_sample` fixes the number of requests, reversed ones included. `n_pairs`, `share`
+    (of the n(n - 1)/2 pairs) and `all` fix the number of distinct pairs, and the reversed requests come
+    on top. Either way they are `reversed_share` of all requests, so 0.5 asks each pair in both orders.
+    """
+
+    kind: Kind = "adaptive"
+    comparisons_per_sample: float = 12
+    rounds: int = 4
+    reversed_share: float = 0.05
+    seed: int = 1
+    n_pairs: int | None = None
+    share: float | None = None
+
+    def __post_init__(self) -> None:
+        sizes = (self.n_pairs is not None) + (self.share is not None)
+        rules = {
+            f'The design "{self.kind}" is unknown. Use adaptive, balanced, random or all.': (
+                self.kind in ("adaptive", "balanced", "random", "all")
+            ),
+            "comparisons_per_sample must be a number above 0.": 0 < self.comparisons_per_sample < 1e9,
+            "rounds must be at least 1.": self.rounds >= 1,
+            "reversed_share must be from 0 to 0.5 (0.5 asks every pair in both orders).": (
+                0 <= self.reversed_share <= 0.5
+            ),
+            "seed must be a whole number, 0 or more.": self.seed >= 0 and self.seed % 1 == 0,
+            "n_pairs must be a whole number, 1 or more.": (
+                self.n_pairs is None or (self.n_pairs >= 1 and self.n_pairs % 1 == 0)
+            ),
+            "share must be above 0 and at most 1.": self.share is None or 0 < self.share <= 1,
+            "Give n_pairs or share, not both.": sizes < 2,
+            'n_pairs and share size the "random" design. Choose that design, or leave them out.': (
+                sizes == 0 or self.kind == "random"
+            ),
+        }
+        for message, holds in rules.items():
+            if not holds:
+                raise InputError(message)
+
+
+def total_requests(design: Design, n: int) -> int:
+    """The requests of a whole study of `n` samples, reversed ones included."""
+    return sum(request_counts(design, n))
+
+
+def request_counts(design: Design, n: int) -> tuple[int, int]:
+    """A whole study's distinct pairs, and how many of them are also asked in the other order."""
+    possible = n * (n - 1) // 2
+    if design.kind == "all":
+        distinct = possible
+    elif design.n_pairs is not None:
+        distinct = min(int(design.n_pairs), possible)
+    elif design.share is not None:
+        distinct = min(max(round(design.share * possible), 1), possible)
+    else:
+        total = min(max(round(n * design.comparisons_per_sample / 2), 1), 2 * possible)
+        # Joining all samples into one scale comes before the reversed pairs.
+        spare = max(total - (n - 1), 0)
+        distinct = min(total - min(round(total * design.reversed_share), total // 2, spare), possible)
+        return distinct, total - distinct
+    return distinct, reversed_on_top(distinct, design.reversed_share)
+
+
+def reversed_on_top(distinct: int, share: float) -> int:
+    """The reversed requests to add to `distinct` pairs so that they are `share` of the total."""
+    return min(round(distinct * share / (1 - share)), distinct)
