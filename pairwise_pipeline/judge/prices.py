@@ -1,0 +1,75 @@
+"""What tokens cost, in US dollars."""
+
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import NamedTuple
+
+from pairwise_pipeline.errors import InputError
+
+BATCH_DISCOUNT = 0.5
+# Long prompts are billed at a higher tier. No tier starts below this size.
+_ONE_TIER = 32_000
+
+
+class Rates(NamedTuple):
+    """Dollars per token."""
+
+    input: float
+    cached: float
+    cache_write: float
+    output: float
+
+    def cost(self, inputs: int, cached: int, written: int, outputs: int) -> float:
+        """`cached` and `written` are parts of `inputs`, as reasoning tokens are of `outputs`."""
+        plain = inputs - cached - written
+        return plain * self.input + cached * self.cached + written * self.cache_write + outputs * self.output
+
+
+class Prices(NamedTuple):
+    """A model's prices on one route at one time. Own prices are per million tokens at the standard rate."""
+
+    model: str
+    own: tuple[float, float] | None
+    route: str
+    at: float
+
+    def rates(self, input_tokens: float = 0) -> Rates:
+        """The rates for one request of this size. Tiers apply to each request, never to a sum."""
+        if self.own is None:
+            return _listed(self.model, self.route, int(self.at // 3600), max(int(input_tokens), _ONE_TIER))
+        scale = (BATCH_DISCOUNT if self.route == "batch" else 1) / 1e6
+        return Rates(*[self.own[0] * scale] * 3, self.own[1] * scale)
+
+    def costs(self, usages: list[tuple[int, int, int, int]]) -> list[float]:
+        usual = self.rates()
+        return [(usual if usage[0] <= _ONE_TIER else self.rates(usage[0])).cost(*usage) for usage in usages]
+
+
+@lru_cache(maxsize=4096)
+def _listed(model: str, route: str, hour: int, size: int) -> Rates:
+    """Rates read off genai-prices, whose own calculation is too slow to run on a million lines."""
+    from genai_prices import Usage, calc_price
+
+    def per_token(**usage: int) -> float:
+        price = calc_price(
+            Usage(input_tokens=size, **usage),
+            model,
+            provider_id="openai",
+            genai_request_timestamp=datetime.fromtimestamp(hour * 3600, UTC),
+            # Without this exact context the library gives the standard rate.
+            price_context={"processing": "batch"} if route == "batch" else None,
+        )
+        return float(price.output_price if "output_tokens" in usage else price.input_price) / size
+
+    try:
+        return Rates(
+            per_token(),
+            per_token(cache_read_tokens=size),
+            per_token(cache_write_tokens=size),
+            per_token(output_tokens=size),
+        )
+    except LookupError:
+        raise InputError(
+            f'study.toml: the price of "{model}" is not known, so no budget can be kept. Check the name, or '
+            "set input_price and output_price under [judge], in USD per million tokens at the standard rate."
+        ) from None

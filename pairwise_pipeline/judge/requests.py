@@ -1,0 +1,85 @@
+"""Requests as the Batch API takes them."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+from uuid import uuid4
+
+from msgspec.json import encode
+
+from pairwise_pipeline.judge.controls import URLS, Controls, check_text
+from pairwise_pipeline.judge.prompts import Trait, set_prompt_template, split_template
+
+MOST_REQUESTS_PER_FILE = 50_000
+MOST_BYTES_PER_FILE = 200_000_000
+
+_ANSWER_AS_JSON = (
+    '\nInstead of that line, give your choice as JSON: {"better_sample": "SAMPLE_1"} or '
+    '{"better_sample": "SAMPLE_2"}.\n'
+)
+
+
+def escape(text: str) -> bytes:
+    """The text as it stands inside a JSON string."""
+    return encode(text)[1:-1]
+
+
+def custom_ids(prefix: str, ids1: Iterable[str], ids2: Iterable[str]) -> list[str]:
+    return [f"{prefix}_{id1}_vs_{id2}" for id1, id2 in zip(ids1, ids2, strict=True)]
+
+
+class RequestFormat:
+    """One judge's way of asking about any pair."""
+
+    def __init__(self, controls: Controls, trait: Trait, template: str) -> None:
+        check_text("trait_name", trait.name)
+        check_text("trait_description", trait.description)
+        self.controls = controls
+        self.url = URLS[controls.endpoint]
+        self._fields = controls.fields()
+        self._stretches, self._slots = split_template(set_prompt_template(template), trait)
+        if controls.structured_output:
+            self._stretches[-1] += _ANSWER_AS_JSON
+
+    def prompt(self, *texts: str) -> str:
+        parts = [self._stretches[0]]
+        for slot, stretch in zip(self._slots, self._stretches[1:], strict=True):
+            parts += (texts[slot], stretch)
+        return "".join(parts)
+
+    def body(self, prompt: str) -> dict[str, Any]:
+        model = self.controls.model
+        if self.controls.on_chat:
+            return {"model": model, "messages": [{"role": "user", "content": prompt}], **self._fields}
+        return {"model": model, "input": prompt, **self._fields}
+
+    @cached_property
+    def _line(self) -> list[bytes]:
+        """An encoded line, cut where the id and each text go."""
+        cut = uuid4().hex
+        line = {"custom_id": cut, "method": "POST", "url": self.url, "body": self.body(self.prompt(cut, cut))}
+        return (encode(line) + b"\n").split(cut.encode())
+
+    def lines(self, requests: Iterable[tuple[str, bytes, bytes]]) -> Iterator[bytes]:
+        """A JSONL line for each (custom_id, first text, second text).
+
+        The texts come through `escape`. Each appears in many requests, and is escaped only once.
+        """
+        parts = [b""] * (2 * len(self._line) - 1)
+        parts[::2] = self._line
+        places = [(3 + 2 * at, 1 + slot) for at, slot in enumerate(self._slots)]
+        for request in requests:
+            parts[1] = escape(request[0])
+            for place, item in places:
+                parts[place] = request[item]  # type: ignore[assignment]
+            yield b"".join(parts)
+
+    def prompt_size(self, first: Any, second: Any) -> Any:
+        """The escaped prompt's length in bytes, from those of its texts: numbers or arrays."""
+        fixed = len(escape("".join(self._stretches)))
+        return fixed + self._slots.count(0) * first + self._slots.count(1) * second
+
+    @property
+    def wrapping_size(self) -> int:
+        """The bytes of a line that are neither its prompt nor its id."""
+        return int(sum(map(len, self._line)) - self.prompt_size(0, 0))

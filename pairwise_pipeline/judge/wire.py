@@ -1,0 +1,89 @@
+"""The parts of a result line that are read. Everything is optional, as it is in real files."""
+
+from msgspec import Raw, Struct
+
+NO_LOGPROBS = Raw(b"null")
+
+
+class Error(Struct, gc=False):
+    code: str | int | None = None
+    type: str | None = None
+    message: str | None = None
+
+
+class Details(Struct, gc=False):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+class Usage(Struct, gc=False):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_tokens_details: Details | None = None
+    completion_tokens_details: Details | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    input_tokens_details: Details | None = None
+    output_tokens_details: Details | None = None
+
+
+class Message(Struct, gc=False):
+    content: str | None = None
+    refusal: str | None = None
+    # Where llama.cpp, vLLM and Ollama put a model's thinking.
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+
+
+class Token(Struct, gc=False):
+    token: str
+    logprob: float
+
+
+class ChatLogprobs(Struct, gc=False):
+    content: list[Token] | None = None
+
+
+class Choice(Struct, gc=False):
+    message: Message | None = None
+    finish_reason: str | None = None
+    logprobs: Raw = NO_LOGPROBS
+
+
+class Part(Struct, gc=False):
+    type: str = ""
+    text: str | None = None
+    refusal: str | None = None
+    logprobs: Raw = NO_LOGPROBS
+
+
+class Item(Struct, gc=False):
+    type: str = ""
+    phase: str | None = None
+    content: tuple[Part, ...] | None = None
+    summary: tuple[Part, ...] | None = None
+
+
+class Incomplete(Struct, gc=False):
+    reason: str | None = None
+
+
+class Body(Struct, gc=False):
+    model: str | None = None
+    usage: Usage | None = None
+    error: Error | str | None = None
+    choices: tuple[Choice, ...] | None = None
+    output: tuple[Item, ...] | None = None
+    incomplete_details: Incomplete | None = None
+
+
+class Response(Struct, gc=False):
+    status_code: int | None = None
+    body: Body | str | None = None
+
+
+class Line(Struct, gc=False):
+    custom_id: str
+    response: Response | None = None
+    error: Error | str | None = None

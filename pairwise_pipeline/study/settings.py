@@ -1,0 +1,225 @@
+"""study.toml: its keys, defaults and checks."""
+
+import re
+import tomllib
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from upath import UPath
+
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.judge.prompts import Trait, trait_description
+from pairwise_pipeline.judge.requests import MOST_BYTES_PER_FILE, MOST_REQUESTS_PER_FILE
+
+Text = Annotated[str, Field(pattern=r"\S")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class SampleSettings(Section):
+    path: Text
+    id_column: Text | None = None
+    text_column: Text | None = None
+    reference_column: Text | None = None
+    encoding: Text | None = None
+    delimiter: str | None = None
+    sheet: Text | None = None
+    header_row: int | None = Field(None, ge=1)
+
+
+class TraitSettings(Section):
+    preset: Text | None = None
+    name: Text | None = None
+    description: Text | None = None
+
+    def resolved(self) -> Trait:
+        if self.preset:
+            name, description = trait_description(self.preset)
+            return Trait(self.name or name, self.description or description)
+        if not (self.name and self.description):
+            raise ValueError('give both name and description, or a preset such as preset = "overall_quality".')
+        return Trait(self.name, self.description)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        self.resolved()
+        return self
+
+
+class JudgeSettings(Section):
+    model: Text
+    provider: Literal["openai", "sandbox"] = "openai"
+    template: Text = "default"
+    route: Literal["batch", "live"] = "batch"
+    endpoint: Literal["chat.completions", "responses"] | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    logprobs: bool | None = None
+    reasoning: Text | None = None
+    include_thoughts: bool = False
+    request_id_prefix: Text = "EXP"
+    store: bool | None = None
+    max_output_tokens: int | None = None
+    prompt_caching: Literal["disabled", "implicit"] | None = None
+    structured_output: bool = False
+    base_url: Text | None = None
+    api_key_env: Text | None = None
+    input_price: float | None = Field(None, ge=0)
+    output_price: float | None = Field(None, ge=0)
+    keep_provider_files: bool = False
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price, or neither.")
+        if self.api_key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
+            raise ValueError(
+                "api_key_env takes the name of an environment variable in capitals, such as "
+                '"TOGETHER_API_KEY", never the key itself.'
+            )
+        if self.base_url:
+            url = urlsplit(self.base_url)
+            if url.scheme not in ("http", "https") or not url.hostname or "@" in url.netloc or url.query:
+                raise ValueError(
+                    'base_url must be a plain address such as "http://127.0.0.1:11434/v1". '
+                    "A key belongs in the variable that api_key_env names."
+                )
+            if self.provider == "sandbox":
+                raise ValueError('base_url has no effect on the sandbox. Remove it, or set provider = "openai".')
+        return self
+
+
+class PairSettings(Section):
+    design: Literal["adaptive", "balanced", "random", "all", "file"] = "adaptive"
+    comparisons_per_sample: float = Field(12, ge=2)
+    rounds: int = Field(4, ge=1, le=100)
+    reversed_share: float = Field(0.05, ge=0, le=0.5)
+    seed: int = Field(1, ge=0)
+    target_reliability: float | None = Field(None, gt=0, lt=1)
+    n_pairs: int | None = Field(None, ge=1)
+    share: float | None = Field(None, gt=0, le=1)
+    path: Text | None = None
+
+    @model_validator(mode="after")
+    def _fits_design(self) -> Self:
+        needs = {"n_pairs": "random", "share": "random", "path": "file", "target_reliability": "adaptive"}
+        for key, design in needs.items():
+            if getattr(self, key) is not None and self.design != design:
+                raise ValueError(f'{key} has no effect on this design. Remove it, or set design = "{design}".')
+        if self.design == "file" and not self.path:
+            raise ValueError('design = "file" needs the pairs. Add path = "pairs.csv".')
+        if self.n_pairs and self.share:
+            raise ValueError("give n_pairs or share, not both.")
+        return self
+
+
+class LimitSettings(Section):
+    budget_usd: float = Field(25, ge=0)
+    max_attempts: int = Field(5, ge=1)
+    poll_seconds: float = Field(60, gt=0)
+    requests_per_batch: int = Field(MOST_REQUESTS_PER_FILE, ge=1, le=MOST_REQUESTS_PER_FILE)
+    bytes_per_batch: int = Field(MOST_BYTES_PER_FILE, ge=1000, le=MOST_BYTES_PER_FILE)
+    queued_tokens: int | None = Field(None, ge=1)
+    live_after_attempts: int | None = Field(None, ge=1)
+    concurrency: int = Field(16, ge=1, le=512)
+    listing_lag_seconds: float | None = Field(None, ge=0)
+
+    @property
+    def lag(self) -> float:
+        """How long the provider may take to show a new batch. Polling fast does not make it quicker."""
+        if self.listing_lag_seconds is not None:
+            return self.listing_lag_seconds
+        return max(5 * self.poll_seconds, 15)
+
+    @model_validator(mode="after")
+    def _reachable(self) -> Self:
+        if (self.live_after_attempts or 0) >= self.max_attempts:
+            raise ValueError("live_after_attempts would never be reached. Set it below max_attempts.")
+        return self
+
+
+class ReportSettings(Section):
+    include_texts: bool = False
+
+
+class Settings(Section):
+    samples: SampleSettings
+    trait: TraitSettings
+    judge: JudgeSettings
+    pairs: PairSettings = PairSettings()
+    limits: LimitSettings = LimitSettings()
+    report: ReportSettings = ReportSettings()
+    # The sandbox checks its own switches.
+    sandbox: dict[str, Any] = {}
+
+
+_KEYS = {
+    name: list(field.annotation.model_fields)
+    for name, field in Settings.model_fields.items()
+    if field.annotation and hasattr(field.annotation, "model_fields")
+}
+
+
+def check_name(name: str) -> None:
+    """A study's name is a partition key and part of a path."""
+    if not re.fullmatch(r"\w[\w .()&+-]{0,99}", name) or ".." in name:
+        raise InputError(
+            f'"{name}" cannot name a study. Rename the folder, using up to 100 letters, digits, spaces and '
+            "_ - . ( ) & +, with a letter or digit first."
+        )
+
+
+def read_text(path: UPath) -> str:
+    try:
+        return path.read_bytes().decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not in UTF-8. Save it again with that encoding.") from None
+
+
+def load_settings(folder: Any) -> Settings:
+    path = UPath(folder) / "study.toml"
+    try:
+        # A missing section reads as an empty one, so that the message names the missing key.
+        return Settings.model_validate({"samples": {}, "trait": {}, "judge": {}} | tomllib.loads(read_text(path)))
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(
+            f"{folder} has no study.toml. Give the study's folder, or make one with: "
+            "pairwise init FOLDER --samples PATH"
+        ) from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text goes in straight \"quotes\", decimals take a point, "
+            "and a path takes / between folders."
+        ) from None
+    except ValidationError as error:
+        raise InputError(explain(error, _KEYS)) from None
+
+
+def explain(error: ValidationError, keys: dict[str, list[str]], within: tuple[str, ...] = ()) -> str:
+    """A line for each fault. Values are never echoed: one might be a key."""
+    lines = []
+    for fault in error.errors():
+        *section, key = (*within, *map(str, fault["loc"]))[:2]
+        place = f"[{section[0]}] {key}" if section else f"[{key}]" if key in keys else key
+        if fault["type"] == "extra_forbidden":
+            lines.append(f"{place} is not a setting. {_suggest(key, section[0] if section else None, keys)}")
+        elif fault["type"] == "missing":
+            lines.append(f"{place} is missing. Add it.")
+        elif fault["type"] == "string_pattern_mismatch":
+            lines.append(f"{place} is blank. Give it a value.")
+        else:
+            cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            lines.append(f"{place}: {cause.rstrip('.')}.")
+    return "\n".join(f"study.toml: {line}" for line in lines)
+
+
+def _suggest(key: str, section: str | None, keys: dict[str, list[str]]) -> str:
+    if homes := [name for name, known in keys.items() if key in known]:
+        return f"Move it under [{homes[0]}]."
+    known = keys[section] if section else list(keys)
+    nearest = get_close_matches(key.lower(), known, n=1, cutoff=0.5)
+    return f"Did you mean {nearest[0]}?" if nearest else f"The known ones are: {', '.join(known)}."
