@@ -1,0 +1,92 @@
+"""Result tables on disk: CSV that is safe to open in a spreadsheet, and Parquet with exact values."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+from filelock import FileLock
+from upath import UPath
+
+from pairwise_pipeline.study.files import AnyPath
+from pairwise_pipeline.study.tables import FORMULA_START
+
+ROWS_PER_CHUNK = 32_768
+NEGATIVE_NUMBER = r"^-([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+
+
+def csv_bytes(frame: pd.DataFrame | pa.Table) -> bytes:
+    """UTF-8 without a byte-order mark, which many readers would take for part of the first header."""
+    buffer = io.BytesIO()
+    _write_csv(_arrow(frame), buffer)
+    return buffer.getvalue()
+
+
+def write_table(folder: AnyPath, name: str, table: pd.DataFrame | pa.Table) -> None:
+    """Write `name.csv` and `name.parquet`."""
+    table = _arrow(table)
+    with _replacing(UPath(folder) / f"{name}.parquet") as file:
+        pq.write_table(table, file, row_group_size=4 * ROWS_PER_CHUNK)
+    with _replacing(UPath(folder) / f"{name}.csv") as file:
+        _write_csv(table, file)
+
+
+def write_atomically(path: AnyPath, data: bytes) -> None:
+    """A reader finds the old file or the new one, never a part. Missing folders are made."""
+    with _replacing(UPath(path)) as file:
+        file.write(data)
+
+
+@contextmanager
+def _replacing(path: UPath) -> Iterator[IO[bytes]]:
+    if path.protocol not in ("", "file", "local"):
+        # Closing an upload publishes it, even after an error, so it starts only once the content is whole.
+        buffer = io.BytesIO()
+        yield buffer
+        path.write_bytes(buffer.getvalue())
+        return
+    target = Path(path.path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # One fixed name, so that the next write reuses what a killed one left. The lock keeps writers apart.
+    temporary = target.with_name(f".{target.name}.tmp")
+    with FileLock(target.with_name(".lock")):
+        try:
+            with temporary.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+def _arrow(table: pd.DataFrame | pa.Table) -> pa.Table:
+    return pa.Table.from_pandas(table, preserve_index=False) if isinstance(table, pd.DataFrame) else table
+
+
+def _write_csv(table: pa.Table, file: IO[bytes]) -> None:
+    names = _guarded(pa.array(table.column_names, pa.string())).to_pylist()
+    # An empty table has no chunks, and still needs its header.
+    for start in range(0, max(table.num_rows, 1), ROWS_PER_CHUNK):
+        chunk = pa.table([_guarded(column) for column in table.slice(start, ROWS_PER_CHUNK).columns], names)
+        pyarrow.csv.write_csv(chunk, file, pyarrow.csv.WriteOptions(include_header=start == 0))
+
+
+def _guarded(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """An apostrophe before what would run as a formula; `'=a` gets one too, so that it can be undone."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return column
+    risky = pc.match_substring_regex(column, f"^'*{FORMULA_START}")
+    if not pc.any(risky).as_py():
+        return column
+    risky = pc.and_not(risky, pc.match_substring_regex(column, NEGATIVE_NUMBER))
+    return pc.if_else(risky, pc.utf8_replace_slice(column, 0, 0, "'"), column)

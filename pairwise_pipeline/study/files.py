@@ -1,0 +1,91 @@
+"""Getting at a user's file, on a disk or in a bucket: its bytes, its text, and why not."""
+
+import io
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import charset_normalizer
+from upath import UPath
+
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.study.limits import check_bytes
+
+AnyPath = str | Path | UPath
+
+
+def setting(name: str) -> str:
+    """An option as a message names it: the same reader serves study.toml and the command line."""
+    return f"{name} (--{name.replace('_', '-')})"
+
+
+def quoted(value: str) -> str:
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in value[:60])
+    return f'"{shown}..."' if len(value) > 60 else f'"{shown}"'
+
+
+def listed(items: Iterable[object], most: int = 12) -> str:
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words[most:] = [f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+@contextmanager
+def reading(path: UPath) -> Iterator[None]:
+    """Turn the system's refusals into messages."""
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{path}: there is no such file or folder. Check the path.") from None
+    except IsADirectoryError:
+        raise InputError(f"{path} is a folder. Name a file.") from None
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be read: {error.strerror or error}. "
+            "Check its permissions, and close any program that has it open."
+        ) from None
+
+
+@contextmanager
+def parsing(name: str, kind: str) -> Iterator[None]:
+    """Report a library's failure on a binary format. Damaged bytes can raise nearly any type."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{name} cannot be opened as {kind} ({error}). It is damaged, protected by a password, or "
+            "another kind of file under this ending. Save it again, without a password."
+        ) from None
+
+
+def read_bytes(path: UPath, limit: int) -> bytes:
+    with reading(path):
+        check_bytes(path.name, path.stat().st_size, limit)
+        return path.read_bytes()
+
+
+def check_unpacked_size(name: str, data: bytes, limit: int) -> None:
+    """Workbooks and Word documents are zip archives, and a small one can unpack to gigabytes."""
+    if data.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            check_bytes(f"{name}, once unpacked,", sum(part.file_size for part in archive.infolist()), limit)
+
+
+@contextmanager
+def open_text(name: str, data: bytes, encoding: str | None) -> Iterator[io.TextIOWrapper]:
+    """The bytes as lines that end in \\n, however they were saved."""
+    if encoding is None:
+        match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+        if match is None:
+            raise InputError(
+                f"{name}: its encoding is unclear. Save it as UTF-8, or set {setting('encoding')}."
+            )
+        encoding = match.encoding
+    text = io.TextIOWrapper(io.BytesIO(data), encoding)
+    if text.read(1) != "\ufeff":
+        text.seek(0)
+    yield text

@@ -1,0 +1,46 @@
+"""How large a sample, a file and a study may be. Past a limit we refuse; we never cut."""
+
+from pairwise_pipeline.errors import InputError
+
+MAX_ID_CHARACTERS = 500
+MAX_SAMPLE_CHARACTERS = 500_000
+MAX_DOCUMENT_BYTES = 100_000_000  # Pictures can make a short Word document large.
+MAX_TABLE_BYTES = 2_000_000_000
+MAX_COLUMNS = 2_000
+MAX_SAMPLES = 1_000_000
+MAX_REQUESTS = 10_000_000
+
+# Not a limit of ours: Excel cuts a longer text to this length, and does not always say so.
+EXCEL_CELL_CHARACTERS = 32_767
+
+
+def check_bytes(place: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(
+            f"{place} takes {size / 1e6:,.0f} MB, and the limit is {limit / 1e6:,.0f} MB. "
+            "Remove what the study does not need from it, such as pictures or unused columns."
+        )
+
+
+def check_sample_count(place: str, samples: int) -> None:
+    if samples < 2:
+        raise InputError(
+            f"{place} holds {'one sample' if samples else 'no samples'}. A comparison needs two: add more."
+        )
+    if samples > MAX_SAMPLES:
+        raise InputError(
+            f"{place} holds {samples:,} samples, and the limit is {MAX_SAMPLES:,}. Split them into studies."
+        )
+
+
+def check_study_size(requests: int, samples: int, design: str) -> None:
+    """Call this with the planned count, before any pair is built."""
+    if requests > MAX_REQUESTS:
+        fix = {
+            "all": 'Choose design = "balanced" or "adaptive", which need only a few requests per sample.',
+            "file": "List fewer pairs.",
+        }.get(design, "Ask for fewer comparisons under [pairs].")
+        raise InputError(
+            f'study.toml: design = "{design}" on {samples:,} samples makes {requests:,} requests, '
+            f"and the limit is {MAX_REQUESTS:,}. {fix}"
+        )

@@ -1,0 +1,78 @@
+"""The one reader for tables of samples, pairs and judgments."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from upath import UPath
+
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.study.delimited import delimited_rows
+from pairwise_pipeline.study.files import AnyPath, quoted, read_bytes
+from pairwise_pipeline.study.formats import json_lines_table, parquet_table, workbook_rows
+from pairwise_pipeline.study.grid import table_in_rows
+from pairwise_pipeline.study.limits import MAX_COLUMNS, MAX_TABLE_BYTES
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+JSON_LINES = (".jsonl", ".ndjson", ".json")
+PARQUET = (".parquet", ".pq")
+
+# What makes a spreadsheet take a cell for a formula. Our CSV files put an apostrophe before it.
+FORMULA_START = r"[=+\-@\t\r\n]"
+OUR_JUDGMENTS = ["custom_id", "ID1", "ID2", "better_sample", "better_id"]
+
+
+def read_table(
+    path: AnyPath,
+    *,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    sheet: str | None = None,
+    header_row: int | None = None,
+) -> pd.DataFrame:
+    """Every cell as the string that was typed, indexed by its row in the file.
+
+    The options settle a file that is ambiguous; a format that has no use for one ignores it.
+    """
+    file = UPath(path)
+    name, ending = file.name, file.suffix.lower()
+    data = read_bytes(file, MAX_TABLE_BYTES)
+    rows: Sequence[int]
+    if ending in PARQUET:
+        table = parquet_table(name, data)
+        rows = range(1, table.num_rows + 1)
+    elif ending in JSON_LINES:
+        table, rows = json_lines_table(name, data, encoding)
+    elif ending in WORKBOOKS:
+        table, rows = table_in_rows(name, workbook_rows(name, data, sheet), header_row)
+    else:
+        table, rows = table_in_rows(name, delimited_rows(name, data, encoding, delimiter), header_row)
+        if table.column_names[: len(OUR_JUDGMENTS)] == OUR_JUDGMENTS:
+            table = pa.table([_unguarded(column) for column in table.columns], names=table.column_names)
+    frame: pd.DataFrame = _with_clean_names(name, table).to_pandas()
+    frame.index = pd.Index(rows, dtype="int64", name="row")
+    return frame
+
+
+def _unguarded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.replace_substring_regex(column, f"^'('*{FORMULA_START})", r"\1")
+
+
+def _with_clean_names(name: str, table: pa.Table) -> pa.Table:
+    """Trim the headers and drop empty margins. R and pandas leave their row labels unnamed: keep those."""
+    if table.num_columns > MAX_COLUMNS:
+        raise InputError(
+            f"{name} has {table.num_columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Remove those that the study does not need."
+        )
+    kept = [
+        (header.strip() or f"column {position}", column)
+        for position, (header, column) in enumerate(zip(table.column_names, table.columns, strict=True), 1)
+        if header.strip() or pc.any(pc.not_equal(column, "")).as_py()
+    ]
+    for header, count in Counter(header for header, _ in kept).items():
+        if count > 1:
+            raise InputError(f"{name} has {count} columns named {quoted(header)}. Give each its own name.")
+    return pa.table(dict(kept))
