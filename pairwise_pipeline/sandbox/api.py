@@ -1,0 +1,156 @@
+"""The simulated API: its routes, and its own record of what it was asked and what it billed."""
+
+import re
+from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+import httpx2
+import msgspec
+
+from pairwise_pipeline.sandbox import batches, files, lifecycle
+from pairwise_pipeline.sandbox.calls import Calls
+from pairwise_pipeline.sandbox.faults import COUNTED, Faults
+from pairwise_pipeline.sandbox.files import FileRecord
+from pairwise_pipeline.sandbox.store import Charge, Store
+from pairwise_pipeline.sandbox.transport import Transport
+from pairwise_pipeline.sandbox.wire import ApiError, Reply, Request, server_error
+
+
+class BatchRecord(NamedTuple):
+    id: str
+    status: str
+    metadata: dict[str, str]
+    custom_ids: list[str]
+    expired_custom_ids: list[str]
+    input_file_id: str
+    input_tokens: int
+    error_codes: list[str]
+
+
+class Sandbox:
+    """A provider whose state lives in `folder`, which any number of threads and processes may share."""
+
+    def __init__(self, folder: Path, faults: Faults | None = None) -> None:
+        self._store = Store(folder, faults or Faults())
+        self.calls = Calls()
+        self._routes: dict[str, Callable[..., Reply]] = {
+            "POST /v1/(?:chat/completions|responses)": self.calls.answer,
+            "POST /v1/files": files.create,
+            "GET /v1/files": files.listing,
+            "GET /v1/files/([^/]+)": files.retrieve,
+            "DELETE /v1/files/([^/]+)": files.delete,
+            "GET /v1/files/([^/]+)/content": files.content,
+            "POST /v1/batches": batches.create,
+            "GET /v1/batches": batches.listing,
+            "GET /v1/batches/([^/]+)": batches.retrieve,
+            "POST /v1/batches/([^/]+)/cancel": batches.cancel,
+        }
+
+    @property
+    def faults(self) -> Faults:
+        return self._store.faults
+
+    @faults.setter
+    def faults(self, faults: Faults) -> None:
+        self._store.faults = faults
+
+    def arm(self, **counts: int) -> None:
+        """Make counted faults fire so many more times, in whichever process: `arm(download_cut=2)`."""
+        for name, count in counts.items():
+            if name not in COUNTED or not isinstance(count, int) or count < 0:
+                raise ValueError(
+                    f"Cannot arm {name}={count!r}. Give a count for one of: {', '.join(COUNTED)}."
+                )
+        with self._store.transaction():
+            for name, count in counts.items():
+                self._store.add("armed", name, count)
+
+    def disarm(self) -> None:
+        """Drop the turns that `arm` added and that have not fired."""
+        with self._store.transaction():
+            self._store.rows("DELETE FROM counters WHERE kind = 'armed'")
+
+    def transport(self) -> httpx2.BaseTransport:
+        """For `httpx2.Client(transport=...)`. The host in the base URL is never looked up."""
+        return Transport(self.handle)
+
+    def close(self) -> None:
+        self._store.close()
+
+    def bill(self) -> list[Charge]:
+        """Every billed answer, downloaded or not. A batch is billed when it ends."""
+        with self._store.transaction():
+            self._catch_up()
+            return list(map(Charge._make, self._store.rows("SELECT * FROM bill ORDER BY rowid")))
+
+    def batches(self) -> list[BatchRecord]:
+        """Every batch of every key, oldest first."""
+        records = []
+        with self._store.transaction():
+            self._catch_up()
+            for batch in lifecycle.load(self._store, "1"):
+                sql = "SELECT custom_ids, expired_custom_ids FROM batch_lines WHERE id = ?"
+                sent, expired = map(msgspec.json.decode, self._store.rows(sql, batch.id)[0])
+                records.append(
+                    BatchRecord(
+                        id=batch.id,
+                        status=batch.status,
+                        metadata=batch.metadata or {},
+                        custom_ids=sent,
+                        expired_custom_ids=expired,
+                        input_file_id=batch.input_file_id,
+                        input_tokens=batch.tokens,
+                        error_codes=[error["code"] for error in batch.errors],
+                    )
+                )
+        return records
+
+    def files(self) -> list[FileRecord]:
+        """The files of every key that still exist, oldest first."""
+        with self._store.transaction():
+            self._catch_up()
+            return files.existing(self._store)
+
+    def handle(self, request: Request) -> Reply:
+        """Answer one HTTP request. Both the transport and the server come through here."""
+        if self.faults.outage == "refused":
+            return Reply(broken="refuse")
+        try:
+            self._read(request)
+            with self._store.transaction():
+                try:
+                    return self._route(request)
+                except ApiError as error:  # caught in here, so that the fault it used up stays used
+                    return error.reply(self.faults.retry_after)
+        except ApiError as error:
+            return error.reply()
+        finally:
+            if request.upload:
+                request.upload.path.unlink(missing_ok=True)
+
+    def _read(self, request: Request) -> None:
+        try:
+            if request.headers.get("content-type", "").startswith("multipart/form-data"):
+                files.read_form(request, self._store.contents)
+            elif raw := b"".join(request.chunks):
+                request.body = msgspec.json.decode(raw, type=dict)
+        except ValueError:
+            raise ApiError(400, "We could not parse the body of your request.") from None
+
+    def _route(self, request: Request) -> Reply:
+        if self.faults.outage == "503":
+            raise server_error(503)
+        key = request.headers.get("authorization", "").removeprefix("Bearer ")
+        if self.faults.required_key not in (None, key):
+            raise ApiError(401, "Incorrect API key provided.", "invalid_api_key")
+        request.owner = sha256(key.encode()).hexdigest()[:16]
+        for pattern, route in self._routes.items():
+            if match := re.fullmatch(pattern, f"{request.method} {request.path}"):
+                return route(self._store, request, *match.groups())
+        raise ApiError(404, f"Invalid URL ({request.method} {request.path})")
+
+    def _catch_up(self) -> None:
+        for batch in lifecycle.load(self._store, "ended IS NULL"):
+            batches.advance(self._store, batch)

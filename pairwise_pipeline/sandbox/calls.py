@@ -1,0 +1,48 @@
+"""The synchronous routes: /v1/chat/completions and /v1/responses."""
+
+import threading
+from urllib.parse import unquote
+
+from pairwise_pipeline.sandbox.answers import Answerer
+from pairwise_pipeline.sandbox.store import Store
+from pairwise_pipeline.sandbox.wire import ApiError, Break, Reply, Request, json_reply, rate_limit
+
+BREAKS: dict[str, Break] = {"request_timeout": "stall", "absent": "drop", "unreadable": "cut"}
+
+
+class Calls:
+    """Answers calls, and counts those in flight in this process."""
+
+    def __init__(self) -> None:
+        self.peak = 0
+        self.turned_away = 0
+        self._open = 0
+        self._lock = threading.Lock()
+
+    def answer(self, store: Store, request: Request) -> Reply:
+        faults = store.faults
+        if faults.max_concurrency is not None and self._open >= faults.max_concurrency:
+            self.turned_away += 1
+            raise rate_limit()
+        if (model := request.body.get("model")) in faults.unknown_models:
+            raise ApiError(404, f"The model `{model}` does not exist.", "model_not_found")
+
+        custom_id = unquote(request.headers.get("x-client-request-id", "")) or None
+        outcome = Answerer(store, faults, request.path).answer(custom_id, request.body)
+        reply = json_reply(outcome.body, outcome.status)
+        if outcome.charge:
+            store.charge([outcome.charge])
+            reply.broken = "drop" if store.fires("call_accepted_drop") else None
+        elif outcome.status == 200:
+            reply.broken = BREAKS[outcome.faults[0]]
+        elif outcome.faults[:1] == ["rate_limit"]:
+            raise rate_limit()
+
+        self._change(+1)
+        reply.delay, reply.release = faults.latency, lambda: self._change(-1)
+        return reply
+
+    def _change(self, step: int) -> None:
+        with self._lock:
+            self._open += step
+            self.peak = max(self.peak, self._open)

@@ -1,0 +1,201 @@
+"""The sandbox's switches: the `[sandbox]` table of study.toml and the flags of `pairwise sandbox`."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Size = Annotated[int, Field(ge=0)]
+Count = Annotated[int, Field(ge=0), "counted"]
+
+
+class Faults(BaseModel):
+    """How the simulated provider behaves. The defaults are a healthy one.
+
+    A `Count` fires that many times in the life of a sandbox's folder, whichever process asks.
+    A `Share` is the chance that one attempt at one request is hit, in a batch or a synchronous call.
+    """
+
+    model_config = ConfigDict(
+        extra="forbid", validate_assignment=True, use_attribute_docstrings=True, defer_build=True
+    )
+
+    # The judge
+    seed: int = 1
+    """Seed of every verdict, shuffle and fault."""
+    sigma: Amount = 1.5
+    """Log-odds of winning per unit of quality: how far apart the texts seem."""
+    position_bias: float = Field(default=0.2, allow_inf_nan=False)
+    """Log-odds added in favour of the text shown first."""
+    noise: Amount = 1.0
+    """Scale of the logistic noise in a verdict; 0 for none."""
+
+    # Usage
+    output_tokens: Size = 0
+    """Pad each answer's text to this many tokens."""
+    reasoning_tokens: Size | None = None
+    """Reasoning tokens per answer. Unset: 64 if the request asks for reasoning, otherwise 0."""
+    cached_tokens: Size = 0
+    """Input tokens per request reported as read from the cache."""
+    cache_write_tokens: Size = 0
+    """Input tokens per request reported as written to the cache."""
+
+    # Time
+    batch_seconds: Amount = 1.0
+    """Seconds from a batch's creation to its end; 0 ends it at the first look."""
+    finalizing_seconds: Amount = 0
+    """Further seconds in `finalizing`, with full counts and no files."""
+    cancel_seconds: Amount = 0
+    """Seconds in `cancelling`, during which requests are still answered and billed."""
+    latency: Amount = 0
+    """Seconds that a synchronous call takes."""
+    stall_seconds: Amount = 30
+    """Seconds for which the HTTP server holds a stalled connection before it drops it."""
+
+    # Expiry
+    expire_batches: Count = 0
+    """The first N batches that pass validation expire."""
+    expire_over: Size | None = None
+    """Every batch of more than this many lines expires."""
+    expire_share: Share = 0.3
+    """Share of an expiring batch left unanswered (at least one line)."""
+    expire_ids: list[str] = []
+    """These custom_ids expire in every batch that holds them."""
+
+    # Requests that fail, unbilled
+    bad_request_share: Share = 0
+    """Status 400, for the same requests on every attempt."""
+    no_credit_share: Share = 0
+    """Status 429 `insufficient_quota`."""
+    server_error_share: Share = 0
+    """Status 500."""
+    rate_limit_share: Share = 0
+    """Status 429 `rate_limit_exceeded`."""
+    http_timeout_share: Share = 0
+    """Status 408."""
+    request_timeout_share: Share = 0
+    """A `request_timeout` line; a synchronous call stalls."""
+    absent_share: Share = 0
+    """In neither result file; a synchronous call is dropped."""
+    unreadable_share: Share = 0
+    """The result line, or a synchronous call's body, is cut in half."""
+
+    # Odd answers, billed
+    refusal_share: Share = 0
+    """A refusal."""
+    cut_off_share: Share = 0
+    """Out of tokens before the verdict."""
+    no_tag_share: Share = 0
+    """Prose with no verdict."""
+    both_tags_share: Share = 0
+    """A verdict for each sample."""
+    only_fragments_share: Share = 0
+    """Nothing but fragments of a message, in a response marked complete."""
+    fragment_share: Share = 0
+    """A fragment, then the whole message (Responses only). Usable."""
+    sloppy_share: Share = 0
+    """A lower-case, padded verdict. Usable."""
+    think_share: Share = 0
+    """A <think> block that holds the opposite verdict, then the answer. Usable."""
+
+    # Result files and batch objects
+    duplicate_share: Share = 0
+    """The result line appears twice, and is billed once."""
+    foreign_share: Share = 0
+    """An extra, unbilled copy of the line under a custom_id that was never sent."""
+    errors_in_output: bool = False
+    """Lines with an HTTP error go to the output file."""
+    omit_unfinished: bool = False
+    """Expired and cancelled requests get no line in the error file."""
+    wrong_counts: bool = False
+    """`request_counts.failed` is always 0."""
+    empty_error_file_id: bool = False
+    """An ended batch without errors has an empty string for `error_file_id`."""
+    late_file_polls: Size = 0
+    """An ended batch shows no file ids for this many retrieves."""
+
+    # Creating a batch
+    healthy_creates: Count = 0
+    """N creates pass before any create fault starts."""
+    create_refused_500: Count = 0
+    """N creates answer 500 and make no batch."""
+    create_refused_429: Count = 0
+    """N creates answer 429 and make no batch."""
+    create_refused_drop: Count = 0
+    """N creates lose their connection and make no batch."""
+    create_file_not_found: Count = 0
+    """N creates say that the uploaded file does not exist."""
+    create_accepted_500: Count = 0
+    """N creates make the batch, then answer 500."""
+    create_accepted_504: Count = 0
+    """N creates make the batch, then answer 504."""
+    create_accepted_drop: Count = 0
+    """N creates make the batch, then lose their connection."""
+    create_accepted_stall: Count = 0
+    """N creates make the batch and never answer."""
+    validation_fails: Count = 0
+    """N sound batches fail validation."""
+    queue_full: Count = 0
+    """N batches fail with `token_limit_exceeded`, whatever their size, with no figure."""
+
+    # Other routes
+    upload_fails: Count = 0
+    """N uploads answer 500 and store nothing."""
+    upload_accepted_drop: Count = 0
+    """N uploads are stored, then lose their connection."""
+    download_cut: Count = 0
+    """N downloads stop halfway through their Content-Length."""
+    download_cut_unframed: Count = 0
+    """N downloads stop halfway with no length announced, so they look whole."""
+    delete_fails: Count = 0
+    """N deletions answer 500 and delete nothing."""
+    retrieve_fails: Count = 0
+    """N batch retrieves answer 500."""
+    list_fails: Count = 0
+    """N pages of the batch list answer 500."""
+    unknown_status: Count = 0
+    """N batch retrieves show the undocumented status `paused`."""
+    call_accepted_drop: Count = 0
+    """N synchronous calls are answered and billed, then lose their connection."""
+    ranges: bool = True
+    """Downloads honour `Range: bytes=N-`."""
+    list_lag: Amount = 0
+    """Seconds before a new batch appears in the list."""
+    list_oldest_first: bool = False
+    """The batch list starts with the oldest."""
+    list_page_size: int | None = Field(default=None, ge=1)
+    """Lists return at most this many items a page."""
+    forget_batches: bool = False
+    """Every batch is a 404, and is left out of the list."""
+    vanish_files: bool = False
+    """Every result file is a 404."""
+
+    # The account
+    outage: Literal["none", "refused", "503"] = "none"
+    """Every API call is refused a connection (`refused`) or answered `503`."""
+    required_key: str | None = None
+    """Any other API key gets a 401."""
+    unknown_models: list[str] = []
+    """Models that are `model_not_found`."""
+    queued_tokens: Size | None = None
+    """Input tokens that a model's open batches may hold together."""
+    queued_requests: Size | None = None
+    """Requests that a model's open batches may hold together."""
+    queue_release_seconds: Amount = 0
+    """Seconds for which an ended batch still counts against the queue limits."""
+    hide_queue_limit: bool = False
+    """The `token_limit_exceeded` message leaves out the figure."""
+    max_upload_bytes: Size = 512 * 2**20
+    """Larger files are refused at upload."""
+    max_file_bytes: Size = 200 * 2**20
+    """Larger files fail validation."""
+    max_lines: Size = 50_000
+    """Files with more requests fail validation."""
+    max_concurrency: Size | None = None
+    """Synchronous calls beyond this many at once get a 429."""
+    retry_after: Amount = 1
+    """Seconds in the Retry-After header of a rate limit's 429."""
+
+
+COUNTED = tuple(name for name, field in Faults.model_fields.items() if "counted" in field.metadata)

@@ -1,0 +1,118 @@
+"""The sandbox's state: one SQLite database, and the files' contents beside it."""
+
+import sqlite3
+import threading
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pairwise_pipeline.sandbox.faults import Faults
+
+
+class Charge(NamedTuple):
+    """One billed answer. `verdict` is None if the answer holds no single clear one."""
+
+    custom_id: str | None
+    batch_id: str | None
+    verdict: int | None
+    digest1: str
+    digest2: str
+    model: str
+    input_tokens: int
+    cached_tokens: int
+    cache_write_tokens: int
+    output_tokens: int
+    reasoning_tokens: int
+
+
+SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS files (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, owner TEXT, purpose TEXT, filename TEXT,
+    bytes INTEGER, created_at INTEGER, expires_at INTEGER, deleted INTEGER DEFAULT 0);
+CREATE TABLE IF NOT EXISTS batches (
+    number INTEGER PRIMARY KEY, id TEXT UNIQUE, owner TEXT, input_file_id TEXT, created REAL, ended REAL,
+    record BLOB);
+CREATE INDEX IF NOT EXISTS batches_by_end ON batches (ended);
+CREATE TABLE IF NOT EXISTS batch_lines (id TEXT PRIMARY KEY, custom_ids BLOB, expired_custom_ids BLOB);
+CREATE TABLE IF NOT EXISTS bill ({", ".join(Charge._fields)});
+CREATE TABLE IF NOT EXISTS counters (kind TEXT, name TEXT, n INTEGER, PRIMARY KEY (kind, name)) WITHOUT ROWID;
+PRAGMA user_version = 1;
+COMMIT;
+"""
+
+
+class Store:
+    """Every method but `transaction` and `path` is for use inside a transaction."""
+
+    def __init__(self, folder: Path, faults: Faults) -> None:
+        self.faults = faults
+        self.contents = folder / "files"
+        self.contents.mkdir(parents=True, exist_ok=True)
+        self._lock = threading.Lock()
+        self._discarded: list[str] = []
+        self._db = sqlite3.connect(
+            folder / "sandbox.db", timeout=600, isolation_level=None, check_same_thread=False
+        )
+        self.close = weakref.finalize(self, self._db.close)
+        # Unsynced writes outlive a killed process, which is all that a simulation needs. WAL is avoided
+        # because switching to it fails, without waiting, when two processes open a new folder at once.
+        self._db.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST;")
+        if not self.value("PRAGMA user_version"):
+            self._db.executescript(SCHEMA)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Excludes all other threads and processes. Contents go only once their removal is on record."""
+        with self._lock:
+            self._discarded.clear()
+            try:
+                self._db.execute("BEGIN IMMEDIATE")
+                yield
+                self._db.commit()
+            finally:
+                self._db.rollback()
+            for file_id in self._discarded:
+                self.path(file_id).unlink(missing_ok=True)
+
+    def rows(self, sql: str, *values: object) -> list[Any]:
+        return self._db.execute(sql, values).fetchall()
+
+    def value(self, sql: str, *values: object) -> Any:
+        rows = self.rows(sql, *values)
+        return rows[0][0] if rows else None
+
+    def path(self, file_id: str) -> Path:
+        return self.contents / file_id
+
+    def free(self, file_id: str) -> None:
+        """Remove a deleted file's contents, unless an open batch has yet to read them."""
+        needed = self.value("SELECT 1 FROM batches WHERE ended IS NULL AND input_file_id = ?", file_id)
+        if not needed and self.value("SELECT deleted FROM files WHERE id = ?", file_id):
+            self._discarded.append(file_id)
+
+    def charge(self, charges: Iterable[Sequence[object]]) -> None:
+        self._db.executemany(f"INSERT INTO bill VALUES ({', '.join('?' * len(Charge._fields))})", charges)
+
+    def count(self, kind: str, name: str) -> int:
+        return self.value("SELECT n FROM counters WHERE kind = ? AND name = ?", kind, name) or 0
+
+    def add(self, kind: str, name: str, n: int = 1) -> int:
+        self.rows(
+            "INSERT INTO counters VALUES (?, ?, ?) ON CONFLICT (kind, name) DO UPDATE SET n = n + excluded.n",
+            *(kind, name, n),
+        )
+        return self.count(kind, name)
+
+    def fires(self, *names: str) -> str | None:
+        """The first of these counted faults that has a turn left, which is thereby used up."""
+        for name in names:
+            if self.count("armed", name) > 0:
+                self.add("armed", name, -1)
+                return name
+            if (allowed := getattr(self.faults, name)) and self.count("used", name) < allowed:
+                self.add("used", name)
+                return name
+        return None

@@ -1,0 +1,111 @@
+"""Requests and replies as the routes see them, whether they travel in process or over a socket."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO, Literal, NamedTuple
+
+import msgspec
+
+Json = dict[str, Any]
+Break = Literal["refuse", "drop", "stall", "cut", "cut_unframed"]
+
+
+class Upload(NamedTuple):
+    filename: str
+    path: Path
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    query: Mapping[str, str]
+    headers: Mapping[str, str]
+    chunks: Iterable[bytes]
+    # The rest is filled in before a route runs.
+    owner: str = ""
+    body: Json = field(default_factory=dict)
+    upload: Upload | None = None
+
+
+@dataclass
+class Reply:
+    """A front waits for `delay`, calls `release`, then sends the reply or acts out `broken`."""
+
+    status: int = 200
+    content: bytes | BinaryIO = b""
+    headers: dict[str, str] = field(default_factory=dict)
+    broken: Break | None = None
+    delay: float = 0
+    release: Callable[[], None] = lambda: None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.content, bytes):
+            self.size = len(self.content)
+            self.headers["content-type"] = "application/json"
+        else:
+            self.size = os.fstat(self.content.fileno()).st_size - self.content.tell()
+            self.headers["content-type"] = "application/octet-stream"
+
+    def head(self) -> dict[str, str]:
+        if self.broken == "cut_unframed":
+            return self.headers | {"connection": "close"}
+        return self.headers | {"content-length": str(self.size)}
+
+    def chunks(self) -> Iterator[bytes]:
+        """The bytes that reach the client: half of them if the reply is cut."""
+        left = self.size // 2 if self.broken else self.size
+        if isinstance(self.content, bytes):
+            yield self.content[:left]
+            return
+        with self.content as file:
+            while chunk := file.read(min(left, 2**20)):
+                left -= len(chunk)
+                yield chunk
+
+
+def json_reply(body: object, status: int = 200) -> Reply:
+    return Reply(status, msgspec.json.encode(body))
+
+
+class ApiError(Exception):
+    """An HTTP error in OpenAI's shape."""
+
+    def __init__(self, status: int, message: str, code: str | None = None, param: str | None = None) -> None:
+        super().__init__(message)
+        kind = "server_error" if status >= 500 else "invalid_request_error"
+        if status == 429:
+            kind = "insufficient_quota" if code == "insufficient_quota" else "requests"
+        self.status = status
+        self.code = code
+        self.body = {"error": {"message": message, "type": kind, "param": param, "code": code}}
+
+    def reply(self, retry_after: float = 0) -> Reply:
+        reply = json_reply(self.body, self.status)
+        if self.code == "rate_limit_exceeded":
+            reply.headers["retry-after"] = f"{retry_after:g}"
+        return reply
+
+
+def server_error(status: int = 500) -> ApiError:
+    return ApiError(status, "The server had an error while processing your request (simulated).")
+
+
+def rate_limit() -> ApiError:
+    return ApiError(429, "Rate limit reached. Please try again later (simulated).", "rate_limit_exceeded")
+
+
+def whole_number(value: object, param: str, low: int, high: int) -> int:
+    """A query, form or body value that must lie in a range."""
+    if not (str(value).isdecimal() and low <= int(str(value)) <= high):
+        raise ApiError(400, f"Invalid '{param}': expected {low} to {high}.", "invalid_value", param)
+    return int(str(value))
+
+
+def page(items: list[Json], has_more: bool) -> Reply:
+    first, last = (items[0]["id"], items[-1]["id"]) if items else (None, None)
+    return json_reply(
+        {"object": "list", "data": items, "first_id": first, "last_id": last, "has_more": has_more}
+    )
