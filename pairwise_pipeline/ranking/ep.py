@@ -1,77 +1,148 @@
 """The Bayesian fit, by expectation propagation (Minka, 2001). docs/method.md gives the model."""
 
-import numpy as np
-from scipy.special import ndtr
+import math
+from dataclasses import dataclass
 
-from pairwise_pipeline.ranking.covariance import design_matrix, exact_variances
-from pairwise_pipeline.ranking.graph import centre, components
+import numpy as np
+
+from pairwise_pipeline.ranking.graph import centre, components, totals
+from pairwise_pipeline.ranking.information import Information, design_matrix
 from pairwise_pipeline.ranking.model import Fit, Floats, Ints
+from pairwise_pipeline.ranking.sites import Sites
+
+POSITION_PRIOR = 1 / 2**2
+"""A precision. Effects above 2 have been seen in essay judges."""
+SPREAD_PRIOR = 4.0
+"""The scale of the half-normal prior on σ, which keeps the σ of a tiny study above zero and finite."""
+SPREAD_RANGE = (0.01, 10.0)
+LAPSES = ((0.01, 1.5), (0.025, 0.5), (0.05, 0.5), (0.1, 0.5))
+"""Shares of coin-flip verdicts to try in turn, each with the excess of upsets, as a z-score, that it needs."""
+LAPSE_MIN_SPREAD = 1.5
+"""Below this σ, lapses cannot be told from the judge's ordinary noise."""
+EXACT_UP_TO = 2_000
+"""Samples up to which variances come from the whole information matrix."""
+TOLERANCE = 2e-3
+"""The typical change of a score in one sweep, in standard errors, at which the fit stops."""
+MAX_SWEEPS = 300
+MEMORY = 7
+
+
+@dataclass(frozen=True)
+class _Belief:
+    """The state between sweeps. Each array ends with the position effect's element."""
+
+    mean: Floats
+    precision: Floats
+    spread: float
+
+    def pack(self) -> Floats:
+        return np.concatenate([self.mean, np.log(self.precision), [math.log(self.spread)]])
+
+    @staticmethod
+    def unpack(values: Floats) -> "_Belief":
+        mean, log_precision = np.split(values[:-1], 2)
+        spread = np.exp(values[-1].clip(*np.log(SPREAD_RANGE)))
+        precision = np.exp(log_precision.clip(-6, 30))
+        return _Belief(mean, precision, float(spread))
 
 
 def fit(n: int, first: Ints, second: Ints, outcome: Floats, *, ordered: bool = True) -> Fit:
-    """Score `n` samples. `outcome` is 1 where the first won, 0 where the second did, 0.5 for a tie."""
-    first, second, outcome = (
-        np.asarray(first, np.int64),
-        np.asarray(second, np.int64),
-        np.asarray(outcome, float),
-    )
+    """Score `n` samples. `outcome` is 1 where the first won, 0 where the second did, and 0.5 for a tie.
+
+    Without `ordered` there is no position effect. A sample with no judgment keeps the prior.
+    """
+    first, second = np.asarray(first, np.int64), np.asarray(second, np.int64)
+    sites = Sites(first, second, np.asarray(outcome, np.float64))
     component = components(n, first, second)
-    m = len(first)
-    index = np.stack([first, second, np.full(m, n)])
-    sign = np.array([[1.0], [-1.0], [1.0]])
-    p, h = np.zeros((3, m)), np.zeros((3, m))
-    s2 = 4.0
-    prior = np.append(np.full(n, 1 / s2), 0.25 if ordered else 1e12)
-    P, mean = prior.copy(), np.zeros(n + 1)
-    g = np.where(outcome > 0.25, 1.0, -1.0)
-    ties = np.flatnonzero(outcome == 0.5)
-    converged = False
-    for sweep in range(300):
-        v = 1 / (P[index] - p)
-        u = ((mean * P)[index] - h) * v
-        V, D = v.sum(0), (sign * u).sum(0)
-        a, b = _moments(g * D, V)
-        a *= g
-        a2, b2 = _moments(-D[ties], V[ties])
-        a[ties], b[ties] = (a[ties] - a2) / 2, (b[ties] + b2) / 2
-        new = b / (1 - b * v)
-        p += 0.7 * (new - p)
-        h += 0.7 * (new * (u + sign * v * a) + sign * a - h)
-        P = prior + np.bincount(index.ravel(), p.ravel(), n + 1)
-        old, mean = mean, np.bincount(index.ravel(), h.ravel(), n + 1) / P
-        if sweep >= 3:
-            k = (1 - prior[:n] / P[:n]).sum() - 1
-            s2 = min(8 * (np.sqrt(k * k + (mean[:n] ** 2).sum() / 4) - k), 100)
-            prior[:n] = 1 / s2
-        if sweep > 4 and (np.abs(mean - old) * np.sqrt(P)).max() < 2e-3:
-            converged = True
+    position_prior = POSITION_PRIOR if ordered else 1e12
+    belief = _Belief(np.zeros(n + 1), np.append(np.full(n, 1 / 4), position_prior + len(first) / 8), 2.0)
+    converged = True
+    if len(first):
+        belief, converged = _settle(belief, sites, component, position_prior)
+    for lapse, needed in LAPSES:
+        if belief.spread < LAPSE_MIN_SPREAD or sites.excess_upsets <= needed:
             break
-    variance = 1 / P
-    if 0 < n <= 1000 and m:
-        exact = exact_variances(
-            design_matrix(n, first, second, ordered=True), b / (1 - b * V), prior, component
-        )
-        variance = np.where(np.append(component, 1) > 0, exact, variance)
-    score, judged = centre(mean[:n], component), component > 0
-    spread = score[judged].var() if m else 0.0
+        sites.lapse = lapse
+        belief, converged = _settle(belief, sites, component, position_prior)
+
+    score, judged = belief.mean[:n], component > 0
+    variance, position_variance = 1 / belief.precision[:n], 1 / POSITION_PRIOR
+    if len(first):
+        prior = np.append(np.full(n, belief.spread**-2), [POSITION_PRIOR] * ordered)
+        design = design_matrix(n, first, second, ordered=ordered)
+        information = Information(design, sites.weight.astype(np.float64), prior)
+        if n <= EXACT_UP_TO:
+            exact = information.variances(component)
+            variance, position_variance = np.where(judged, exact[:n], variance), exact[-1]
+        elif ordered:
+            position_variance = information.position_variance()
+
+    # The variance of log σ, less the part that the information matrix already has. The prior gives the 2.
+    unit_doubt = 1 / (sites.scale_information + 2) - 1 / (sites.known_scale_information + 2)
+    position = float(belief.mean[n])
     return Fit(
         score=score,
-        se=np.sqrt(variance[:n]),
-        variance=variance[:n],
-        position=float(mean[n]) if ordered else None,
-        position_se=float(np.sqrt(variance[n])) if ordered else None,
-        reliability=float(spread / (spread + variance[:n][judged].mean())) if m else 0.0,
+        se=np.sqrt(variance + unit_doubt * score**2),
+        variance=variance,
+        position=position if ordered else None,
+        position_se=math.sqrt(position_variance + unit_doubt * position**2) if ordered else None,
+        reliability=_reliability(score[judged], variance[judged], sites.scale_information),
         converged=converged,
         component=component,
+        lapse=sites.lapse,
     )
 
 
-def _moments(D: Floats, V: Floats) -> tuple[Floats, Floats]:
-    z = z1 = z2 = np.zeros_like(D)
-    for w, c in ((0.56442484, 0.76862389), (0.43557516, 0.43525073)):
-        r = (V + c**-2) ** -0.5
-        x = np.maximum(D * r, -30)
-        density = w * 0.3989422804 * np.exp(-x * x / 2) * r
-        z, z1, z2 = z + w * ndtr(x), z1 + density, z2 + density * x * r
-    a = z1 / z
-    return a, np.maximum(a * a + z2 / z, 0)
+def _settle(belief: _Belief, sites: Sites, component: Ints, position_prior: float) -> tuple[_Belief, bool]:
+    """Sweep to the fixed point. Anderson mixing (1965) cuts the sweeps that adaptive pairs need tenfold."""
+    judged = np.count_nonzero(component)
+    states: list[Floats] = []
+    steps: list[Floats] = []
+    for sweep in range(MAX_SWEEPS):
+        new = _sweep(belief, sites, component, position_prior)
+        state = new.pack()
+        units = [np.sqrt(new.precision), np.full(len(new.mean), 0.5), [0.6 * math.sqrt(judged)]]
+        step = (state - belief.pack()) * np.concatenate(units)
+        if sweep > 3 and step @ step < TOLERANCE**2 * judged:
+            return new, True
+        belief = new
+        if sweep >= 2:
+            states, steps = [*states[1 - MEMORY :], state], [*steps[1 - MEMORY :], step]
+            overlap = np.inner(steps, steps)
+            shares = np.linalg.solve(
+                overlap + (1e-4 * step @ step + 1e-30) * np.eye(len(steps)), np.ones(len(steps))
+            )
+            belief = _Belief.unpack(shares / shares.sum() @ np.array(states))
+    return new, False
+
+
+def _sweep(belief: _Belief, sites: Sites, component: Ints, position_prior: float) -> _Belief:
+    """Update the sites, then the scores, the position effect and σ."""
+    n, first, second = len(component), sites.first, sites.second
+    sites.update(belief.mean, belief.precision, belief.spread**-2)
+    prior = np.append(np.full(n, belief.spread**-2), position_prior)
+    evidence = np.append(
+        totals(n, first, second, sites.first_precision, sites.second_precision), sites.weight.sum()
+    )
+    pull = np.append(totals(n, first, second, sites.pull, -sites.pull), sites.pull.sum())
+    mean = belief.mean + (pull - prior * belief.mean) / (prior + evidence)
+    # The fixed point is centred anyway, but only the weak prior would take it there.
+    mean[:n] = centre(mean[:n], component)
+
+    spread = belief.spread
+    if sites.sweeps > 1:
+        # MacKay's (1992) update of σ, with its prior: a quadratic in σ².
+        known = (evidence / (prior + evidence))[:n].sum() - 1
+        root = math.hypot(known, 2 * np.linalg.norm(mean[:n]) / SPREAD_PRIOR)
+        spread = float(np.clip(SPREAD_PRIOR * math.sqrt((root - known) / 2), *SPREAD_RANGE))
+        prior[:n] = spread**-2
+    return _Belief(mean, prior + evidence, spread)
+
+
+def _reliability(score: Floats, variance: Floats, scale_information: float) -> float:
+    """The share of the true scores' variance that the fitted scores explain."""
+    if scale_information <= 0:
+        return 0.0
+    share = score.var() / (score.var() + variance.mean())
+    # Chance alone spreads a small study's scores. Shrink by the estimate's own relative variance.
+    return float(share * max(1 - 4 * (1 - share) ** 2 / scale_information, 0))

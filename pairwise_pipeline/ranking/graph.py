@@ -1,6 +1,7 @@
 """The comparison graph: samples are its nodes, and pairs its edges."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -12,7 +13,7 @@ def appearances(n: int, first: Ints, second: Ints) -> Ints:
     return np.bincount(first, minlength=n) + np.bincount(second, minlength=n)
 
 
-def totals(n: int, first: Ints, second: Ints, for_first: Floats, for_second: Floats) -> Floats:
+def totals(n: int, first: Ints, second: Ints, for_first: ArrayLike, for_second: ArrayLike) -> Floats:
     """Each sample's sum of a quantity that every pair gives to its two samples."""
     return np.add(np.bincount(first, for_first, n), np.bincount(second, for_second, n), dtype=np.float64)
 

@@ -28,6 +28,8 @@ class Fit:
     converged: bool
     component: Ints
     """The connected group of each sample, from 1 (the largest); 0 for a sample with no judgment."""
+    lapse: float = 0.0
+    """The estimated share of verdicts that are coin flips whatever the scores."""
 
     def margin(self, first: Ints, second: Ints) -> Floats:
         """The log-odds that the first sample of each pair wins."""

@@ -1,0 +1,56 @@
+"""The information matrix of a set of judgments: Newton steps and variances for both fits."""
+
+import numpy as np
+from scipy.linalg import cholesky
+from scipy.linalg.lapack import dtrtri
+from scipy.sparse import csr_array
+from scipy.sparse.linalg import LinearOperator, cg
+
+from pairwise_pipeline.ranking.model import Floats, Ints
+
+
+def design_matrix(n: int, first: Ints, second: Ints, *, ordered: bool) -> csr_array:
+    """One row per judgment, one column per sample, and a last column for the position if `ordered`."""
+    width = 2 + ordered
+    columns = np.column_stack([first, second, np.full(len(first), n)][:width]).ravel()
+    signs = np.tile([1.0, -1.0, 1.0][:width], len(first))
+    return csr_array((signs, columns, np.arange(len(first) + 1) * width), shape=(len(first), n + ordered))
+
+
+class Information:
+    """designᵀ · diag(weight) · design + diag(prior). The prior is equal for all samples, and may be zero."""
+
+    def __init__(self, design: csr_array, weight: Floats, prior: Floats) -> None:
+        self.design, self.weight, self.prior = design, weight, prior
+        self.diagonal: Floats = abs(design).T @ weight + prior
+
+    def solve(self, target: Floats, tolerance: float) -> Floats:
+        """By conjugate gradients, which never form the matrix."""
+        design, transposed, shape = self.design, self.design.T, (len(target), len(target))
+        matrix = LinearOperator(
+            shape, matvec=lambda x: transposed @ (self.weight * (design @ x)) + self.prior * x, dtype=float
+        )
+        rough_inverse = LinearOperator(shape, matvec=lambda x: x / self.diagonal, dtype=float)
+        return np.asarray(cg(matrix, target, rtol=tolerance, M=rough_inverse)[0], np.float64)
+
+    def position_variance(self) -> float:
+        """The last column's variance. Adaptive pairs tie it to the scores, so the diagonal will not do."""
+        return float(self.solve(np.append(np.zeros(len(self.prior) - 1), 1.0), 1e-4)[-1])
+
+    def variances(self, component: Ints) -> Floats:
+        """The variance of each centred score, then the position's if the design has one.
+
+        They come from the whole inverse, so they know that a thin bridge between two groups is weak.
+        Time grows with the cube of the number of samples.
+        """
+        n = len(component)
+        matrix = (self.design.T @ self.design.multiply(self.weight[:, None])).toarray()
+        matrix[np.diag_indices_from(matrix)] += self.prior
+        # Judgments say nothing about a component's mean. Give it a precision of 1, and take it out below.
+        share = 1 / np.bincount(component)[component]
+        matrix[:n, :n] += (component[:, None] == component) * share
+        factor = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+        inverse = dtrtri(factor, lower=1, overwrite_c=1)[0]
+        variance: Floats = np.einsum("ij,ij->j", inverse, inverse)
+        variance[:n] -= share / (1 + self.prior[:n])
+        return variance
