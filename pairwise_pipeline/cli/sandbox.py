@@ -61,7 +61,7 @@ def _flag(name: str) -> str:
 
 
 def _read_switches(args: list[str]) -> "Faults":
-    """`--name value` or `--name=value`. A bare on/off switch is on; a list's switch is given once per item."""
+    """`--name value` or `--name=value`. A bare on/off switch is on; a list takes one flag per item."""
     import argparse
     import difflib
 

@@ -13,11 +13,12 @@ NOUN = r"(?:sample|essay|text|response|passage|answer)[ _]?"
 # A label starts its line, and is followed by a colon, a closing bracket or nothing but decoration.
 LABEL = r"^[^\w\n/]*" + NOUN + r"[{}](?:[^\w\n]*$|[*_ ]*[:>\]][*_]*)"
 LABELS = [re.compile(LABEL.format(marks), re.I | re.M) for marks in ("1a", "2b")]
-# A text ends at a closing tag, a rule, a heading in capitals, or a paragraph that speaks of the samples.
-TEXT_END = re.compile(
-    rf"</{NOUN}|^[-=#]{{3,}}|^(?-i:[A-Z][A-Z ]{{3,}}.*:)$"
-    rf"|\n\n(?=(?:.+\n)*?.*(?:better_sample|\b{NOUN}[12ab]\b|\bwhich {NOUN}))",
-    re.I | re.M,
+CLOSING_TAG = re.compile(f"</{NOUN}", re.I)
+# Without one, a text ends at a rule, a heading in capitals, or a line about the samples and its lead-in.
+INSTRUCTION = re.compile(
+    r"\n(?:[-=#]{3,}|(?-i:[A-Z][A-Z ]{3,}.*:)\n"
+    rf"|(?:.*:\n)?.*(?:better_sample|\b{NOUN}(?-i:[12AB])\b|\bwhich {NOUN}))",
+    re.I,
 )
 WORD = re.compile(r"[^\W\d_]+")
 SENTENCE_END = re.compile(r"[.!?。]+")
@@ -72,7 +73,7 @@ def split_prompt(prompt: str) -> tuple[str, str, str]:
         return first, second, prompt[:start] + prompt[end:]
     if (one := LABELS[0].search(prompt)) and (two := LABELS[1].search(prompt, one.end())):
         first, second = (
-            TEXT_END.split(part.strip(), maxsplit=1)[0]
+            (CLOSING_TAG if CLOSING_TAG.search(part) else INSTRUCTION).split(part.strip(), maxsplit=1)[0]
             for part in (prompt[one.end() : two.start()], prompt[two.end() :])
         )
         return first, second, prompt.replace(first, "", 1).replace(second, "", 1)

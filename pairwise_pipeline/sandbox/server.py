@@ -106,7 +106,7 @@ class _App:
             with suppress(TimeoutError):
                 await asyncio.wait_for(_disconnect(receive), self.sandbox.faults.stall_seconds)
         for connection in list(self.server.server_state.connections):
-            if connection.client == scope["client"]:
+            if connection.transport.get_extra_info("peername") == scope["client"]:
                 if reply.broken in ("cut", "cut_unframed"):
                     status = f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}\r\n"
                     headers = "".join(f"{name}: {value}\r\n" for name, value in reply.head().items())
