@@ -2,8 +2,9 @@
 
 import io
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -12,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
-from filelock import FileLock
 from upath import UPath
 
+from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.study.files import AnyPath
 from pairwise_pipeline.study.tables import FORMULA_START
 
@@ -46,25 +47,42 @@ def write_atomically(path: AnyPath, data: bytes) -> None:
 
 @contextmanager
 def _replacing(path: UPath) -> Iterator[IO[bytes]]:
-    if path.protocol not in ("", "file", "local"):
-        # Closing an upload publishes it, even after an error, so it starts only once the content is whole.
-        buffer = io.BytesIO()
-        yield buffer
-        path.write_bytes(buffer.getvalue())
-        return
-    target = Path(path.path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    # One fixed name, so that the next write reuses what a killed one left. The lock keeps writers apart.
-    temporary = target.with_name(f".{target.name}.tmp")
-    with FileLock(target.with_name(".lock")):
-        try:
-            with temporary.open("wb") as file:
+    try:
+        if path.protocol in ("", "file", "local"):
+            with _replacing_on_disk(Path(path.path)) as file:
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
-            temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
+        else:
+            # Closing an upload publishes it, even after an error, so it starts once the content is whole.
+            buffer = io.BytesIO()
+            yield buffer
+            path.write_bytes(buffer.getvalue())
+    except OSError as error:
+        raise Stopped(
+            f"{path} cannot be written: {error.strerror or error}. Check the free space and the permissions, "
+            "close any program that has the file open, and run again."
+        ) from error
+
+
+@contextmanager
+def _replacing_on_disk(target: Path) -> Iterator[IO[bytes]]:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # One fixed name, so that the next write takes over what a killed one left.
+    temporary = target.with_name(f".{target.name}.tmp")
+    with ExitStack() as cleanup:
+        if sys.platform != "win32":
+            import fcntl
+
+            # Writers take turns. Locking the folder itself leaves no lock file among the user's results.
+            folder = os.open(target.parent, os.O_RDONLY)
+            cleanup.callback(os.close, folder)
+            with suppress(OSError):  # Some network disks cannot lock a folder.
+                fcntl.flock(folder, fcntl.LOCK_EX)
+        cleanup.callback(temporary.unlink, missing_ok=True)
+        with temporary.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
 
 
 def _arrow(table: pd.DataFrame | pa.Table) -> pa.Table:

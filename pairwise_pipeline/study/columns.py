@@ -14,6 +14,8 @@ NO_SCORE = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "
 
 # A column of writing is at least this many times as long as any other, or it has a rival.
 PROSE_RATIO = 3
+# Shorter than this, a cell is a label; longer, a header is probably somebody's writing.
+PROSE_CHARACTERS = 30
 
 
 def find_column(name: str, table: pd.DataFrame, wanted: str, fix: str) -> str:
@@ -82,10 +84,10 @@ def _text_candidates(table: pd.DataFrame) -> list[str]:
         return exact
     others = table.columns.difference(_named(table.columns, ID_WORDS), sort=False)
     lengths = {column: table[column].str.len().mean() for column in others}
-    longest = max(lengths.values(), default=0)
+    least = max(max(lengths.values(), default=0) / PROSE_RATIO, PROSE_CHARACTERS)
     named = _named(others, TEXT_WORDS)
     # A short answer beside a long question is a candidate by its name, and the question by its length.
-    return [column for column in others if column in named or lengths[column] * PROSE_RATIO > longest]
+    return [column for column in others if column in named or lengths[column] > least]
 
 
 def _id_candidates(table: pd.DataFrame) -> list[str]:
@@ -101,9 +103,8 @@ def _id_candidates(table: pd.DataFrame) -> list[str]:
 
 def _check_header(name: str, texts: str, id_candidates: list[str]) -> None:
     """With no familiar name to go by, make sure that the first sample is not serving as the header."""
-    if _named([texts], TEXT_WORDS):
-        return
-    if len(texts) > 30 or len(texts.split()) > 2 or any(map(str.isdigit, "".join(id_candidates[:1]))):
+    numbered = any(character.isdigit() for header in id_candidates[:1] for character in header)
+    if numbered or len(texts) > PROSE_CHARACTERS or len(texts.split()) > 2:
         raise InputError(
             f"{name}: the first row, with {quoted(texts)}, looks like a sample, not column names. Add a row "
             f"of names above the data, such as ID and text; or set {setting('header_row')}; or, if that is "
@@ -118,19 +119,22 @@ def numbers(name: str, cells: pd.Series) -> pd.Series:
     plain = typed.str.replace(",", ".")
     wrong = ~plain.str.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
     if wrong.any():
-        row = wrong.idxmax()
-        raise InputError(
-            f"{name}: row {row} has {quoted(typed[row])} under {quoted(str(cells.name))}, which is not a plain "
-            f"number. Write it like 3.5 or 3,5, leave it blank, or change {setting('reference_column')}."
-        )
-    commas = typed[typed.str.contains(",")]
-    grouped = commas.str.fullmatch(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
-    if len(commas) and grouped.all():
-        raise InputError(
-            f"{name}: row {commas.index[0]} has {quoted(commas.iloc[0])} under {quoted(str(cells.name))}, where "
-            "the comma could mark decimals or thousands. Write it with a decimal point, or with no separator."
-        )
+        raise _bad_number(name, typed[wrong], "which is not a plain number. Write it like 3.5 or 3,5")
+    commas, points = (typed[typed.str.contains(mark)] for mark in (",", r"\."))
+    # 1,250 is settled by a 3,5 elsewhere in the column; 1.250 is in doubt only beside a decimal comma.
+    for marked in (commas, points) if len(commas) else ():
+        if len(marked) and marked.str.fullmatch(r"[+-]?[1-9][0-9]{0,2}[,.][0-9]{3}").all():
+            raise _bad_number(
+                name, marked, "which could be decimals or thousands. Write it like 1.25 or 1250"
+            )
     return plain.astype(float).reindex(cells.index)
+
+
+def _bad_number(name: str, cells: pd.Series, fault: str) -> InputError:
+    return InputError(
+        f"{name}: row {cells.index[0]} has {quoted(cells.iloc[0])} under {quoted(str(cells.name))}, {fault}, "
+        f"leave it blank, or change {setting('reference_column')}."
+    )
 
 
 def numeric_columns(table: pd.DataFrame) -> list[str]:

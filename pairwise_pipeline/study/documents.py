@@ -1,38 +1,20 @@
 """A folder with one document per sample."""
 
-import io
+import tomllib
 import unicodedata
-from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.study.files import (
-    check_unpacked_size,
-    listed,
-    open_text,
-    parsing,
-    quoted,
-    read_bytes,
-    reading,
-)
+from pairwise_pipeline.study.files import listed, open_text, parsing, quoted, read_bytes, reading
 from pairwise_pipeline.study.limits import MAX_DOCUMENT_BYTES, check_sample_count
+from pairwise_pipeline.study.word import word_text
 
 ENDINGS = (".txt", ".md", ".docx")
 # Beside the documents, these are clearly not somebody's writing: class lists, settings, backups.
 NOT_WRITING = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".jsonl", ".toml", ".tmp", ".bak", ".lnk")
 SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "__macosx", "icon\r", "$recycle.bin")
-
-WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
-MATH_TEXT = "{http://schemas.openxmlformats.org/officeDocument/2006/math}t"
-# Tracked deletions, formatting, and the second copy that Word keeps of each text box.
-UNSEEN = {
-    *(WORD + tag for tag in ("del", "moveFrom", "pPr", "rPr")),
-    "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback",
-}
-CHARACTERS = {WORD + "tab": "\t", WORD + "br": "\n", WORD + "cr": "\n", WORD + "noBreakHyphen": "-"}
 
 
 def list_documents(folder: UPath) -> list[UPath]:
@@ -51,20 +33,19 @@ def list_documents(folder: UPath) -> list[UPath]:
             strays.append(name)
     if strays:
         raise InputError(
-            f"{folder} holds {listed(map(quoted, strays), 5)}, which would be left out: only {listed(ENDINGS)} "
-            "files are read, and no subfolders. Save each sample in one of those forms directly in the "
-            "folder, and move anything else out of it."
+            f"{folder} holds {listed(map(quoted, strays), 5)}, which would be left out: only "
+            f"{listed(ENDINGS)} files are read, and no subfolders. Save each sample in one of those forms "
+            "directly in the folder, and move anything else out of it."
         )
     return documents
 
 
 def _study_files(folder: UPath) -> set[str]:
     """What a study keeps beside its documents, when they share its folder."""
-    import tomllib
-
     with parsing("study.toml", "TOML"):
         settings = tomllib.loads((folder / "study.toml").read_bytes().decode("utf-8-sig"))
-        return {"results", str(settings.get("judge", {}).get("template", "")).removeprefix("./")}
+        named = settings.get("judge", {}).get("template", ""), settings.get("pairs", {}).get("path", "")
+        return {"results", *(path.removeprefix("./").partition("/")[0] for path in named)}
 
 
 def read_documents(folder: UPath, encoding: str | None) -> pd.DataFrame:
@@ -83,23 +64,4 @@ def _document_text(document: UPath, encoding: str | None) -> str:
     if not name.lower().endswith(".docx"):
         with open_text(name, data, encoding) as text:
             return text.read()
-    import docx
-
-    with parsing(name, "a Word document"):
-        check_unpacked_size(name, data, MAX_DOCUMENT_BYTES)
-        return "".join(_word_text(docx.Document(io.BytesIO(data)).element))
-
-
-def _word_text(element: Any) -> Iterator[str]:
-    """Walk the XML, because python-docx's own text omits tables, text boxes and tracked insertions."""
-    for child in element:
-        if child.tag in (WORD + "t", MATH_TEXT):
-            yield child.text or ""
-        elif child.tag in CHARACTERS:
-            yield CHARACTERS[child.tag]
-        elif child.tag == WORD + "tc":
-            yield "".join(_word_text(child)).strip() + "\t"
-        elif child.tag in (WORD + "p", WORD + "tr"):
-            yield "".join(_word_text(child)).rstrip("\t") + "\n"
-        elif child.tag not in UNSEEN:
-            yield from _word_text(child)
+    return word_text(name, data)

@@ -6,13 +6,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.study.limits import check_bytes
 
 AnyPath = str | Path | UPath
+
+# A guess outside these is offered to the user, not acted on: one old code page looks much like another.
+TRUSTED_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+OTHER_ENCODINGS = [
+    *(f"cp{page}" for page in (874, 932, 949, 1250, 1251, 1253, 1254, 1255, 1256, 1257, 1258)),
+    *("gb18030", "big5", "mac-roman"),
+]
 
 
 def setting(name: str) -> str:
@@ -78,14 +85,37 @@ def check_unpacked_size(name: str, data: bytes, limit: int) -> None:
 @contextmanager
 def open_text(name: str, data: bytes, encoding: str | None) -> Iterator[io.TextIOWrapper]:
     """The bytes as lines that end in \\n, however they were saved."""
-    if encoding is None:
-        match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-        if match is None:
-            raise InputError(
-                f"{name}: its encoding is unclear. Save it as UTF-8, or set {setting('encoding')}."
-            )
-        encoding = match.encoding
-    text = io.TextIOWrapper(io.BytesIO(data), encoding)
-    if text.read(1) != "\ufeff":
-        text.seek(0)
-    yield text
+    encoding = encoding or _encoding(name, data)
+    fix = f"Save it as UTF-8, or set {setting('encoding')} to the one it has, such as cp1252."
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding)
+    except LookupError:
+        raise InputError(f"{name}: {quoted(encoding)} is not the name of an encoding. {fix}") from None
+    try:
+        if text.read(1) != "\ufeff":
+            text.seek(0)
+        yield text
+    except UnicodeError:
+        line = data.decode(encoding, "replace").partition("\ufffd")[0].count("\n") + 1
+        raise InputError(f"{name}: line {line} is not valid {encoding}. {fix}") from None
+
+
+def _encoding(name: str, data: bytes) -> str:
+    guess = chardet.detect(
+        data,
+        max_bytes=len(data) + 1,
+        include_encodings=TRUSTED_ENCODINGS + OTHER_ENCODINGS,
+        compat_names=False,
+        no_match_encoding=None,
+    )["encoding"]
+    if guess is None:
+        raise InputError(
+            f"{name} is not plain text: it is another kind of file, or holds control characters (NUL). "
+            f"Save it again as UTF-8 text, or set {setting('encoding')}."
+        )
+    if guess not in TRUSTED_ENCODINGS:
+        raise InputError(
+            f"{name} is not in UTF-8, and its encoding is uncertain. Save it as UTF-8, or set "
+            f"{setting('encoding')}: the best guess is {guess}, and Windows in Western languages uses cp1252."
+        )
+    return guess

@@ -12,7 +12,7 @@ from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVis
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.study.files import check_unpacked_size, listed, open_text, parsing, quoted, setting
-from pairwise_pipeline.study.limits import MAX_TABLE_BYTES, check_bytes
+from pairwise_pipeline.study.limits import MAX_TABLE_BYTES, MAX_WORKBOOK_BYTES, check_bytes
 
 
 def cell_text(value: object) -> str:
@@ -36,7 +36,7 @@ def cell_text(value: object) -> str:
 
 def workbook_rows(name: str, data: bytes, sheet: str | None) -> Iterator[list[str]]:
     with parsing(name, "a workbook"):
-        check_unpacked_size(name, data, MAX_TABLE_BYTES)
+        check_unpacked_size(name, data, MAX_WORKBOOK_BYTES)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         chosen = book.get_sheet_by_name(_sheet_name(name, book, sheet))
         rows = chosen.to_python(skip_empty_area=False, preserve_errors=True)
@@ -55,7 +55,8 @@ def _sheet_name(name: str, book: CalamineWorkbook, wanted: str | None) -> str:
         )
     names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     if len(names) > 1:
-        names = [each for each in names if book.get_sheet_by_name(each).height] or names[:1]
+        # An empty sheet, or one column of notes, is no rival: every table of ours has two columns.
+        names = [each for each in names if book.get_sheet_by_name(each).width > 1] or names[:1]
     if len(names) > 1:
         raise InputError(
             f"{name} has data on the sheets {listed(map(quoted, names))}. Choose one with {setting('sheet')}."

@@ -74,7 +74,7 @@ def _names_ids(cells: list[str]) -> bool:
 def _ragged(name: str, number: int, row: list[str], header_row: int, header: list[str]) -> InputError:
     return InputError(
         f"{name}: row {number}, which begins {quoted(row[0])}, has {len(row)} cell(s), but row {header_row} "
-        f"names {len(header)} column(s): {listed(map(quoted, header), 4)}. Give every column a name and every "
-        "row all its cells; in a CSV file, put quotation marks around a text that holds a delimiter or a line "
-        f"break. If those are not the column names, set {setting('header_row')} or {setting('delimiter')}."
+        f"names {len(header)} column(s): {listed(map(quoted, header), 4)}. Give every column a name and "
+        "every row all its cells; in a CSV file, put quotation marks around a text that holds a delimiter "
+        f"or a line break. If those are not the names, set {setting('header_row')} or {setting('delimiter')}."
     )

@@ -4,8 +4,9 @@ from pairwise_pipeline.errors import InputError
 
 MAX_ID_CHARACTERS = 500
 MAX_SAMPLE_CHARACTERS = 500_000
-MAX_DOCUMENT_BYTES = 100_000_000  # Pictures can make a short Word document large.
+MAX_DOCUMENT_BYTES = 50_000_000  # Pictures can make a short Word document large.
 MAX_TABLE_BYTES = 2_000_000_000
+MAX_WORKBOOK_BYTES = 1_000_000_000  # Unpacked.
 MAX_COLUMNS = 2_000
 MAX_SAMPLES = 1_000_000
 MAX_REQUESTS = 10_000_000

@@ -1,9 +1,9 @@
 """Starting a study folder from the user's samples."""
 
+import json
 from typing import Any
 
 import pandas as pd
-import tomlkit
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
@@ -101,13 +101,15 @@ def _copy(data: UPath, study: UPath) -> str:
     return target.name
 
 
+def _non_ascii_words(texts: pd.Series) -> list[str]:
+    """No detector is always right about an encoding, but a person sees a wrong one at a glance."""
+    words = " ".join(texts[~texts.str.isascii()].head(20)).split()
+    return list(dict.fromkeys(word[:20] for word in words if not word[:20].isascii()))[:4]
+
+
 def _toml(value: str | int) -> str:
-    # tomlkit writes the escape character as \e, which Python's own TOML reader refuses.
-    if isinstance(value, str):
-        return (
-            '"' + "\\u001b".join(tomlkit.item(part).as_string()[1:-1] for part in value.split("\x1b")) + '"'
-        )
-    return str(value)
+    """JSON's strings and whole numbers are TOML's too, but for one control character."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
 def _samples_section(values: dict[str, Any], references: list[str]) -> str:
@@ -129,6 +131,8 @@ def _findings(
         f"  Texts:      {quoted(columns['text_column']) if columns else 'the documents'} "
         f"({lengths.min():,} to {lengths.max():,} characters; the first is {quoted(samples['text'][0])})",
     ]
+    if words := _non_ascii_words(samples["text"]):
+        lines.append(f"  Letters:    {listed(map(quoted, words))}. If these look garbled, see --encoding.")
     if reference := samples.attrs["reference_column"]:
         lines.append(f"  Reference:  {quoted(reference)} ({samples[reference].count():,} scores)")
     elif references:

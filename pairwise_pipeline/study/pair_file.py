@@ -15,7 +15,15 @@ from pairwise_pipeline.study.tables import read_table
 
 def read_pairs(path: AnyPath, ids: Sequence[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The positions in `ids` of each row's ID1 and ID2, in the file's order."""
-    name, table = UPath(path).name, read_table(path)
+    name = UPath(path).name
+    try:
+        table = read_table(path)
+    except InputError as error:
+        if "(--" not in str(error):
+            raise
+        raise InputError(
+            f"{error} A file of pairs has no such settings: make it a UTF-8 CSV file that begins ID1,ID2."
+        ) from None
     known = pd.Index(ids, dtype="str")
     first, second = (_positions(name, table, column, known) for column in ("ID1", "ID2"))
     if table.empty:
@@ -41,8 +49,8 @@ def _positions(name: str, table: pd.DataFrame, column: str, known: pd.Index) -> 
     positions = known.get_indexer(pd.Index(cells)).astype(np.int64)
     if len(unknown := cells[positions < 0]):
         raise InputError(
-            f"{name}: row {unknown.index[0]} has {quoted(unknown.iloc[0])} under {column}, which is no sample's "
-            f"ID{_likewise(unknown.index)}. Write each ID exactly as in the samples, leading zeros included."
+            f"{name}: row {unknown.index[0]} has {quoted(unknown.iloc[0])} under {column}, which is no "
+            f"sample's ID{_likewise(unknown.index)}. Write each ID as in the samples, leading zeros included."
         )
     return positions
 

@@ -10,13 +10,14 @@ from upath import UPath
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.study.delimited import delimited_rows
-from pairwise_pipeline.study.files import AnyPath, quoted, read_bytes
+from pairwise_pipeline.study.files import AnyPath, quoted, read_bytes, setting
 from pairwise_pipeline.study.formats import json_lines_table, parquet_table, workbook_rows
 from pairwise_pipeline.study.grid import table_in_rows
 from pairwise_pipeline.study.limits import MAX_COLUMNS, MAX_TABLE_BYTES
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
+DOCUMENTS = (".docx", ".doc", ".odt", ".rtf", ".pdf", ".md")
 PARQUET = (".parquet", ".pq")
 
 # What makes a spreadsheet take a cell for a formula. Our CSV files put an apostrophe before it.
@@ -38,7 +39,16 @@ def read_table(
     """
     file = UPath(path)
     name, ending = file.name, file.suffix.lower()
+    if header_row is not None and header_row < 1:
+        raise InputError(f"{setting('header_row')} is {header_row}. Rows count from 1, as in a spreadsheet.")
+    if ending in DOCUMENTS:
+        raise InputError(
+            f"{name} is a document, not a table. Give a CSV, Excel, Parquet or JSON Lines file or, for "
+            "samples, the folder that holds one document each."
+        )
     data = read_bytes(file, MAX_TABLE_BYTES)
+    if not data:
+        raise InputError(f"{name} is empty (0 bytes). Save or download it again.")
     rows: Sequence[int]
     if ending in PARQUET:
         table = parquet_table(name, data)
@@ -48,7 +58,8 @@ def read_table(
     elif ending in WORKBOOKS:
         table, rows = table_in_rows(name, workbook_rows(name, data, sheet), header_row)
     else:
-        table, rows = table_in_rows(name, delimited_rows(name, data, encoding, delimiter), header_row)
+        cells = delimited_rows(name, data, encoding, delimiter, header_row)
+        table, rows = table_in_rows(name, cells, header_row)
         if table.column_names[: len(OUR_JUDGMENTS)] == OUR_JUDGMENTS:
             table = pa.table([_unguarded(column) for column in table.columns], names=table.column_names)
     frame: pd.DataFrame = _with_clean_names(name, table).to_pandas()
