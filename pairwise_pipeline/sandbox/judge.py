@@ -20,6 +20,7 @@ INSTRUCTION = re.compile(
     rf"|(?:.*:\n)?.*(?:better_sample|\b{NOUN}(?-i:[12AB])\b|\bwhich {NOUN}))",
     re.I,
 )
+ASKS_WHY = re.compile(r"reason\b")
 WORD = re.compile(r"[^\W\d_]+")
 SENTENCE_END = re.compile(r"[.!?。]+")
 SLIP = re.compile(r"(?:^|[.!?] )[a-z]| i |!!| (?:dont|cant|im|thats|alot|wont|doesnt) ")
@@ -88,7 +89,7 @@ def compare(prompt: str, faults: Faults) -> Comparison:
     first_wins = 0.5 + math.tanh(lead / faults.noise / 2) / 2 if faults.noise else float(lead >= 0)
     verdict = 1 if uniform(faults.seed, digest1, digest2) < first_wins else 2
     probability = first_wins if verdict == 1 else 1 - first_wins
-    return Comparison(verdict, probability, digest1, digest2, "reason" in instructions.lower())
+    return Comparison(verdict, probability, digest1, digest2, bool(ASKS_WHY.search(instructions.lower())))
 
 
 def _quality(key: str, text: str) -> float:
