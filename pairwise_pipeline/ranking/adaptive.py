@@ -1,66 +1,99 @@
-"""Choosing the pairs whose verdicts will do most for the ranking."""
+"""Choosing the pairs whose verdicts will do most for the ranking.
+
+A pair is worth the variance that its verdict is expected to remove from its two scores, weighted by how
+crowded their part of the scale is, because only there does doubt about a score become doubt about a rank.
+Pairs are chosen greedily, many at a time: in each wave the neediest samples pick a partner each.
+"""
 
 import numpy as np
 
 from pairwise_pipeline.ranking.graph import pair_keys
-from pairwise_pipeline.ranking.model import Fit
+from pairwise_pipeline.ranking.model import Fit, Floats, Ints
 from pairwise_pipeline.ranking.pairing import Pairing
 
-CANDIDATES = 8
-WAVE = 8
-JITTER = 1.0
-POWER = 1.0
+WAVE_SHARE = 1 / 4
+SIDES = np.array([1, -1, 1, -1])
+"""One candidate partner for each entry, from above the sample or below it by the position effect."""
+REACH = 0.2
+"""How far from an even match candidates are drawn, in standard deviations of the margin."""
+MIN_REACH = 4
+"""The same in ranks. It doubles each time that a sample finds all its candidates used."""
+MAX_MISSES = 12
 
 
 def add_informative(pairing: Pairing, fit: Fit, count: int) -> None:
     """Add up to `count` unused pairs among the judged samples; fewer when such pairs grow scarce."""
-    rng = pairing.rng
     judged = np.flatnonzero(fit.component)
-    samples = judged[np.argsort(fit.score[judged], kind="stable")]
-    n = len(samples)
-    if n < 2 or count <= 0:
+    if len(judged) < 2 or count <= 0:
         return
-    score, variance, position = fit.score[samples], fit.variance[samples], fit.position or 0.0
-    width = score.var() + 2 * variance
-    crowding = (np.exp(-(score**2) / (2 * width)) / np.sqrt(width)) ** POWER
-    slots = min(pairing.n**2, 32 * (len(pairing) + count) + 1)
-    used = np.zeros(slots, bool)
-    used[pairing.keys() % slots] = True
-    reach = JITTER * np.sqrt(2 * variance + 1)
-    side = np.resize([1.0, -1.0], CANDIDATES)
-    low = np.searchsorted(score, score[:, None] + side[:2] * position - reach[:, None])
-    high = np.searchsorted(score, score[:, None] + side[:2] * position + reach[:, None])
-    low, high = np.tile((low - 4).clip(0), CANDIDATES // 2), np.tile((high + 4).clip(0, n), CANDIDATES // 2)
-    misses = np.zeros(n)
-    firsts, seconds = [], []
-    while count > 0 and misses.min() < 4:
-        need = crowding * variance**2 / (2 + variance) * 0.5**misses
-        size = min(max(n // WAVE, 1), count)
-        own = np.argpartition(-need, size - 1)[:size]
-        other = low[own] + (rng.random((size, CANDIDATES)) * (high[own] - low[own])).astype(np.int64)
-        gap = score[own, None] - score[other]
-        margin = np.abs(gap) - abs(position)
-        total = variance[own, None] + variance[other]
-        k = (1 + np.pi / 8 * total) ** -0.5
-        w = k / (2 + 2 * np.cosh(k * margin))
-        f = w / (1 + w * total)
-        worth = crowding * variance**2
-        gain = (worth[own, None] + worth[other]) * f
-        keys = pair_keys(pairing.n, samples[own, None], samples[other]) % slots
-        gain[used[keys] | (other == own[:, None])] = -1
-        best = np.arange(size), gain.argmax(1)
-        other, gap, f, keys, found = other[best], gap[best], f[best], keys[best], gain[best] >= 0
-        misses[own[~found]] += 1
-        turn = np.where(found, rng.permutation(size), size)
-        earliest = np.full(n, size)
-        np.minimum.at(earliest, np.append(own, other), np.tile(turn, 2))
-        keep = found & (earliest[own] == turn) & (earliest[other] == turn)
-        own, other, gap, f = own[keep], other[keep], gap[keep], f[keep]
-        used[keys[keep]] = True
-        variance[own] -= f * variance[own] ** 2
-        variance[other] -= f * variance[other] ** 2
-        leads = np.where(gap * position == 0, rng.random(len(own)) < 0.5, gap * position < 0)
-        firsts.append(np.where(leads, own, other))
-        seconds.append(np.where(leads, other, own))
-        count -= len(own)
-    pairing.add(samples[np.concatenate(firsts)], samples[np.concatenate(seconds)])
+    samples = judged[np.argsort(fit.score[judged], kind="stable")]
+    waves = _Waves(pairing, samples, fit, count)
+    chosen = []
+    while count > 0 and waves.misses.max() < MAX_MISSES:
+        chosen.append(waves.choose(min(max(int(len(samples) * WAVE_SHARE), 1), count)))
+        count -= chosen[-1].shape[1]
+    pairing.add(*samples[np.hstack(chosen)])
+
+
+class _Waves:
+    """The state of the greedy choice. Samples are numbered by rising score here."""
+
+    def __init__(self, pairing: Pairing, samples: Ints, fit: Fit, count: int) -> None:
+        self.rng, self.n, self.samples = pairing.rng, pairing.n, samples
+        self.score, self.variance = fit.score[samples], fit.variance[samples]
+        self.position = fit.position or 0.0
+        width = self.score.var() + 4 * self.variance
+        self.crowding = np.exp(-(self.score**2) / width) / width
+        self.misses = np.zeros(len(samples), np.int64)
+        # Keys that share a slot hide an unused pair now and then, which costs nothing. Small studies,
+        # which need every pair, get a slot for each.
+        self.used = np.zeros(min(self.n**2, 32 * (len(pairing) + count) + 1), bool)
+        self.used[pairing.keys() % len(self.used)] = True
+        even = self.score + SIDES[:, None] * self.position
+        reach = REACH * np.sqrt(2 * self.variance + 1)
+        self.low, self.high = (
+            np.searchsorted(self.score, even - reach),
+            np.searchsorted(self.score, even + reach),
+        )
+
+    def choose(self, size: int) -> Ints:
+        """Up to `size` pairs with no sample in common, as the rows first and second."""
+        variance = self.variance
+        worth = self.crowding * variance**2
+        own = np.flatnonzero(worth / (2 + variance) >= np.partition(worth / (2 + variance), -size)[-size])
+        own = self.rng.permutation(own)[:size]
+        other = self._candidates(own)
+        slot = pair_keys(self.n, self.samples[own], self.samples[other]) % len(self.used)
+        gap = self.score[own] - self.score[other]
+        gain = _gain(np.abs(gap) - abs(self.position), variance[own] + variance[other])
+        value = np.where(self.used[slot] | (other == own), -1, (worth[own] + worth[other]) * gain)
+        best = value.argmax(axis=0), np.arange(size)
+        found = value[best] >= 0
+        self.misses[own[~found]] += 1
+        self.crowding[own[~found]] *= 0.7
+
+        # Where two pairs want the same sample, the earlier gets it.
+        turn, earliest = np.where(found, np.arange(size), size), np.full(len(variance), size)
+        earliest[own] = turn
+        np.minimum.at(earliest, other[best], turn)
+        kept = np.flatnonzero(found & (earliest[own] == turn) & (earliest[other[best]] == turn))
+        best = best[0][kept], kept
+        pairs = np.stack([own[kept], other[best]])
+        self.used[slot[best]] = True
+        variance[pairs] -= gain[best] * variance[pairs] ** 2
+        # The favoured position goes to the weaker sample, which makes the verdict harder to foresee.
+        advantage = gap[best] * self.position
+        in_order = np.where(advantage == 0, self.rng.random(len(kept)) < 0.5, advantage < 0)
+        return np.where(in_order, pairs, pairs[::-1])
+
+    def _candidates(self, own: Ints) -> Ints:
+        spare = MIN_REACH << self.misses[own]
+        low = np.maximum(self.low[:, own] - spare, 0)
+        high = np.minimum(self.high[:, own] + spare, len(self.score))
+        return low + (self.rng.random(low.shape) * (high - low)).astype(np.int64)
+
+
+def _gain(margin: Floats, variance: Floats) -> Floats:
+    """A verdict is expected to lower the variance v of each of its scores by this times v²."""
+    flattening = 1 / (1 + np.pi / 8 * variance)
+    return flattening / (2 + 2 * np.cosh(np.sqrt(flattening) * margin))

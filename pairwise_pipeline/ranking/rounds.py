@@ -11,7 +11,6 @@ from pairwise_pipeline.ranking.model import Bools, Fit, Ints
 from pairwise_pipeline.ranking.pairing import Pairing
 from pairwise_pipeline.ranking.plan import Design, request_counts, reversed_on_top
 
-FIRST = 1.0
 BRIDGES = 2
 """Links that a round gives, at least, to each group that is cut off from the largest."""
 
@@ -58,7 +57,6 @@ def next_round(
     size = math.ceil(left / rounds_left)
     adapts = design.kind == "adaptive" and not opening and fit is not None
     if opening:
-        size = round(size * FIRST) if rounds_left > 1 else size
         size = min(max(size, n + repeats, 2 * repeats), left)
         _add_opening(pairing, size, repeats)
     else:
