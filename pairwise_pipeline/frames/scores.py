@@ -1,5 +1,6 @@
-"""The table of scores."""
+"""The table of scores, for a study or for judgments made elsewhere."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,9 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.frames.judgments import Judgments, read_judgments
+from pairwise_pipeline.frames.layouts import Layout
+from pairwise_pipeline.ranking import ep, mle
 from pairwise_pipeline.ranking.graph import appearances, totals
 from pairwise_pipeline.ranking.model import Z_95, Fit, Floats, Ints
 from pairwise_pipeline.ranking.ranks import ranks
+from pairwise_pipeline.study.files import listed, quoted
+
+WITHOUT_POSITION = "position=False (--no-position)"
 
 
 def score_table(
@@ -46,3 +54,122 @@ def score_table(
         }
     )
     return table.take(np.lexsort((rank, fit.component, unjudged)))
+
+
+def fit_scores(
+    judgments: pd.DataFrame,
+    method: str = "bayes",
+    *,
+    position: bool | None = None,
+    first: str | None = None,
+    second: str | None = None,
+    winner: str | None = None,
+    loser: str | None = None,
+    first_wins: str | None = None,
+    second_wins: str | None = None,
+    ties: str | None = None,
+    name: str = "judgments",
+) -> pd.DataFrame:
+    """Score a table of judgments: one row per sample, best first, with a summary in `.attrs`.
+
+    `method` is "bayes", as in a study, or "mle", the classical Bradley-Terry fit. Familiar layouts, such
+    as `ID1`, `ID2`, `better_id`, are recognised; `first` to `ties` name the columns of others. A position
+    effect is fitted if the table has an order, unless `position` says otherwise. Rows without a verdict
+    are skipped. Read `.attrs["notes"]`: it says what was skipped, and when the scores are not one scale.
+    `name` is what error messages call the table.
+    """
+    if method not in ("bayes", "mle"):
+        raise InputError(f'The method {quoted(str(method))} is unknown. Use "bayes" or "mle".')
+    table = read_judgments(
+        name, judgments, Layout(first, second, winner, loser, first_wins, second_wins, ties)
+    )
+    answered = table.answered()
+    if not len(answered[0]):
+        columns = listed(map(quoted, table.layout.roles().values()))
+        raise InputError(f"{name} has no row with a verdict under {columns}. Check the file and its columns.")
+    if position and not table.has_order():
+        raise InputError(
+            f"{name}: the winner is never in the other column, so no position effect can be estimated. "
+            f"Use {WITHOUT_POSITION}."
+        )
+    ordered = table.has_order() if position is None else position
+    try:
+        fit = (mle.fit if method == "mle" else ep.fit)(len(table.ids), *answered, ordered=ordered)
+    except mle.NoEstimate as error:
+        raise InputError(f"{name}: {_why_no_estimate(table.ids, error)}") from None
+    scores = score_table(table.ids, fit, *answered).reset_index(drop=True)
+    scores.attrs = {
+        "method": method,
+        "columns": table.layout.roles(),
+        "samples": len(scores),
+        "judgments": len(answered[0]),
+        "ties": int((answered[2] == 0.5).sum()),
+        "skipped": len(table.skipped_rows),
+        "components": int(fit.component.max()),
+        "reliability": fit.reliability,
+        "position": fit.position,
+        "position_se": fit.position_se,
+        "converged": fit.converged,
+        "notes": _notes(table, fit, method),
+    }
+    if method == "mle":
+        scores.attrs["ssr"] = fit.reliability
+    if fit.component.max() > 1:
+        warnings.warn(scores.attrs["notes"][0], DisconnectedWarning, stacklevel=2)
+    return scores
+
+
+class DisconnectedWarning(UserWarning):
+    """The judgments fall into groups that share no sample."""
+
+
+def _names(ids: pd.Index) -> str:
+    return listed((quoted(str(name)) for name in ids), 20)
+
+
+def _why_no_estimate(ids: pd.Index, error: mle.NoEstimate) -> str:
+    causes = [
+        f"{_names(ids[samples])} never {verb} the rest"
+        for samples, verb in ((error.unbeaten, "lost to"), (error.winless, "beat"))
+        if len(samples)
+    ]
+    if causes:
+        return (
+            f"the maximum-likelihood estimate does not exist, because {', and '.join(causes)}. "
+            'Use method="bayes" (--method bayes), whose scores are always finite, or add judgments of these samples.'
+        )
+    return (
+        "the maximum-likelihood estimate does not exist, because these judgments cannot tell the position "
+        f'effect from the scores. Use {WITHOUT_POSITION}, or method="bayes" (--method bayes).'
+    )
+
+
+def _notes(table: Judgments, fit: Fit, method: str) -> list[str]:
+    unjudged, *sizes = np.bincount(fit.component).tolist()
+    notes = []
+    if len(sizes) > 1:
+        notes.append(
+            f"Not one scale: no judgment links these {len(sizes):,} groups, of {listed(sizes)} samples. Each "
+            "component is centred and ranked by itself. Add judgments between them to compare their scores."
+        )
+    if len(rows := table.skipped_rows):
+        notes.append(
+            f"Skipped for lack of a verdict: {'rows' if len(rows) > 1 else 'row'} {listed(rows, 5)}."
+        )
+    if unjudged:
+        notes.append(f"Without a verdict, and so without a score: {_names(table.ids[fit.component == 0])}.")
+    if not table.has_order():
+        notes.append("The winner is always in the same column, so no position effect was fitted.")
+    if method == "mle":
+        notes.append(
+            "SSR overstates reliability if pairs were chosen adaptively; the bayes method's does not."
+        )
+        if len(table.ids) - unjudged > mle.EXACT_UP_TO:
+            notes.append(
+                f"Above {mle.EXACT_UP_TO:,} samples, standard errors are approximate, and run small."
+            )
+    if fit.lapse:
+        notes.append(f"The fit takes {fit.lapse:.1%} of the verdicts to be random, as there are many upsets.")
+    if not fit.converged:
+        notes.append("The fit did not settle, which happens with very few judgments per sample. Add more.")
+    return notes

@@ -26,28 +26,30 @@ class NoEstimate(Exception):
 
 
 def fit(n: int, first: Ints, second: Ints, outcome: Floats, *, ordered: bool = True) -> Fit:
-    """Score `n` samples that each have a judgment. A tie is half a win, and `reliability` is the SSR."""
+    """Score `n` samples. A tie is half a win, and `reliability` is the scale separation reliability (SSR)."""
     component = components(n, first, second)
     _require_finite_scores(first, second, outcome, component)
-    design = design_matrix(n, first, second, ordered=ordered)
+    judged = component > 0
+    k, place = int(judged.sum()), np.cumsum(judged) - 1
+    design = design_matrix(k, place[first], place[second], ordered=ordered)
     if ordered:
         _require_separable_position(design)
     estimate, information = _maximise(design, outcome)
-    if n <= EXACT_UP_TO:
-        variance = information.variances(component)
+    if k <= EXACT_UP_TO:
+        variances = information.variances(component[judged])
     else:
-        variance = np.append(
-            1 / information.diagonal[:n], [information.position_variance()] if ordered else []
-        )
-    score = centre(estimate[:n], component)
-    observed = score.var(ddof=1)
+        variances = 1 / information.diagonal
+        variances[k:] = information.position_variance() if ordered else 0
+    score, variance = np.zeros(n), np.zeros(n)
+    score[judged], variance[judged] = centre(estimate[:k], component[judged]), variances[:k]
+    observed, error = score[judged].var(ddof=1), variances[:k].mean()
     return Fit(
         score=score,
-        se=np.sqrt(variance[:n]),
-        variance=variance[:n],
-        position=float(estimate[n]) if ordered else None,
-        position_se=float(np.sqrt(variance[n])) if ordered else None,
-        reliability=float(1 - variance[:n].mean() / observed) if observed > variance[:n].mean() else 0.0,
+        se=np.sqrt(variance),
+        variance=variance,
+        position=float(estimate[k]) if ordered else None,
+        position_se=float(np.sqrt(variances[k])) if ordered else None,
+        reliability=float(1 - error / observed) if observed > error else 0.0,
         converged=True,
         component=component,
     )
