@@ -33,20 +33,21 @@ def csv_bytes(frame: pd.DataFrame | pa.Table) -> bytes:
 def write_table(folder: AnyPath, name: str, table: pd.DataFrame | pa.Table) -> None:
     """Write `name.csv` and `name.parquet`."""
     table = _arrow(table)
-    with _replacing(UPath(folder) / f"{name}.parquet") as file:
+    with replacing(UPath(folder) / f"{name}.parquet") as file:
         pq.write_table(table, file, row_group_size=4 * ROWS_PER_CHUNK)
-    with _replacing(UPath(folder) / f"{name}.csv") as file:
+    with replacing(UPath(folder) / f"{name}.csv") as file:
         _write_csv(table, file)
 
 
 def write_atomically(path: AnyPath, data: bytes) -> None:
     """A reader finds the old file or the new one, never a part. Missing folders are made."""
-    with _replacing(UPath(path)) as file:
+    with replacing(UPath(path)) as file:
         file.write(data)
 
 
 @contextmanager
-def _replacing(path: UPath) -> Iterator[IO[bytes]]:
+def replacing(path: UPath) -> Iterator[IO[bytes]]:
+    """A file to write, which takes `path`'s place if the block ends well. Do not nest two in one folder."""
     try:
         if path.protocol in ("", "file", "local"):
             with _replacing_on_disk(Path(path.path)) as file:

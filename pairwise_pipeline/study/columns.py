@@ -44,7 +44,7 @@ def sample_columns(
     )
     taken = [column for column in (ids, texts, reference) if column]
     if len(set(taken)) < len(taken):
-        raise InputError(f"{name}: {listed(filter(given.get, given))} must name different columns.")
+        raise InputError(f"{name}: {listed(key for key in given if given[key])} must name different columns.")
     free = table.drop(columns=taken)
     if len(free.columns) < (ids is None) + (texts is None):
         raise InputError(

@@ -57,11 +57,13 @@ def _dialect(lines: list[str], delimiters: str) -> type[csv.Dialect]:
 def _check_not_swallowed(name: str, number: int, row: list[str], delimiter: str) -> None:
     """Two stray quotation marks make valid CSV, in which the rows between them are part of one essay."""
     for cell in row[1:]:
-        lines = [line for line in cell.split("\n")[1:] if line]
-        if not lines or not all(delimiter in line for line in lines):
+        last_line = cell.rfind("\n") + 1
+        if not last_line or not re.match(rf"[^\s{delimiter}]+[{delimiter}]\S", cell[last_line:]):
             continue
         shape = re.sub(r"\d+", r"\\d+", re.escape(row[0])) if re.search(r"\d", row[0]) else r"\w+"
-        if all(re.match(rf"{shape}{re.escape(delimiter)}(?!\s|\d{{3}}\b)", line) for line in lines):
+        lines = [line for line in cell.split("\n")[1:] if line]
+        # An ID like this row's, then a delimiter that is not the comma of "Well, ..." or "1,000 years".
+        if all(re.match(rf"{shape}[{delimiter}](?!\s|\d{{3}}\b)", line) for line in lines):
             raise InputError(
                 f"{name}: a quotation mark on row {number} seems to swallow the next rows, from "
                 f"{quoted(lines[0])}. {QUOTING} If those lines do belong to the cell, set "

@@ -64,8 +64,8 @@ def parsing(name: str, kind: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(
-            f"{name} cannot be opened as {kind} ({error}). It is damaged, protected by a password, or "
-            "another kind of file under this ending. Save it again, without a password."
+            f"{name} cannot be opened as {kind} ({error}). It may be damaged, protected by a password, or "
+            "another kind of file under this ending. Copy its content into a new file, without a password."
         ) from None
 
 

@@ -38,7 +38,7 @@ def workbook_rows(name: str, data: bytes, sheet: str | None) -> Iterator[list[st
     with parsing(name, "a workbook"):
         check_unpacked_size(name, data, MAX_WORKBOOK_BYTES)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        chosen = book.get_sheet_by_name(_sheet_name(name, book, sheet))
+        chosen = book.get_sheet_by_name(_sheet_name(name, book, sheet), load_merged_cells=False)
         rows = chosen.to_python(skip_empty_area=False, preserve_errors=True)
     return ([cell_text(cell) for cell in row] for row in rows)
 
@@ -56,7 +56,8 @@ def _sheet_name(name: str, book: CalamineWorkbook, wanted: str | None) -> str:
     names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     if len(names) > 1:
         # An empty sheet, or one column of notes, is no rival: every table of ours has two columns.
-        names = [each for each in names if book.get_sheet_by_name(each).width > 1] or names[:1]
+        widths = {each: book.get_sheet_by_name(each, load_merged_cells=False).width for each in names}
+        names = [each for each in names if widths[each] > 1] or names[:1]
     if len(names) > 1:
         raise InputError(
             f"{name} has data on the sheets {listed(map(quoted, names))}. Choose one with {setting('sheet')}."

@@ -10,7 +10,7 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.study.files import listed, quoted, setting
 
 ROWS_TO_FIND_HEADER = 50
-ROWS_PER_CHUNK = 2_000
+CELLS_PER_CHUNK = 20_000
 
 
 def table_in_rows(name: str, rows: Iterator[list[str]], header_row: int | None) -> tuple[pa.Table, list[int]]:
@@ -31,19 +31,25 @@ def table_in_rows(name: str, rows: Iterator[list[str]], header_row: int | None) 
     named = [position for position, cell in enumerate(header) if cell.strip()]
     width, length = named[-1] + 1, None
     numbers, chunks = [], []
-    while chunk := list(itertools.islice(numbered, ROWS_PER_CHUNK)):
-        # Files that were joined end to end repeat their header.
-        chunk = [(number, row) for number, row in chunk if row != header]
-        for number, row in chunk:
-            # Spare delimiters at the end of every row are harmless. On one row only, they mean shifted cells.
-            length = length or len(row)
-            if len(row) < width or any(map(str.strip, row[width:])) or len(row) not in (length, len(header)):
-                raise _ragged(name, number, row, header_row, header[:width])
-            numbers.append(number)
-        columns = [pa.array([row[i] for _, row in chunk], pa.large_string()) for i in range(width)]
-        chunks.append(pa.record_batch(columns, names=header[:width]))
-    schema = pa.schema((cell, pa.large_string()) for cell in header[:width])
-    return pa.Table.from_batches(chunks, schema), numbers
+    cells: list[str] = []
+    for number, row in numbered:
+        if row == header:  # Files that were joined end to end repeat it.
+            continue
+        # Spare delimiters at the end of every row are harmless. On one row only, they mean shifted cells.
+        length = length or len(row)
+        if len(row) < width or len(row) not in (length, len(header)) or "".join(row[width:]).strip():
+            raise _ragged(name, number, row, header_row, header[:width])
+        numbers.append(number)
+        cells += row[:width]
+        if len(cells) >= CELLS_PER_CHUNK:
+            chunks.append(_chunk(cells, header[:width]))
+            cells.clear()
+    return pa.concat_tables([*chunks, _chunk(cells, header[:width])]), numbers
+
+
+def _chunk(cells: list[str], names: list[str]) -> pa.Table:
+    """Arrow holds text in a fraction of the memory that Python's strings take."""
+    return pa.table([pa.array(cells[i :: len(names)], pa.large_string()) for i in range(len(names))], names)
 
 
 def _find_header(name: str, head: dict[int, list[str]]) -> int:

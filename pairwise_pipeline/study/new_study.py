@@ -55,17 +55,16 @@ def create_study(
         samples = read_samples(data, **options)
         data = data.resolve()
         in_place = data.protocol == study.protocol and data.is_relative_to(study)
-        study.mkdir(parents=True, exist_ok=True)
-        path = "/".join(data.parts[len(study.parts) :]) or "." if in_place else _copy(data, study)
-        columns = {} if data.is_dir() else samples.attrs
+        columns: dict[Any, Any] = {} if data.is_dir() else samples.attrs
+        path = ("/".join(data.parts[len(study.parts) :]) or ".") if in_place else _copy(data, study)
         references = [] if samples.attrs["reference_column"] else numeric_columns(samples.iloc[:, 2:])
         settings = STUDY_TOML.format(
             samples=_samples_section({"path": path} | columns | _chosen(options), references),
             trait=_toml(trait),
             provider=_toml(provider),
             model=_toml(model),
-            comparisons=PairSettings().comparisons_per_sample,
-            budget=LimitSettings().budget_usd,
+            comparisons=PairSettings.model_fields["comparisons_per_sample"].default,
+            budget=LimitSettings.model_fields["budget_usd"].default,
         )
         (study / "study.toml").write_bytes(settings.encode())
     except OSError as error:
@@ -93,10 +92,12 @@ def _copy(data: UPath, study: UPath) -> str:
                 f"{target} exists and differs from {data}. Move it away, or give it as --samples."
             )
     elif data.is_dir():
-        target.mkdir()
-        for document in list_documents(data):
+        documents = list_documents(data)  # First: the new study may itself lie in that folder.
+        target.mkdir(parents=True)
+        for document in documents:
             (target / document.name).write_bytes(document.read_bytes())
     else:
+        study.mkdir(parents=True, exist_ok=True)
         target.write_bytes(data.read_bytes())
     return target.name
 

@@ -24,7 +24,7 @@ def read_pairs(path: AnyPath, ids: Sequence[str]) -> tuple[NDArray[np.int64], ND
         raise InputError(
             f"{error} A file of pairs has no such settings: make it a UTF-8 CSV file that begins ID1,ID2."
         ) from None
-    known = pd.Index(ids, dtype="str")
+    known = pd.Index(list(ids), dtype="str")
     first, second = (_positions(name, table, column, known) for column in ("ID1", "ID2"))
     if table.empty:
         raise InputError(f"{name} lists no pairs. Add a row for each, under ID1 and ID2.")

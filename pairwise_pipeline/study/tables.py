@@ -68,6 +68,8 @@ def read_table(
 
 
 def _unguarded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pc.any(pc.starts_with(column, "'")).as_py():
+        return column
     return pc.replace_substring_regex(column, f"^'('*{FORMULA_START})", r"\1")
 
 

@@ -20,7 +20,9 @@ UNSEEN = {
 
 def word_text(name: str, data: bytes) -> str:
     """The body, then the notes. Page headers and comments stay out: they hold names and markers' remarks."""
-    import docx  # Slow to import, and most studies have no use for it.
+    # Slow to import, and most studies have no use for it.
+    import docx
+    from docx.oxml.parser import parse_xml
 
     with parsing(name, "a Word document"):
         check_unpacked_size(name, data, MAX_DOCUMENT_BYTES)
@@ -28,7 +30,7 @@ def word_text(name: str, data: bytes) -> str:
         if document.element.find(f".//{WORD}altChunk") is not None:
             raise InputError(f"{name} keeps text in an embedded file. Open it in Word and save it again.")
         notes = [
-            docx.oxml.parser.parse_xml(link.target_part.blob)
+            parse_xml(link.target_part.blob)
             for link in document.part.rels.values()
             if link.reltype.endswith(("/footnotes", "/endnotes"))
         ]

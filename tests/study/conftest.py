@@ -1,0 +1,31 @@
+import openpyxl
+import pytest
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Write text or bytes to a file, and return its path."""
+
+    def save(content, name="samples.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    """Write a workbook with a sheet of rows for each keyword."""
+
+    def workbook(**sheets):
+        book = openpyxl.Workbook(write_only=True)
+        for title, rows in sheets.items():
+            sheet = book.create_sheet(title)
+            for row in rows:
+                sheet.append(row)
+        book.save(tmp_path / "samples.xlsx")
+        return tmp_path / "samples.xlsx"
+
+    return workbook
