@@ -66,11 +66,10 @@ def score(
     about = scores.attrs
     columns = ", ".join(f"{role} = {header}" for role, header in about["columns"].items())
     lines = [
-        f"{about['samples']:,} samples, {about['judgments']:,} judgments, {about['ties']:,} ties ({columns}).",
+        f"Columns: {columns}",
+        f"{about['samples']:,} samples, {about['judgments']:,} judgments, {about['ties']:,} ties",
         f"{'SSR' if method is Method.mle else 'Reliability'}: {about['reliability']:.3f}",
     ]
     if about["position"] is not None:
-        lines.append(
-            f"Position effect: {about['position']:.6f} (SE {about['position_se']:.6f}), for the first"
-        )
+        lines.append(f"First-position effect: {about['position']:.6f} (SE {about['position_se']:.6f})")
     typer.echo("\n".join(lines + about["notes"]), err=True)

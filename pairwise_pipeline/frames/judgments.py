@@ -63,7 +63,7 @@ def read_judgments(name: str, table: pd.DataFrame, given: Layout) -> Judgments:
         outcome = _named_winner(name, cells["winner"], first, second)
     else:
         outcome = _coded(cells["first_wins"], YES_NO | TIES)
-        fix = f"Write 1 where the first won, 0 where the second did and 0.5 for a tie; or set {setting('winner')}"
+        fix = f"Write 1 if the first won, 0 if the second did and 0.5 for a tie; or set {setting('winner')}"
         wrong = np.isnan(outcome) & ~_blank(cells["first_wins"])
         _refuse(name, cells["first_wins"], wrong, f"{fix} for names, or {setting('second_wins')} for counts.")
 
@@ -104,13 +104,13 @@ def _plain_numbers(cells: pd.Series) -> pd.Series:
 
 def _coded(cells: pd.Series, meanings: dict[str, float]) -> Floats:
     codes, words = pd.factorize(cells)
-    return _plain_numbers(pd.Series(words).str.lower()).map(meanings).to_numpy(np.float64)[codes]
+    return np.asarray(_plain_numbers(pd.Series(words).str.lower()).map(meanings), np.float64)[codes]
 
 
 def _named_winner(name: str, cells: pd.Series, first: pd.Series, second: pd.Series) -> Floats:
     """The column holds IDs or positions, never a mix: a 1 or an A could be either."""
     tie, blank = _coded(cells, TIES), _blank(cells)
-    outcome = np.where(cells == first, 1.0, np.where(cells == second, 0.0, tie))
+    outcome: Floats = np.where(cells == first, 1.0, np.where(cells == second, 0.0, tie))
     # An empty cell is no ID, and NA is one only beside a real one.
     outcome[(cells == "").to_numpy() | (blank & _blank(first) & _blank(second))] = np.nan
     wrong = np.isnan(outcome) & ~blank
@@ -123,8 +123,8 @@ def _named_winner(name: str, cells: pd.Series, first: pd.Series, second: pd.Seri
         at = int(wrong.argmax())
         fix = (
             f"Give every winner as the ID of one of its row's samples (here {quoted(first.iloc[at])} or "
-            f"{quoted(second.iloc[at])}), or every winner as first or second. Write tie for a tie, and nothing "
-            f"for no verdict. For a column of 1 and 0, set {setting('first_wins')}."
+            f"{quoted(second.iloc[at])}), or every winner as first or second. Write tie for a tie, and "
+            f"nothing for no verdict. For a column of 1 and 0, set {setting('first_wins')}."
         )
         _refuse(name, cells, wrong, fix)
     return outcome

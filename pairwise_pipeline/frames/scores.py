@@ -136,7 +136,7 @@ def _why_no_estimate(ids: pd.Index, error: mle.NoEstimate) -> str:
     if causes:
         return (
             f"the maximum-likelihood estimate does not exist, because {', and '.join(causes)}. "
-            'Use method="bayes" (--method bayes), whose scores are always finite, or add judgments of these samples.'
+            'Use method="bayes" (--method bayes), whose scores are always finite, or add judgments.'
         )
     return (
         "the maximum-likelihood estimate does not exist, because these judgments cannot tell the position "

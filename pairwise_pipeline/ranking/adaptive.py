@@ -12,11 +12,11 @@ from pairwise_pipeline.ranking.model import Fit, Floats, Ints
 from pairwise_pipeline.ranking.pairing import Pairing
 
 WAVE_SHARE = 1 / 4
-SIDES = np.array([1, -1, 1, -1])
+SIDES = np.array([1, -1] * 4)
 """One candidate partner for each entry, from above the sample or below it by the position effect."""
-REACH = 0.2
+REACH = 0.1
 """How far from an even match candidates are drawn, in standard deviations of the margin."""
-MIN_REACH = 4
+MIN_REACH = 6
 """The same in ranks. It doubles each time that a sample finds all its candidates used."""
 MAX_MISSES = 12
 
@@ -90,10 +90,10 @@ class _Waves:
         spare = MIN_REACH << self.misses[own]
         low = np.maximum(self.low[:, own] - spare, 0)
         high = np.minimum(self.high[:, own] + spare, len(self.score))
-        return low + (self.rng.random(low.shape) * (high - low)).astype(np.int64)
+        return np.asarray(low + self.rng.random(low.shape) * (high - low), np.int64)
 
 
 def _gain(margin: Floats, variance: Floats) -> Floats:
     """A verdict is expected to lower the variance v of each of its scores by this times v²."""
     flattening = 1 / (1 + np.pi / 8 * variance)
-    return flattening / (2 + 2 * np.cosh(np.sqrt(flattening) * margin))
+    return np.asarray(flattening / (2 + 2 * np.cosh(np.sqrt(flattening) * margin)))

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import bdtr, betaincinv, log_expit
+from scipy.special import bdtr, betaincinv, expit
 
 from pairwise_pipeline.ranking.graph import totals
 from pairwise_pipeline.ranking.model import Z_95, Bools, Fit, Floats, Ints
@@ -125,9 +125,15 @@ def _misfits(fit: Fit, first: Ints, second: Ints, outcome: Floats) -> list[Misfi
     if not len(first):
         return []
     n = len(fit.score)
-    margin = fit.margin(first, second)
-    surprise = -math.log(2) - log_expit(margin) + (1 - outcome) * margin
-    evidence = totals(n, first, second, surprise, surprise) / math.log(10)
+    margin, variance = fit.margin(first, second), fit.variance[first] + fit.variance[second]
+    # A score has bent towards its own verdicts. One Newton step takes each verdict's part back out.
+    flattening = 1 + np.pi / 8 * variance
+    chance = expit(margin / np.sqrt(flattening))
+    variance /= np.maximum(1 - variance * chance * (1 - chance) / flattening, 0.3)
+    margin = (margin - variance * (outcome - chance)) / np.sqrt(1 + np.pi / 8 * variance)
+    chance = (fit.lapse / 2 + (1 - fit.lapse) * expit(margin)).clip(1e-12, 1 - 1e-12)
+    surprise = -outcome * np.log10(2 * chance) - (1 - outcome) * np.log10(2 - 2 * chance)
+    evidence = totals(n, first, second, surprise, surprise)
     flagged = np.flatnonzero(evidence > math.log10(n / FALSE_ALARMS))
     return [Misfit(int(i), float(evidence[i])) for i in flagged[np.argsort(-evidence[flagged])]]
 

@@ -35,12 +35,13 @@ def components(n: int, first: Ints, second: Ints, *, strong: bool = False) -> In
 
 def centre(values: Floats, component: Ints) -> Floats:
     """Subtract each component's mean."""
-    return values - (np.bincount(component, values) / np.bincount(component).clip(1))[component]
+    means: Floats = np.bincount(component, values) / np.bincount(component).clip(1)
+    return values - means[component]
 
 
 def pair_keys(n: int, first: Ints, second: Ints) -> Ints:
     """One number for each pair, the same in either order."""
-    return np.minimum(first, second) * n + np.maximum(first, second)
+    return np.asarray(np.minimum(first, second) * n + np.maximum(first, second))
 
 
 def occurrence(values: Ints) -> Ints:

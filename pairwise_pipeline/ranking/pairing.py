@@ -57,7 +57,7 @@ class Pairing:
         if not count:
             return
         goal = len(self) + count
-        seats = self._least_used(np.arange(self.n), 2 * count)
+        seats = self._least_used(2 * count)
         lead = np.bincount(self.first, minlength=self.n) - np.bincount(self.second, minlength=self.n)
         # A seat goes first if its sample is then still not ahead in first positions.
         urge = lead[seats] + 2 * occurrence(seats) + 1 - np.bincount(seats, minlength=self.n)[seats]
@@ -66,17 +66,17 @@ class Pairing:
         self._add_any(goal - len(self))
 
     def add_links(self, outsiders: Ints, insiders: Ints) -> None:
-        """Pair each entry of `outsiders` with one of the least used `insiders`, in alternating positions."""
+        """Pair each entry of `outsiders` with a random one of `insiders`, in alternating positions."""
         outsiders = outsiders[occurrence(outsiders) < len(insiders)]
         if len(outsiders):
-            partners = self.rng.permutation(self._least_used(insiders, len(outsiders)))
+            partners = self.rng.permutation(np.resize(self.rng.permutation(insiders), len(outsiders)))
             own, other = self._match(outsiders, partners)
             leads = (occurrence(own) + self.rng.integers(2, size=self.n)[own]) % 2 == 0
             self.add(np.where(leads, own, other), np.where(leads, other, own))
 
-    def _least_used(self, samples: Ints, count: int) -> Ints:
+    def _least_used(self, count: int) -> Ints:
         """Hand out `count` seats one by one, each to the sample that then appears least."""
-        used = appearances(self.n, self.first, self.second)[samples]
+        samples, used = np.arange(self.n), appearances(self.n, self.first, self.second)
         low, high = int(used.min()), int(used.max()) + count
         while low < high:
             level = (low + high + 1) // 2

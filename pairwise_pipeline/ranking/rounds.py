@@ -57,7 +57,8 @@ def next_round(
     size = math.ceil(left / rounds_left)
     adapts = design.kind == "adaptive" and not opening and fit is not None
     if opening:
-        size = min(max(size, n + repeats, 2 * repeats), left)
+        # A reversed request tells less than a new pair, and the later rounds build on this one.
+        size = min(max(size + repeats // 2, n + repeats, 2 * repeats), left)
         _add_opening(pairing, size, repeats)
     else:
         size = _add_bridges(pairing, fit, size, left, design.comparisons_per_sample)

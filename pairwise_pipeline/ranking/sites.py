@@ -65,7 +65,7 @@ class Sites:
 
 
 def _win(margin: Singles, variance: Singles, lapse: float) -> tuple[Singles, Singles, Singles]:
-    """Of the log chance of a win: its slope and negative curvature in the margin, and its slope in `lapse`."""
+    """The log chance of a win: its slope and negative curvature in the margin, and its slope in `lapse`."""
     chance, slope, bend = np.zeros((3, len(margin)), np.float32)
     for share, steepness in PROBITS:
         rate = 1 / np.sqrt(variance + steepness**-2)
