@@ -201,5 +201,5 @@ def one_per_request(answers: Iterable[Answer]) -> dict[str | None, Answer]:
     return best
 
 
-def missing(custom_id: str) -> Answer:
-    return Answer(custom_id, reason="missing", message="Neither result file has a readable line for it.")
+def missing(reason: str = "missing") -> Answer:
+    return Answer(None, reason=reason, message="Neither result file has a readable line for this request.")

@@ -38,7 +38,8 @@ class Prices(NamedTuple):
         if self.own is None:
             return _listed(self.model, self.route, int(self.at // 3600), max(int(input_tokens), _ONE_TIER))
         scale = (BATCH_DISCOUNT if self.route == "batch" else 1) / 1e6
-        return Rates(*[self.own[0] * scale] * 3, self.own[1] * scale)
+        inputs, outputs = self.own[0] * scale, self.own[1] * scale
+        return Rates(inputs, inputs, inputs, outputs)
 
     def costs(self, usages: list[tuple[int, int, int, int]]) -> list[float]:
         usual = self.rates()

@@ -12,6 +12,7 @@ class Trait(NamedTuple):
     description: str
 
 
+# A trait's and a template's wording is part of every study that uses it. New wording needs a new name.
 TRAITS = {
     "overall_quality": Trait(
         "Overall Quality",

@@ -28,7 +28,7 @@ class SampleSettings(Section):
     encoding: Text | None = None
     delimiter: str | None = None
     sheet: Text | None = None
-    header_row: int | None = Field(None, ge=1)
+    header_row: int | None = Field(default=None, ge=1)
 
 
 class TraitSettings(Section):
@@ -41,7 +41,9 @@ class TraitSettings(Section):
             name, description = trait_description(self.preset)
             return Trait(self.name or name, self.description or description)
         if not (self.name and self.description):
-            raise ValueError('give both name and description, or a preset such as preset = "overall_quality".')
+            raise ValueError(
+                'give both name and description, or a preset such as preset = "overall_quality".'
+            )
         return Trait(self.name, self.description)
 
     @model_validator(mode="after")
@@ -68,8 +70,8 @@ class JudgeSettings(Section):
     structured_output: bool = False
     base_url: Text | None = None
     api_key_env: Text | None = None
-    input_price: float | None = Field(None, ge=0)
-    output_price: float | None = Field(None, ge=0)
+    input_price: float | None = Field(default=None, ge=0)
+    output_price: float | None = Field(default=None, ge=0)
     keep_provider_files: bool = False
 
     @model_validator(mode="after")
@@ -89,19 +91,21 @@ class JudgeSettings(Section):
                     "A key belongs in the variable that api_key_env names."
                 )
             if self.provider == "sandbox":
-                raise ValueError('base_url has no effect on the sandbox. Remove it, or set provider = "openai".')
+                raise ValueError(
+                    'base_url has no effect on the sandbox. Remove it, or set provider = "openai".'
+                )
         return self
 
 
 class PairSettings(Section):
     design: Literal["adaptive", "balanced", "random", "all", "file"] = "adaptive"
-    comparisons_per_sample: float = Field(12, ge=2)
-    rounds: int = Field(4, ge=1, le=100)
-    reversed_share: float = Field(0.05, ge=0, le=0.5)
-    seed: int = Field(1, ge=0)
-    target_reliability: float | None = Field(None, gt=0, lt=1)
-    n_pairs: int | None = Field(None, ge=1)
-    share: float | None = Field(None, gt=0, le=1)
+    comparisons_per_sample: float = Field(default=12, ge=2)
+    rounds: int = Field(default=4, ge=1, le=100)
+    reversed_share: float = Field(default=0.05, ge=0, le=0.5)
+    seed: int = Field(default=1, ge=0)
+    target_reliability: float | None = Field(default=None, gt=0, lt=1)
+    n_pairs: int | None = Field(default=None, ge=1)
+    share: float | None = Field(default=None, gt=0, le=1)
     path: Text | None = None
 
     @model_validator(mode="after")
@@ -109,7 +113,9 @@ class PairSettings(Section):
         needs = {"n_pairs": "random", "share": "random", "path": "file", "target_reliability": "adaptive"}
         for key, design in needs.items():
             if getattr(self, key) is not None and self.design != design:
-                raise ValueError(f'{key} has no effect on this design. Remove it, or set design = "{design}".')
+                raise ValueError(
+                    f'{key} has no effect on this design. Remove it, or set design = "{design}".'
+                )
         if self.design == "file" and not self.path:
             raise ValueError('design = "file" needs the pairs. Add path = "pairs.csv".')
         if self.n_pairs and self.share:
@@ -118,15 +124,15 @@ class PairSettings(Section):
 
 
 class LimitSettings(Section):
-    budget_usd: float = Field(25, ge=0)
-    max_attempts: int = Field(5, ge=1)
-    poll_seconds: float = Field(60, gt=0)
-    requests_per_batch: int = Field(MOST_REQUESTS_PER_FILE, ge=1, le=MOST_REQUESTS_PER_FILE)
-    bytes_per_batch: int = Field(MOST_BYTES_PER_FILE, ge=1000, le=MOST_BYTES_PER_FILE)
-    queued_tokens: int | None = Field(None, ge=1)
-    live_after_attempts: int | None = Field(None, ge=1)
-    concurrency: int = Field(16, ge=1, le=512)
-    listing_lag_seconds: float | None = Field(None, ge=0)
+    budget_usd: float = Field(default=25, ge=0)
+    max_attempts: int = Field(default=5, ge=1)
+    poll_seconds: float = Field(default=60, gt=0)
+    requests_per_batch: int = Field(default=MOST_REQUESTS_PER_FILE, ge=1, le=MOST_REQUESTS_PER_FILE)
+    bytes_per_batch: int = Field(default=MOST_BYTES_PER_FILE, ge=1000, le=MOST_BYTES_PER_FILE)
+    queued_tokens: int | None = Field(default=None, ge=1)
+    live_after_attempts: int | None = Field(default=None, ge=1)
+    concurrency: int = Field(default=16, ge=1, le=512)
+    listing_lag_seconds: float | None = Field(default=None, ge=0)
 
     @property
     def lag(self) -> float:
@@ -184,7 +190,9 @@ def load_settings(folder: Any) -> Settings:
     path = UPath(folder) / "study.toml"
     try:
         # A missing section reads as an empty one, so that the message names the missing key.
-        return Settings.model_validate({"samples": {}, "trait": {}, "judge": {}} | tomllib.loads(read_text(path)))
+        return Settings.model_validate(
+            {"samples": {}, "trait": {}, "judge": {}} | tomllib.loads(read_text(path))
+        )
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(
             f"{folder} has no study.toml. Give the study's folder, or make one with: "
@@ -192,7 +200,7 @@ def load_settings(folder: Any) -> Settings:
         ) from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(
-            f"{path} is not valid TOML: {error}. Text goes in straight \"quotes\", decimals take a point, "
+            f'{path} is not valid TOML: {error}. Text goes in straight "quotes", decimals take a point, '
             "and a path takes / between folders."
         ) from None
     except ValidationError as error:

@@ -1,0 +1,54 @@
+"""The `pairwise` command. Each subcommand imports what it needs when it runs, so that help is instant."""
+
+import sys
+
+import typer
+
+from pairwise_pipeline.cli import demo, init, look, run, sandbox, score
+from pairwise_pipeline.errors import InputError, Stopped
+
+app = typer.Typer(
+    help="Rank writing by a language model's pairwise verdicts.",
+    epilog="Exit codes: 0 done or under way; 2 bad input or settings; 3 stopped short, and needs a person.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    # A traceback with local variables could show the key.
+    pretty_exceptions_enable=False,
+)
+for command in (
+    *(demo.demo, init.init, look.estimate, run.pilot, run.run, look.status, run.retry, run.cancel),
+    *(score.score, look.traits, look.templates, demo.ui),
+):
+    app.command()(command)
+app.command(context_settings=sandbox.CONTEXT_SETTINGS)(sandbox.sandbox)
+
+
+def main(args: list[str] | None = None) -> None:
+    try:
+        app(args, prog_name="pairwise")
+    except Exception as error:
+        code, message = _explain(error)
+        typer.secho(message, fg="red", err=True)
+        sys.exit(code)
+
+
+def _explain(error: Exception) -> tuple[int, str]:
+    """The exit code and message of a failure that is no fault of ours. Any other is raised."""
+    if isinstance(error, InputError | Stopped):
+        return 2 if isinstance(error, InputError) else 3, str(error)
+    import sqlite3
+
+    from pairwise_pipeline.ledger.ledger import LedgerError
+
+    if not isinstance(error, OSError | LedgerError | sqlite3.OperationalError):
+        raise error
+    said = str(getattr(error, "orig", error)).strip()
+    return (
+        3,
+        f"A file or a database could not be used: {said}\nNothing is lost. Put that right, and run the command again.",
+    )
+
+
+if __name__ == "__main__":
+    main()

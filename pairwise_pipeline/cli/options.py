@@ -1,0 +1,10 @@
+"""Arguments that several commands take."""
+
+from typing import Annotated
+
+import typer
+
+Folder = Annotated[str, typer.Argument(metavar="DIR", help="The study's folder.", show_default=False)]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before spending.")]
+NoWait = Annotated[bool, typer.Option("--no-wait", help="Make one pass, and leave open batches running.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -1,0 +1,100 @@
+"""The progress display. It watches the ledger, so it also shows what other processes do."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from threading import Event, Thread
+
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    SpinnerColumn,
+    TextColumn,
+    TimeElapsedColumn,
+)
+
+from pairwise_pipeline.cli.show import console, say
+from pairwise_pipeline.ledger.database import Record
+from pairwise_pipeline.ledger.ledger import Ledger, LedgerError
+from pairwise_pipeline.ledger.tables import Phase
+from pairwise_pipeline.steps.room import dollars
+from pairwise_pipeline.steps.status import Status
+from pairwise_pipeline.steps.study import Study
+
+
+def _events(batch: Record, ids: dict[int, str]) -> Iterator[tuple[str, str | None]]:
+    """What has happened to the batch so far, each with its style."""
+    if not batch.batch_id:
+        return
+    live = (
+        f", live at the full price (at most about {dollars(batch.reserved_usd)})"
+        if batch.route == "live"
+        else ""
+    )
+    if batch.retry_of:
+        yield (
+            f"{batch.batch_id}: retry of {ids[batch.retry_of]}, with only its {batch.requests:,} gaps{live}",
+            "cyan",
+        )
+    else:
+        yield f"{batch.batch_id}: sent {batch.requests:,} requests of round {batch.round}{live}", None
+    if batch.phase == Phase.INGESTED:
+        short = batch.requests - batch.answered
+        rest = f", {short:,} not" if short else ""
+        cause = f" ({batch.error_message})" if batch.error_message else ""
+        yield (
+            f"{batch.batch_id}: {batch.status}, {batch.answered:,} answered{rest}{cause}",
+            "yellow" if short else "green",
+        )
+
+
+@contextmanager
+def watching(study: Study, start: Status) -> Iterator[None]:
+    columns = (
+        SpinnerColumn(),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TextColumn("{task.description}"),
+        TimeElapsedColumn(),
+    )
+    bar = Progress(
+        *columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal
+    )
+    task, done = bar.add_task("", total=start.planned, completed=start.answered), Event()
+    before = study.ledger.batches.all()
+    told = {batch.key: 2 for batch in before if batch.phase == Phase.INGESTED}
+    answered_before, troubles = sum(batch.answered for batch in before), set[str]()
+
+    def look(ledger: Ledger) -> None:
+        batches = ledger.batches.all()
+        ids = {batch.key: batch.batch_id for batch in batches}
+        for batch in (batch for batch in batches if told.get(batch.key) != 2):
+            events = list(_events(batch, ids))
+            for text, style in events[told.get(batch.key, 0) :]:
+                say(text, style)
+            told[batch.key] = len(events)
+        for trouble in ledger.troubles().values():
+            if trouble.message not in troubles and not trouble.needs_person and trouble.activity != "queue":
+                troubles.add(trouble.message)
+                say(trouble.message, "yellow")
+        new = sum(b.answered if b.phase == Phase.INGESTED else max(b.answered, b.completed) for b in batches)
+        spent = dollars(sum(batch.cost_usd for batch in batches))
+        bar.update(
+            task, completed=start.answered + new - answered_before, description=f"answered, {spent} spent"
+        )
+
+    def watch() -> None:
+        # The run itself reports a ledger that fails.
+        with suppress(LedgerError, OSError), closing(Ledger(study.home)) as ledger:
+            while not done.wait(0.5):
+                look(ledger)
+            look(ledger)
+
+    watcher = Thread(target=watch, daemon=True)
+    with bar:
+        watcher.start()
+        try:
+            yield
+        finally:
+            done.set()
+            watcher.join()

@@ -1,0 +1,164 @@
+"""The commands that spend, and the one that stops spending."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pairwise_pipeline.cli.options import Folder, NoWait, Yes
+from pairwise_pipeline.errors import Stopped
+
+if TYPE_CHECKING:
+    from pairwise_pipeline.steps.study import Study
+
+# A pilot asks first only if it might cost more than this.
+_PILOT_ASKS_ABOVE_USD = 1
+
+
+def _confirm(question: str, yes: bool) -> None:
+    try:
+        agreed = yes or typer.confirm(question)
+    except typer.Abort:
+        agreed = False
+    if not agreed:
+        raise Stopped("Nothing was sent. To go ahead without being asked, add --yes.")
+
+
+def _take_in(study: "Study") -> None:
+    from pairwise_pipeline.steps.intake import take_samples
+
+    with study.ledger.lock():
+        take_samples(study)
+
+
+def _agree_to_start(study: "Study", yes: bool) -> None:
+    from pairwise_pipeline.cli import show
+    from pairwise_pipeline.steps.room import Room
+    from pairwise_pipeline.steps.status import estimate
+
+    ahead = estimate(study)
+    if not ahead.requests:
+        return
+    _ = study.provider  # A missing key is reported before the question.
+    started = study.ledger.study().started_at
+    show.estimate(ahead)
+    if not started and not ahead.fits_budget:
+        raise Stopped(f"{Room(study, study.snapshot()).shortfall} Nothing was sent.")
+    _confirm("Start the study?", yes or bool(started))
+    show.say()
+
+
+def _drive(study: "Study", wait: bool, retry: dict[str, bool] | None = None) -> None:
+    from pairwise_pipeline.cli import show
+    from pairwise_pipeline.cli.driver import driving
+    from pairwise_pipeline.cli.progress import watching
+    from pairwise_pipeline.steps.status import status
+    from pairwise_pipeline.steps.study import Study
+
+    with driving(study) as driver, watching(study, status(study)):
+        if retry:
+            driver.launch("retry_gaps", retry_batches=retry)
+        driver.launch("run_study")
+        driver.follow(wait)
+    with Study(study.folder) as study:
+        now = status(study)
+        show.say()
+        show.status(now, batches=False)
+        if now.state != "running":
+            show.ranking(study)
+    if now.state not in ("complete", "running"):
+        raise typer.Exit(3)
+
+
+def run(folder: Folder, yes: Yes = False, no_wait: NoWait = False) -> None:
+    """Drive a study to its end. Running it again resumes."""
+    from pairwise_pipeline.steps.study import Study
+
+    with Study(folder) as study:
+        _take_in(study)
+        _agree_to_start(study, yes)
+        _drive(study, not no_wait)
+
+
+def retry(
+    folder: Folder,
+    yes: Yes = False,
+    live: Annotated[bool, typer.Option("--live", help="Ask the gaps live, at the full price.")] = False,
+    no_wait: NoWait = False,
+) -> None:
+    """Send the gaps again, then carry on as run does."""
+    from pairwise_pipeline.cli import show
+    from pairwise_pipeline.steps.control import preview_retry
+    from pairwise_pipeline.steps.room import dollars
+    from pairwise_pipeline.steps.study import Study
+
+    with Study(folder) as study:
+        _take_in(study)
+        if not study.ledger.study().started_at:
+            _agree_to_start(study, yes)
+            _drive(study, not no_wait)
+            return
+        ahead = preview_retry(study, live)
+        if ahead.lost_batches:
+            show.say(
+                f"{ahead.lost_batches} batches that the provider cannot find will be given up, and may be paid twice.",
+                "yellow",
+            )
+        extra = f", {dollars(ahead.extra_usd)} more than in a batch" if ahead.extra_usd else ""
+        show.say(
+            f"{ahead.gaps:,} gaps will be sent again{' live' if live else ''}, for about {dollars(ahead.gaps_usd)}{extra}."
+        )
+        show.say(f"Finishing the whole study is expected to cost {dollars(ahead.finish_usd)}.")
+        _confirm("Go ahead?", yes or not ahead.resumes)
+        _drive(study, not no_wait, retry={"reopen": True, "live": live})
+
+
+def cancel(folder: Folder) -> None:
+    """Cancel open batches, keep their answers and pause."""
+    from pairwise_pipeline.cli import show
+    from pairwise_pipeline.steps import control
+    from pairwise_pipeline.steps.status import status
+    from pairwise_pipeline.steps.study import Study
+
+    with Study(folder) as study:
+        # Before Dagster loads, which takes seconds in which the study would go on spending.
+        control.cancel(study)
+        if trouble := study.ledger.troubles().get("poll"):
+            raise Stopped(f"The study is paused, but its batches are not cancelled yet. {trouble.message}")
+        if study.ledger.study().hold:
+            from pairwise_pipeline.cli.driver import driving
+
+            with driving(study) as driver:
+                driver.launch("cancel_batches", batch_status={"cancel": True})
+                driver.follow(wait=False)
+        now = status(study)
+    show.status(now)
+    if now.in_flight:
+        show.say("The provider is still cancelling. `pairwise run` collects the answers, and sends nothing.")
+
+
+def pilot(
+    folder: Folder,
+    pairs: Annotated[int, typer.Option(min=1, max=500, help="Pairs to ask, each in both orders.")] = 5,
+    yes: Yes = False,
+) -> None:
+    """Try a few pairs live before starting. The study reuses the answers."""
+    from pairwise_pipeline.cli import show
+    from pairwise_pipeline.steps import pilot as steps
+    from pairwise_pipeline.steps.room import dollars
+    from pairwise_pipeline.steps.status import estimate
+    from pairwise_pipeline.steps.study import Study
+
+    with Study(folder) as study, study.ledger.lock():
+        _take_in(study)
+        _ = study.provider
+        requests, high_usd = steps.choose_pilot(study, pairs)
+        show.say(f"Asking {requests} requests live, for at most about {dollars(high_usd)}.")
+        _confirm("Go ahead?", yes or high_usd <= _PILOT_ASKS_ABOVE_USD)
+        steps.run_pilot(study)
+        tried = steps.pilot_results(study)
+        show.pilot(tried)
+        show.estimate(estimate(study))
+    if not tried.parsed:
+        raise Stopped(
+            "No answer held a verdict. Change the template or the judge, or set structured_output = true."
+        )

@@ -1,0 +1,44 @@
+"""Where the studies are."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+import dagster as dg
+from upath import UPath
+
+from pairwise_pipeline.errors import InputError, Stopped
+from pairwise_pipeline.ledger import database
+from pairwise_pipeline.steps.study import HOME, Study, locate
+from pairwise_pipeline.study.settings import check_name
+
+study_partitions = dg.DynamicPartitionsDefinition(name="studies")
+
+
+class Studies(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """A folder, or a bucket's prefix, with one study in each subfolder."""
+
+    folder: str
+
+    def path(self, name: str) -> UPath:
+        check_name(name)
+        return locate(self.folder) / name
+
+    def names(self) -> list[str]:
+        return sorted(path.parent.name for path in locate(self.folder).glob("*/study.toml"))
+
+    def has_ledger(self, name: str) -> bool:
+        return database.exists(self.path(name) / HOME)
+
+    @contextmanager
+    def open(
+        self, context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext, lock: bool = True
+    ) -> Iterator[Study]:
+        """The run's study. Its lock, not Dagster's queue, keeps runs apart, as the command line bypasses that."""
+        try:
+            with (
+                Study(self.path(context.partition_key), context.log.info) as study,
+                study.ledger.lock() if lock else nullcontext(),
+            ):
+                yield study
+        except (InputError, Stopped) as error:
+            raise dg.Failure(str(error), allow_retries=False) from error

@@ -1,0 +1,49 @@
+"""Queries on batches and their answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from pairwise_pipeline.ledger.database import Database, Record
+from pairwise_pipeline.ledger.tables import answers, batches
+
+c = batches.c
+
+
+@dataclass(frozen=True)
+class Batches:
+    db: Database
+
+    def all(self, *phases: str) -> list[Record]:
+        query = sa.select(batches).order_by(c.key)
+        return self.db.rows(query.where(c.phase.in_(phases)) if phases else query)
+
+    def get(self, key: int) -> Record:
+        return self.db.execute(sa.select(batches).where(c.key == key)).one()
+
+    def add(self, **values: Any) -> Record:
+        key = (self.db.execute(sa.select(sa.func.max(c.key))).scalar() or 0) + 1
+        self.db.execute(batches.insert(), {"key": key, **values})
+        return self.get(key)
+
+    def update(self, key: int, /, only_in: str | None = None, **values: Any) -> bool:
+        """False if the batch has left the phase `only_in`."""
+        statement = batches.update().where(c.key == key)
+        return bool(
+            self.db.execute(statement.where(c.phase == only_in) if only_in else statement, values).rowcount
+        )
+
+    def add_answers(self, key: int, rows: Sequence[Sequence[Any]], totals: dict[str, float]) -> None:
+        """`rows` are in the order of the columns of `answers`; `totals` are added to the batch's."""
+        self.db.insert(answers, answers.c.keys(), rows)
+        self.db.execute(batches.update().where(c.key == key).values({n: c[n] + v for n, v in totals.items()}))
+
+    def output_percentile(self, key: int, share: float) -> int:
+        tokens = sa.select(answers.c.output_tokens).where(answers.c.batch == key)
+        ordered = sorted(count for (part,) in self.db.columns(tokens) for count in part)
+        return int(ordered[int(share * len(ordered))]) if ordered else 0
+
+    def forget_size_refusals(self) -> None:
+        self.db.execute(batches.update().where(c.refusal.is_not(None)).values(refusal=None))

@@ -1,0 +1,8 @@
+"""Alembic's entry point. `Database` supplies the connection, inside its own transaction."""
+
+from alembic import context
+
+from pairwise_pipeline.ledger.tables import metadata
+
+context.configure(context.config.attributes["connection"], target_metadata=metadata, render_as_batch=True)
+context.run_migrations()

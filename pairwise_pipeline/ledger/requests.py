@@ -1,0 +1,168 @@
+"""Queries on requests."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from pairwise_pipeline.ledger.database import Database, Record, chunks
+from pairwise_pipeline.ledger.tables import State, answers, batches, requests
+
+c = requests.c
+# A request counts while its two texts and its judge are the study's own.
+COUNTS = ~c.stale & (c.state != State.VOID)
+IS_GAP = c.state.in_([State.RETRY, State.GAP]) & ~c.stale
+_UNSENT = c.state.in_([State.WAITING, State.RETRY])
+_RELEASED = sa.case((c.failed_in.is_(None), State.WAITING.value), else_=State.RETRY.value)
+
+
+def _goes_live(after_attempts: int | None) -> Any:
+    return c.live | (c.attempts >= after_attempts) if after_attempts else c.live
+
+
+def _claimed_by(batch: Record) -> Any:
+    return c.key.between(batch.first_request, batch.last_request) & (c.batch == batch.key)
+
+
+@dataclass(frozen=True)
+class Requests:
+    db: Database
+
+    def add(self, round_number: int, custom_ids: Sequence[str], *first_second_size: Sequence[int]) -> None:
+        # A dropped request's key is not used again while a batch can still refer to it.
+        used = [sa.func.max(c.key), sa.func.max(batches.c.last_request)]
+        start = max(self.db.execute(sa.select(last)).scalar() or 0 for last in used) + 1
+        keys, rounds = range(start, start + len(custom_ids)), [round_number] * len(custom_ids)
+        rows = list(zip(keys, rounds, custom_ids, *first_second_size, strict=True))
+        self.db.insert(requests, ("key", "round", "custom_id", "first", "second", "size"), rows)
+
+    def update(self, keys: Sequence[int], **values: Any) -> None:
+        for part in chunks(keys):
+            self.db.execute(requests.update().where(c.key.in_(part)).values(**values))
+
+    def custom_ids(self) -> set[str]:
+        found: set[str] = set()
+        for (ids,) in self.db.columns(sa.select(c.custom_id)):
+            found.update(ids)
+        return found
+
+    def pairs(self) -> Iterator[list[tuple[Any, ...]]]:
+        """Columns first, second, round and verdict (0 for none) of the requests that count."""
+        query = sa.select(c.first, c.second, c.round, sa.func.coalesce(c.verdict, 0))
+        return self.db.columns(query.where(COUNTS).order_by(c.key))
+
+    def counted_keys(self) -> list[int]:
+        """In the order of `pairs`."""
+        return list(self.db.execute(sa.select(c.key).where(COUNTS).order_by(c.key)).scalars())
+
+    def count_by_state(self) -> dict[str, int]:
+        """Of the requests that count. Both queries read only an index."""
+        by_state = sa.select(c.state, sa.func.count()).group_by(c.state)
+        counts = {state.value: 0 for state in State} | dict(self.db.rows(by_state))
+        for state, stale in self.db.rows(by_state.where(c.stale)):
+            counts[state] -= stale
+        return counts
+
+    def lanes(self, live_after: int | None) -> list[Record]:
+        """Unanswered requests outside any batch, grouped by all that decides how they are sent."""
+        columns = (c.state, c.failed_in, _goes_live(live_after).label("live"))
+        totals = (
+            sa.func.count().label("requests"),
+            sa.cast(sa.func.sum(c.size), sa.BigInteger).label("size"),
+        )
+        unanswered = c.state.in_([State.WAITING, State.RETRY, State.GAP]) & ~c.stale
+        query = sa.select(*columns, *totals).where(unanswered).group_by(*columns)
+        return sorted(self.db.rows(query), key=lambda lane: (not lane.live, lane.failed_in or 0))
+
+    def in_lane(self, lane: Record, live_after: int | None, limit: int) -> list[Record]:
+        query = sa.select(c.key, c.custom_id, c.first, c.second, c.size, c.round).where(
+            c.state == lane.state,
+            ~c.stale,
+            c.failed_in == lane.failed_in,
+            _goes_live(live_after) == bool(lane.live),
+        )
+        return self.db.rows(query.order_by(c.key).limit(limit))
+
+    def claim(self, keys: Sequence[int], batch: int) -> bool:
+        """Reserve the requests for one batch. False if any is taken; the caller then rolls back."""
+        claim = requests.update().where(_UNSENT).values(state=State.IN_FLIGHT, batch=batch)
+        return sum(self.db.execute(claim.where(c.key.in_(part))).rowcount for part in chunks(keys)) == len(
+            keys
+        )
+
+    def in_flight(self, batch: Record) -> list[Record]:
+        query = sa.select(c.key, c.custom_id, c.size, (c.attempts - c.forgiven).label("tries"), c.unusable)
+        return self.db.rows(query.where(c.state == State.IN_FLIGHT, _claimed_by(batch)).order_by(c.key))
+
+    def samples_of(self, batch: Record) -> dict[int, tuple[int, int]]:
+        rows = self.db.rows(sa.select(c.key, c.first, c.second).where(_claimed_by(batch)))
+        return {key: (first, second) for key, first, second in rows}
+
+    def release(self, batch: Record) -> None:
+        """Put back what a batch holds, with no attempt counted."""
+        held = (c.state == State.IN_FLIGHT) & _claimed_by(batch)
+        self.db.execute(requests.update().where(held).values(state=_RELEASED))
+
+    def reclaim(self, batch: Record) -> int:
+        """Undo `release`, for those that no other batch has claimed since."""
+        return self.db.execute(
+            requests.update().where(_UNSENT, _claimed_by(batch)).values(state=State.IN_FLIGHT)
+        ).rowcount
+
+    def answer(self, keys: Sequence[int], verdict: int) -> None:
+        self.update(keys, state=State.ANSWERED, verdict=verdict, attempts=c.attempts + 1)
+
+    def fail(
+        self, keys: Sequence[int], batch: int, state: State, failure: str, reason: str, message: str
+    ) -> None:
+        self.update(
+            keys,
+            state=state,
+            failed_in=batch,
+            reason=reason,
+            message=message,
+            attempts=c.attempts + int(failure != "cancelled"),
+            unusable=c.unusable + int(failure == "unusable"),
+        )
+
+    def reopen(self, live: bool) -> None:
+        """Give every gap a fresh set of attempts."""
+        self.db.execute(
+            requests.update().where(IS_GAP).values(state=State.RETRY, forgiven=c.attempts, live=live)
+        )
+
+    def end_pilot(self) -> None:
+        """What a pilot left unanswered goes by the study's own route."""
+        self.db.execute(requests.update().where(_UNSENT, c.round == 0).values(live=False))
+
+    def keys_of(self, custom_ids: Sequence[str]) -> dict[str, int]:
+        query = sa.select(c.custom_id, c.key)
+        return dict(
+            row for part in chunks(custom_ids) for row in self.db.rows(query.where(c.custom_id.in_(part)))
+        )
+
+    def drop_waiting(self) -> None:
+        """Those of a pilot stay: it may be about to send them."""
+        self.db.execute(requests.delete().where(c.state == State.WAITING, c.round > 0))
+
+    def void_all(self) -> None:
+        """Start afresh under a new judge. What was paid for stays on record."""
+        self.db.execute(requests.delete().where(c.key.not_in(sa.select(answers.c.request))))
+        self.db.execute(requests.update().values(state=State.VOID))
+
+    def bind_judge(self) -> bool:
+        """Whether anything is in flight, or answered outside the pilot."""
+        binding = (c.state == State.IN_FLIGHT) | ((c.state == State.ANSWERED) & (c.round > 0))
+        return bool(self.db.rows(sa.select(c.key).where(binding).limit(1)))
+
+    def any_to_retry(self) -> bool:
+        return bool(self.select(state=State.RETRY, limit=1))
+
+    def last_round(self) -> int:
+        """Rounds are added in order, so the newest request outside the pilot has the highest number."""
+        query = sa.select(c.round).where(c.round > 0, c.state != State.VOID).order_by(c.key.desc()).limit(1)
+        return self.db.execute(query).scalar() or 0
+
+    def select(self, *, limit: int | None = None, **equal: Any) -> list[Record]:
+        return self.db.rows(sa.select(requests).filter_by(**equal).where(COUNTS).order_by(c.key).limit(limit))

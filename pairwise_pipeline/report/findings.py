@@ -1,0 +1,28 @@
+"""Everything that the report page is made from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from pairwise_pipeline.report.checks import Summary
+
+
+@dataclass(frozen=True)
+class Findings:
+    # As `pairwise status --json` gives it.
+    status: dict[str, Any]
+    summary: Summary
+    scores: pd.DataFrame
+    # Each sample's length in characters, by ID.
+    lengths: dict[str, int]
+    # ID1, ID2, better_sample, round, model, content and thoughts.
+    judgments: pa.Table
+    gaps: pa.Table
+    # round, judgments and reliability, for each round that is settled.
+    rounds: list[dict[str, Any]]
+    # The judge, the design and the versions: all that it takes to repeat the study.
+    methods: dict[str, Any]
+    # By ID. None unless the study asks for them.
+    texts: dict[str, str] | None

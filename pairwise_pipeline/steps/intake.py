@@ -1,0 +1,133 @@
+"""Taking the study's files into its ledger. Edits count from here, and only a person's run comes here."""
+
+import math
+from hashlib import sha256
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.judge.requests import escape
+from pairwise_pipeline.judge.verdicts import verdicts_in
+from pairwise_pipeline.ledger.database import Record
+from pairwise_pipeline.ledger.samples import Sample
+from pairwise_pipeline.ranking.plan import total_requests
+from pairwise_pipeline.ranking.rounds import with_reversed
+from pairwise_pipeline.steps.owed import changed_judge_message
+from pairwise_pipeline.steps.pairing import Pairs, add_requests, design_of, load_pairs
+from pairwise_pipeline.steps.study import Study, digest
+from pairwise_pipeline.study.limits import check_study_size
+from pairwise_pipeline.study.pair_file import read_pairs
+from pairwise_pipeline.study.samples import read_samples, source_digest
+
+
+def take_samples(study: Study) -> None:
+    """Bring the ledger in line with study.toml and the samples, and work out what is left to pair."""
+    settings, ledger = study.settings, study.ledger
+    source = digest(source_digest(study.folder / settings.samples.path), settings.samples.model_dump())
+    design = settings.pairs.model_dump()
+    if settings.pairs.path:
+        design["pairs"] = source_digest(study.folder / settings.pairs.path)
+    judge = study.judge
+    with ledger.writing():
+        before = ledger.study()
+        if (before.source, before.design, before.judge) == (source, design, judge):
+            return
+        if changes := study.judge_changes(before.judge):
+            if ledger.requests.bind_judge():
+                raise InputError(changed_judge_message(changes))
+            ledger.requests.void_all()
+            ledger.update_study(hold=None, hold_message=None, started_at=None)
+        texts_changed = before.source != source and _store_samples(study)
+        ledger.update_study(source=source, design=design, judge=judge)
+        if texts_changed or changes or before.design != design:
+            _replan(study, before, afresh=bool(changes) or before.design != design)
+
+
+def _store_samples(study: Study) -> bool:
+    """True if a text was added, edited or removed."""
+    options = study.settings.samples.model_dump()
+    frame = read_samples(study.folder / options.pop("path"), **options)
+    ids, texts = frame["ID"].tolist(), frame["text"].tolist()
+    escaped = [(sha256(data).hexdigest()[:32], len(data)) for data in map(escape, texts)]
+    versions = study.ledger.samples.versions()
+    were_current = set(study.ledger.samples.current()[1])
+    keys = _match(ids, [text_digest for text_digest, _ in escaped], versions)
+
+    column = frame.attrs.get("reference_column")
+    others = frame.drop(columns=["ID", "text"])
+    references = (
+        [None if pd.isna(value) else value for value in frame[column]] if column else [None] * len(ids)
+    )
+    cells = [msgspec.json.encode(row).decode() for row in others.to_numpy(object).tolist()]
+    rows = [
+        Sample(key, id_, text_digest, True, size, len(text), _holds_verdict(text), reference, row)
+        for key, id_, text, (text_digest, size), reference, row in zip(
+            keys, ids, texts, escaped, references, cells, strict=True
+        )
+    ]
+    new_texts = [(key, text) for key, text in zip(keys, texts, strict=True) if key > len(versions)]
+    study.ledger.samples.replace(rows, new_texts)
+    study.ledger.update_study(samples=len(ids), other_columns=list(others), reference_column=column)
+    return set(keys) != were_current
+
+
+def _holds_verdict(text: str) -> bool:
+    return "_" in text and bool(verdicts_in(text))
+
+
+def _match(ids: list[str], digests: list[str], versions: list[Record]) -> list[int]:
+    """Each sample's key. A text that is known keeps its verdicts, also under a new ID or after an undone edit."""
+    exact = {(version.id, version.digest): version.key for version in reversed(versions)}
+    keys = [exact.get(sample, 0) for sample in zip(ids, digests, strict=True)]
+    matched, spare = set(keys), dict[str, list[int]]()
+    for version in reversed(versions):
+        if version.key not in matched:
+            spare.setdefault(version.digest, []).append(version.key)
+    last = len(versions)
+    for at, key in enumerate(keys):
+        if not key:
+            keys[at] = spare[digests[at]].pop() if spare.get(digests[at]) else (last := last + 1)
+    return keys
+
+
+def _replan(study: Study, before: Record, afresh: bool) -> None:
+    ledger, settings = study.ledger, study.settings.pairs
+    under_way = before.unpaired or ledger.requests.count_by_state()["waiting"]
+    # What was never sent costs nothing to plan again.
+    ledger.requests.drop_waiting()
+    pairs = load_pairs(study)
+    n, mean_size = len(pairs.ids), float(pairs.sizes.mean())
+    ledger.update_study(mean_prompt_size=study.format.prompt_size(mean_size, mean_size))
+    if settings.design == "file":
+        _add_listed_pairs(study, pairs)
+        ledger.update_study(unpaired=0, rounds_left=0, spared=0)
+        return
+
+    total = total_requests(design_of(study), n)
+    check_study_size(total, n, settings.design)
+    # Removing a sample from a finished study is no reason to spend.
+    newcomers = n - len(np.unique(np.concatenate([pairs.first, pairs.second])))
+    tops_up = afresh or under_way or newcomers == n or (newcomers and settings.design == "all")
+    unpaired = max(total - len(pairs.first), 0) if tops_up else 0
+    joining = newcomers and ledger.requests.last_round() and not afresh and settings.design != "all"
+    if joining:
+        # A newcomer gets its full number of comparisons. Those with other newcomers count for both.
+        unpaired = max(unpaired, min(math.ceil(2 * total * newcomers / (n + newcomers)), total))
+    rounds = settings.rounds if settings.design == "adaptive" else 1
+    rounds_left = min(max(round(rounds * unpaired / total), 2 if joining else 1), rounds)
+    ledger.update_study(unpaired=unpaired, rounds_left=rounds_left, spared=0 if afresh else before.spared)
+
+
+def _add_listed_pairs(study: Study, pairs: Pairs) -> None:
+    settings, n = study.settings.pairs, len(pairs.ids)
+    first, second = read_pairs(study.folder / str(settings.path), pairs.ids)
+    listed = with_reversed(first, second, settings.reversed_share, settings.seed)
+    check_study_size(len(listed.first), n, "file")
+    taken = pairs.first * n + pairs.second
+    new = ~np.isin(listed.first * n + listed.second, taken)
+    # The reversed pairs are a random draw. After an edit, those of the earlier draw stand in for it.
+    drawn_before = int((~np.isin(taken, listed.first * n + listed.second)).sum())
+    new[np.flatnonzero(new & listed.reverses)[:drawn_before]] = False
+    add_requests(study, pairs, listed.first[new], listed.second[new], study.ledger.requests.last_round() + 1)

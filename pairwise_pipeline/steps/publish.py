@@ -1,0 +1,105 @@
+"""Writing the result files that are out of date."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pairwise_pipeline.report.checks import Summary
+from pairwise_pipeline.report.findings import Findings
+from pairwise_pipeline.report.page import render
+from pairwise_pipeline.report.tables import write_atomically, write_table
+from pairwise_pipeline.steps.editions import edition, is_due
+from pairwise_pipeline.steps.owed import owed
+from pairwise_pipeline.steps.status import Status, status
+from pairwise_pipeline.steps.study import Study, digest
+from pairwise_pipeline.steps.tables import batches_table, gaps_table, judgments_table, scores_table
+
+FILES = {
+    "gaps": ("gaps.csv", "gaps.parquet", "batches.csv", "batches.parquet"),
+    "judgments": ("judgments.csv", "judgments.parquet"),
+    "scores": ("scores.csv", "scores.parquet"),
+    "report": ("report.html",),
+}
+
+
+def publish(study: Study, *names: str) -> tuple[Status, Summary]:
+    """Bring these outputs up to date. Returns the study's status, and the last one's summary."""
+    snapshot, summary = study.snapshot(), {}
+    outlook = owed(study, snapshot)
+    now = status(study, snapshot, outlook)
+    for name in names:
+        present = all((study.results / file).exists() for file in FILES[name])
+        if present and not is_due(study, snapshot, name, outlook.state, outlook.moving, eager=True):
+            summary = snapshot.outputs[name].summary
+        else:
+            summary = _WRITERS[name](study, now)
+            study.ledger.note_output(name, edition(study, snapshot, name, outlook.state), summary)
+    return now, summary
+
+
+def _gaps(study: Study, now: Status) -> Summary:
+    write_table(study.results, "gaps", gaps_table(study, now))
+    write_table(study.results, "batches", batches_table(now))
+    return {}
+
+
+def _judgments(study: Study, now: Status) -> Summary:
+    table = judgments_table(study, now.simulated)
+    write_table(study.results, "judgments", table)
+    return {"rows": table.num_rows, "distinct_ids": len(table["custom_id"].unique())}
+
+
+def _scores(study: Study, now: Status) -> Summary:
+    table, summary = scores_table(study, now.simulated)
+    write_table(study.results, "scores", table)
+    if summary["judgments"]:
+        study.ledger.note_round(now.round, summary["judgments"], summary["reliability"])
+    return summary
+
+
+def read_result(study: Study, name: str, columns: list[str] | None = None) -> pa.Table:
+    with (study.results / f"{name}.parquet").open("rb") as file:
+        return pq.read_table(file, columns=columns)
+
+
+def _report(study: Study, now: Status) -> Summary:
+    ledger = study.ledger
+    ids, keys, lengths = ledger.samples.current("length")
+    texts = dict(ledger.samples.texts(keys)) if study.settings.report.include_texts else None
+    shown = ["ID1", "ID2", "better_sample", "round", "model", "content", "thoughts"]
+    findings = Findings(
+        status=asdict(now),
+        summary=ledger.outputs()["scores"].summary,
+        scores=read_result(study, "scores").to_pandas(),
+        lengths=dict(zip(ids, lengths, strict=True)),
+        judgments=read_result(study, "judgments", shown),
+        gaps=read_result(study, "gaps"),
+        rounds=[row._asdict() for row in ledger.rounds() if min(now.round, 1) <= row.round <= now.round],
+        methods=_methods(study),
+        texts={id_: texts[key] for id_, key in zip(ids, keys, strict=True)} if texts else None,
+    )
+    page = render(findings)
+    write_atomically(study.results / "report.html", page)
+    return {"bytes": len(page)}
+
+
+def _methods(study: Study) -> dict[str, Any]:
+    record, judge = study.ledger.study(), study.settings.judge
+    ids, _, digests = study.ledger.samples.current("digest")
+    return {
+        "judge": record.judge or study.judge,
+        "max_output_tokens": judge.max_output_tokens,
+        "route": judge.route,
+        "own_server": bool(judge.base_url),
+        "design": record.design or study.settings.pairs.model_dump(),
+        "max_attempts": study.limits.max_attempts,
+        "samples_path": study.settings.samples.path,
+        "samples_digest": digest(ids, digests),
+        "versions": {name: version(name) for name in ("pairwise-pipeline", "numpy", "scipy")},
+    }
+
+
+_WRITERS = {"gaps": _gaps, "judgments": _judgments, "scores": _scores, "report": _report}

@@ -1,0 +1,133 @@
+"""Claiming requests and sending them."""
+
+import tempfile
+import time
+from uuid import uuid4
+
+from pairwise_pipeline.errors import Stopped
+from pairwise_pipeline.judge.answers import Answer
+from pairwise_pipeline.judge.batches import refusal_of
+from pairwise_pipeline.judge.faults import ProviderError
+from pairwise_pipeline.judge.requests import escape
+from pairwise_pipeline.ledger.database import Record
+from pairwise_pipeline.ledger.tables import Phase, State
+from pairwise_pipeline.steps.live import ask_live
+from pairwise_pipeline.steps.owed import barred, require_same_judge
+from pairwise_pipeline.steps.poll import open_fields
+from pairwise_pipeline.steps.recover import abandon, upload_name
+from pairwise_pipeline.steps.room import Room, Shipment, dollars
+from pairwise_pipeline.steps.settle import refuse
+from pairwise_pipeline.steps.study import Study, digest
+from pairwise_pipeline.steps.trouble import attempting
+
+
+def start(study: Study) -> None:
+    """Record that a person wants this study run. Sensors and schedules act only on such studies."""
+    require_same_judge(study)
+    snapshot = study.snapshot()
+    if snapshot.study.started_at or not snapshot.study.source:
+        return
+    _ = study.provider  # A missing key or price is found before the study counts as started.
+    room = Room(study, snapshot)
+    with study.ledger.writing():
+        study.ledger.requests.end_pilot()
+        study.ledger.update_study(started_at=time.time())
+    if not room.can_finish:
+        raise Stopped(room.shortfall)
+
+
+def send(study: Study, state: State) -> None:
+    """Send the requests that are WAITING, or those to RETRY, as far as there is room."""
+    snapshot = study.snapshot()
+    lanes = [lane for lane in snapshot.lanes if lane.state == state]
+    if not lanes or barred(study, snapshot):
+        return
+    room = Room(study, snapshot)
+    with attempting(study, "send"):
+        for lane in lanes:
+            while room.can_finish and (shipment := room.shipment(lane)):
+                if not (batch := ship(study, shipment)):
+                    return
+                if batch.phase == Phase.OPEN:
+                    room.take(shipment)
+                elif batch.refusal == "queue_full":
+                    return
+                else:
+                    room = Room(study, study.snapshot())
+
+
+def ship(study: Study, shipment: Shipment) -> Record | None:
+    """The batch as it stands after sending, or None if the study was put on hold meanwhile."""
+    _ = study.provider
+    if not (batch := _claim(study, shipment)):
+        return None
+    count = f"{batch.requests:,} requests"
+    if shipment.route == "live":
+        study.say(f"Asking {count} live, at the full price: at most about {dollars(batch.reserved_usd)}.")
+        ask_live(study, batch)
+    else:
+        study.say(f"Submitting a batch of {count}.")
+        _submit(study, batch, shipment.requests)
+    return study.ledger.batches.get(batch.key)
+
+
+def _claim(study: Study, shipment: Shipment) -> Record | None:
+    ledger, keys, live = study.ledger, [request[0] for request in shipment.requests], shipment.route == "live"
+    with ledger.writing():
+        if ledger.study().hold:
+            return None
+        token = uuid4().hex
+        batch = ledger.batches.add(
+            **{name: value for name, value in shipment._asdict().items() if name != "requests"},
+            **({"batch_id": f"live_{token[:12]}", "status": "in_progress", "cleaned": True} if live else {}),
+            token=token,
+            phase=Phase.OPEN if live else Phase.CLAIMED,
+            requests=len(keys),
+            first_request=keys[0],
+            last_request=keys[-1],
+            round=shipment.requests[-1].round,
+            model=study.settings.judge.model,
+            judge=digest(study.judge),
+            own_prices=study.own_prices,
+            simulated=study.settings.judge.provider == "sandbox",
+            created_at=time.time(),
+        )
+        if not ledger.requests.claim(keys, batch.key):
+            raise Stopped("Another process claimed these requests first. Run the study again.")
+    return batch
+
+
+def _submit(study: Study, batch: Record, requests: list[Record]) -> None:
+    batches, texts = study.ledger.batches, study.escaped
+    needed = {key for request in requests for key in request[2:4]} - texts.keys()
+    texts.update((key, escape(text)) for key, text in study.ledger.samples.texts(list(needed)))
+    try:
+        # The file has no name on disk, so that not even a killed process leaves it behind.
+        with tempfile.TemporaryFile(buffering=2**20) as file:
+            file.writelines(study.format.lines((id_, texts[a], texts[b]) for _, id_, a, b, _, _ in requests))
+            file.seek(0)
+            file_id = study.provider.upload(upload_name(batch), file)
+    except ProviderError as error:
+        # An oversize file gets a bare 400.
+        if error.status not in (400, 413):
+            abandon(study, batch, uploaded=error.kind == "unclear")
+            raise
+        refuse(study, batch, "too_large", Answer(None, 400, reason="file_refused", message=str(error)))
+        return
+
+    unsure = {"phase": Phase.CREATING, "input_file_id": file_id, "unsure_since": time.time()}
+    if not batches.update(batch.key, only_in=Phase.CLAIMED, **unsure):
+        return
+    try:
+        remote = study.provider.create(file_id, study.format.url, batch.token)
+    except ProviderError as error:
+        if error.kind == "unclear":
+            batches.update(batch.key, unsure_since=time.time())
+            raise
+        batches.update(batch.key, unsure_since=None)
+        if not (refusal := refusal_of(error.code)):
+            abandon(study, batch)
+            raise
+        refuse(study, batch, refusal, Answer(None, 400, reason=error.code, message=str(error)))
+    else:
+        batches.update(batch.key, only_in=Phase.CREATING, **open_fields(remote))

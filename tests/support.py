@@ -1,0 +1,150 @@
+"""A study to test on, and the ways to run it."""
+
+import csv
+import io
+import json
+import time
+from contextlib import redirect_stderr, redirect_stdout
+from typing import NamedTuple
+
+import pandas as pd
+
+from pairwise_pipeline.cli.main import main
+from pairwise_pipeline.ledger.tables import State
+from pairwise_pipeline.sandbox.judge import digest
+from pairwise_pipeline.steps.ingest import collect
+from pairwise_pipeline.steps.intake import take_samples
+from pairwise_pipeline.steps.owed import Task, owed
+from pairwise_pipeline.steps.pairing import plan_round
+from pairwise_pipeline.steps.poll import poll
+from pairwise_pipeline.steps.publish import publish
+from pairwise_pipeline.steps.send import send, start
+from pairwise_pipeline.steps.status import status
+from pairwise_pipeline.steps.study import Study
+
+KEY = "sk-test-0123456789-never-written-down"
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+def cli(*args):
+    """`pairwise ARGS`, in this process."""
+    out, err = io.StringIO(), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err):
+        try:
+            main([str(arg) for arg in args])
+        except SystemExit as stop:
+            return Outcome(stop.code or 0, out.getvalue(), err.getvalue())
+
+
+def essays(count, start=0):
+    words = [
+        "school",
+        "because",
+        "however",
+        "evidence",
+        "children",
+        "learn",
+        "therefore",
+        "good",
+        "remarkable",
+    ]
+    return {
+        f"a_{n:03}": f"Essay {n}. "
+        + " ".join(words[(n * k + k * k) % len(words)] for k in range(8 + n * 7 % 40))
+        for n in range(start, start + count)
+    }
+
+
+def do(study, task):
+    """The steps of a task's job, without Dagster's half a second for each run."""
+    with study.ledger.lock():
+        if task == Task.COLLECT:
+            collect(study)
+        elif task == Task.RETRY:
+            send(study, State.RETRY)
+        elif task == Task.SEND:
+            plan_round(study)
+            send(study, State.WAITING)
+        else:
+            publish(study, "gaps", "judgments", "scores", "report")
+
+
+class Lab:
+    def __init__(self, folder, samples=10):
+        self.folder = folder
+        self.settings = {
+            "samples": {"path": "samples.csv"},
+            "trait": {"preset": "overall_quality"},
+            "judge": {"model": "gpt-5.6-luna"},
+            "pairs": {"design": "balanced", "comparisons_per_sample": 6},
+            "limits": {"poll_seconds": 0.01, "listing_lag_seconds": 0.2},
+        }
+        folder.mkdir(parents=True, exist_ok=True)
+        self.write_samples(essays(samples))
+        self.set()
+
+    def write_samples(self, texts):
+        self.texts = dict(texts)
+        with (self.folder / "samples.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([("ID", "text"), *self.texts.items()])
+
+    def set(self, **sections):
+        """Change study.toml. None removes a key."""
+        for name, values in sections.items():
+            self.settings.setdefault(name, {}).update(values)
+        lines = []
+        for name, values in self.settings.items():
+            lines += [f"[{name}]", *(f"{k} = {json.dumps(v)}" for k, v in values.items() if v is not None)]
+        (self.folder / "study.toml").write_text("\n".join(lines))
+
+    def open(self):
+        return Study(self.folder)
+
+    def begin(self):
+        """What a person's first run does, up to the first batches."""
+        with self.open() as study, study.ledger.lock():
+            take_samples(study)
+            plan_round(study)
+            start(study)
+            send(study, State.WAITING)
+
+    def follow(self, seconds=30):
+        """What the sensors do, until nothing more happens by itself."""
+        deadline = time.monotonic() + seconds
+        with self.open() as study:
+            while time.monotonic() < deadline:
+                poll(study)
+                outlook = owed(study)
+                if outlook.task:
+                    do(study, outlook.task)
+                elif outlook.moving:
+                    time.sleep(0.005)
+                else:
+                    return status(study)
+        raise AssertionError(f"The study did not settle: {outlook}")
+
+    def finish(self):
+        self.begin()
+        return self.follow()
+
+    def status(self):
+        with self.open() as study:
+            return status(study)
+
+    def table(self, name):
+        return pd.read_parquet(self.folder / "results" / f"{name}.parquet")
+
+    def assert_matches(self, bill):
+        """Each judgment is the server's own verdict on those two texts, and none was paid for twice."""
+        judgments = self.table("judgments")
+        paid = [charge for charge in bill if charge.verdict]
+        assert len(paid) == len({charge.custom_id for charge in paid})
+        assert {(c.custom_id, c.digest1, c.digest2, (c.digest1, c.digest2)[c.verdict - 1]) for c in paid} == {
+            (row.custom_id, *(digest(self.texts[id_]) for id_ in (row.ID1, row.ID2, row.better_id)))
+            for row in judgments.itertuples()
+        }
