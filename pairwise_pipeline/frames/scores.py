@@ -158,6 +158,9 @@ def _notes(table: Judgments, fit: Fit, method: str) -> list[str]:
         )
     if unjudged:
         notes.append(f"Without a verdict, and so without a score: {_names(table.ids[fit.component == 0])}.")
+    plain = table.ids.astype("str").str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if len(alike := table.ids[plain.duplicated(keep=False)]):
+        notes.append(f"These IDs look alike, but count as different samples: {_names(alike)}.")
     if not table.has_order():
         notes.append("The winner is always in the same column, so no position effect was fitted.")
     if method == "mle":

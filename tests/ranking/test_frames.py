@@ -97,6 +97,12 @@ def test_rows_without_a_verdict_are_skipped_and_their_samples_unranked():
     assert "rows 3, 4 and 6" in scores.attrs["notes"][0]
 
 
+def test_ids_that_look_alike_stay_apart_with_a_note():
+    scores = fit_scores(table("winner,loser Ann,Bo Bo,ann"))
+    assert len(scores) == 3
+    assert '"Ann" and "ann"' in scores.attrs["notes"][0]
+
+
 def test_numeric_ids_survive_a_missing_verdict_and_win_over_positions():
     frame = pd.DataFrame({"ID1": [2, 1, 100000], "ID2": [1, 2, 1], "winner": [2, 2, np.nan]})
     assert fit_scores(frame)["ID"].tolist() == [2, 1, 100000]
