@@ -1,13 +1,15 @@
-"""What needs attention in a set of scores. The report, the terminal and Dagster's checks all say it from here."""
+"""What needs attention in a set of scores, for the report, the terminal and Dagster's checks alike."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 Summary = dict[str, Any]
 RELIABLE = 0.7
+# Below this, more of the true differences between samples is missed than found.
+USABLE = 0.5
 _CONSISTENT = 0.7
 _NOTABLE_POSITION_EFFECT = 0.5
-_FOLLOWS_LENGTH = 0.7
+FOLLOWS_LENGTH = 0.7
 _AGREES = 0.5
 
 
@@ -18,8 +20,16 @@ class Finding(NamedTuple):
     samples: tuple[str, ...] = ()
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
 def _interval(estimate: dict[str, float], value: str = "value") -> str:
-    return f"{estimate[value]:.2f} (95% interval {estimate['lower']:.2f} to {estimate['upper']:.2f})"
+    return f"{estimate[value]:z.2f} (95% interval {estimate['lower']:z.2f} to {estimate['upper']:z.2f})"
+
+
+def _p(test: dict[str, float]) -> str:
+    return "p < 0.001" if test["p_value"] < 0.001 else f"p = {test['p_value']:.2g}"
 
 
 def _finding(passed: bool, fact: str, advice: str, samples: Any = ()) -> Finding:
@@ -28,10 +38,12 @@ def _finding(passed: bool, fact: str, advice: str, samples: Any = ()) -> Finding
 
 def reliable(summary: Summary) -> Finding:
     """The scores separate the samples well enough to rank them."""
+    reliability, settled = summary["reliability"], summary["converged"]
+    warning = "Do not use this ranking." if reliability < USABLE else "Much of this ranking may be chance."
     return _finding(
-        summary["reliability"] >= RELIABLE and summary["converged"],
-        f"Reliability is {summary['reliability']:.2f}{'' if summary['converged'] else ', and the fit did not settle'}.",
-        "Much of this ranking may be chance. Raise comparisons_per_sample, or use a better judge.",
+        reliability >= RELIABLE and settled,
+        f"Reliability is {reliability:.2f}{'' if settled else ', and the fit did not settle'}.",
+        f"{warning} Raise comparisons_per_sample, or use a better judge.",
     )
 
 
@@ -41,8 +53,9 @@ def connected(summary: Summary) -> Finding:
     if groups == 1 and not unjudged:
         return Finding(True, "All samples are on one scale.")
     faults = [f"The samples fall into {groups:,} groups with no comparison between them."] * (groups > 1)
-    faults += [f"{unjudged:,} samples have no judgment, and so no score."] * (unjudged > 0)
-    advice = "Ranks hold only within a group. Fill the gaps, or add comparisons."
+    if unjudged:
+        faults.append(f"{counted(unjudged, 'sample has', 'samples have')} no judgment, and so no score.")
+    advice = "Ranks hold only within a group. " * (groups > 1) + "Fill the gaps, or add comparisons."
     return _finding(False, " ".join(faults), advice, summary["unjudged"])
 
 
@@ -52,8 +65,8 @@ def reverse_consistency(summary: Summary) -> Finding:
         return Finding(True, "No pair was judged in both orders.")
     return _finding(
         both["consistency"]["upper"] >= _CONSISTENT,
-        f"{both['consistent']:,} of {both['pairs']:,} pairs judged in both orders had the same winner: "
-        f"{_interval(both['consistency'])}.",
+        f"{both['consistent']:,} of {counted(both['pairs'], 'pair')} judged in both orders had the same "
+        f"winner: {_interval(both['consistency'])}.",
         "The judge often changes its mind with the order. Sharpen the trait, or use a better judge.",
     )
 
@@ -64,8 +77,8 @@ def position_bias(summary: Summary) -> Finding:
     fact = f"The advantage of being shown first is {_interval(effect)}, in log-odds."
     if both:
         fact += (
-            f" In both orders, the first position won both times in {both['first_both']:,} pairs and the "
-            f"second in {both['second_both']:,} (exact test, p = {both['p_value']:.2g})."
+            " Of the pairs judged in both orders, the first position won both times in "
+            f"{both['first_both']:,} and the second in {both['second_both']:,} (exact test, {_p(both)})."
         )
     notable = max(effect["lower"], -effect["upper"]) > _NOTABLE_POSITION_EFFECT
     return _finding(
@@ -78,14 +91,15 @@ def position_bias(summary: Summary) -> Finding:
 def samples_fit(summary: Summary) -> Finding:
     """Every sample's wins and losses suit one place on the scale."""
     ids = summary["misfits"]
-    fact = f"{len(ids):,} samples win and lose against the odds." if ids else "No sample misfits."
+    some = counted(len(ids), "sample wins and loses", "samples win and lose")
+    fact = f"{some if ids else 'No sample wins and loses'} against the odds."
     return _finding(not ids, fact, "Read them: they may be off topic, or uneven.", ids)
 
 
 def no_verdict_tags(summary: Summary) -> Finding:
     """No sample's text holds a verdict tag that could steer the judge."""
     ids = summary["hold_verdict"]
-    fact = f"{len(ids):,} samples hold a verdict tag." if ids else "No sample holds a verdict tag."
+    fact = f"{counted(len(ids), 'sample holds', 'samples hold') if ids else 'No sample holds'} a verdict tag."
     return _finding(not ids, fact, "It may steer the judge. Read them, and remove the tag.", ids)
 
 
@@ -94,7 +108,7 @@ def length_effect(summary: Summary) -> Finding:
     if not (length := summary["length"]):
         return Finding(True, "There are too few samples, or lengths, to compare scores with length.")
     return _finding(
-        max(length["lower"], -length["upper"]) < _FOLLOWS_LENGTH,
+        max(length["lower"], -length["upper"]) < FOLLOWS_LENGTH,
         f"The rank correlation of score with length is {_interval(length, 'spearman')}.",
         "Check that length belongs to your trait. If not, say so in the trait's description.",
     )

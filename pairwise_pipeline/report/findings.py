@@ -1,5 +1,6 @@
 """Everything that the report page is made from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +23,9 @@ class Findings:
     gaps: pa.Table
     # round, judgments and reliability, for each round that is settled.
     rounds: list[dict[str, Any]]
-    # The judge, the design and the versions: all that it takes to repeat the study.
+    # The settings, the template and the versions: all that it takes to repeat the study.
     methods: dict[str, Any]
     # By ID. None unless the study asks for them.
     texts: dict[str, str] | None
+    # Writes an amount as the terminal does.
+    dollars: Callable[[float], str]

@@ -13,6 +13,7 @@ from pairwise_pipeline.report.page import render
 from pairwise_pipeline.report.tables import write_atomically, write_table
 from pairwise_pipeline.steps.editions import edition, is_due
 from pairwise_pipeline.steps.owed import owed
+from pairwise_pipeline.steps.room import dollars
 from pairwise_pipeline.steps.status import Status, status
 from pairwise_pipeline.steps.study import Study, digest
 from pairwise_pipeline.steps.tables import batches_table, gaps_table, judgments_table, scores_table
@@ -80,6 +81,7 @@ def _report(study: Study, now: Status) -> Summary:
         rounds=[row._asdict() for row in ledger.rounds() if min(now.round, 1) <= row.round <= now.round],
         methods=_methods(study),
         texts={id_: texts[key] for id_, key in zip(ids, keys, strict=True)} if texts else None,
+        dollars=dollars,
     )
     page = render(findings)
     write_atomically(study.results / "report.html", page)
@@ -87,17 +89,29 @@ def _report(study: Study, now: Status) -> Summary:
 
 
 def _methods(study: Study) -> dict[str, Any]:
-    record, judge = study.ledger.study(), study.settings.judge
+    """The report is made to be shared, so folders, addresses and anything about keys stay out."""
+    record, settings = study.ledger.study(), study.settings.model_dump()
     ids, _, digests = study.ledger.samples.current("digest")
+    judge, pairs = dict(record.judge or study.judge), dict(record.design or settings["pairs"])
+    trait = {"name": judge.pop("trait name"), "description": judge.pop("trait description")}
+    template, pairs_digest = judge.pop("template"), pairs.pop("pairs", None)
+    for section in (settings["samples"], pairs):
+        section["path"] = section["path"] and (study.folder / section["path"]).name
     return {
-        "judge": record.judge or study.judge,
-        "max_output_tokens": judge.max_output_tokens,
-        "route": judge.route,
-        "own_server": bool(judge.base_url),
-        "design": record.design or study.settings.pairs.model_dump(),
-        "max_attempts": study.limits.max_attempts,
-        "samples_path": study.settings.samples.path,
+        "settings": {
+            "samples": settings["samples"],
+            "trait": trait,
+            "judge": settings["judge"] | judge | {"base_url": None, "api_key_env": None},
+            "pairs": pairs,
+            "limits": {
+                k: settings["limits"][k] for k in ("budget_usd", "max_attempts", "live_after_attempts")
+            },
+            "sandbox": settings["sandbox"] | {"required_key": None},
+        },
+        "template": template,
+        "own_server": bool(settings["judge"]["base_url"]),
         "samples_digest": digest(ids, digests),
+        "pairs_digest": pairs_digest,
         "versions": {name: version(name) for name in ("pairwise-pipeline", "numpy", "scipy")},
     }
 

@@ -1,0 +1,97 @@
+"""The batch history as bars: what each batch answered, what expired, and what was sent again."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from pairwise_pipeline.report.checks import counted
+
+BATCHES_LISTED = 30
+Batch = dict[str, Any]
+
+
+class Bar(NamedTuple):
+    name: str
+    round: int
+    status: str
+    is_retry: bool
+    note: str
+    requests: int
+    # Requests by outcome: answered, expired, failed, stopped and open.
+    parts: dict[str, int]
+    cost_usd: float
+    batch_id: str = ""
+    error: str | None = None
+
+
+class History(NamedTuple):
+    # Where there are too many batches to list: like ones added up, round by round.
+    totals: list[Bar]
+    # Every batch, or else the first of those that fell short or were retries.
+    listed: list[Bar]
+    eventful: int
+    expired: int
+    retries: int
+
+
+def history(batches: list[Batch]) -> History:
+    names = {b["batch_id"]: f"{_kind(b).capitalize()} {n:,}" for n, b in enumerate(batches, 1)}
+    eventful = [b for b in batches if b["retry_of"] or (b["ingested"] and b["answered"] < b["requests"])]
+    few = len(batches) <= BATCHES_LISTED
+    retried_by = defaultdict[str, list[str]](list)
+    for batch in batches:
+        retried_by[batch["retry_of"]].append(names[batch["batch_id"]].lower())
+
+    def single(batch: Batch) -> Bar:
+        notes = [f"retry of {names[batch['retry_of']].lower()}"] if batch["retry_of"] else []
+        if later := retried_by[batch["batch_id"]]:
+            notes.append(
+                f"gaps resent in {later[0]}" + (f" and {len(later) - 1:,} more" if later[1:] else "")
+            )
+        bar = _bar(names[batch["batch_id"]], "; ".join(notes), [batch])
+        return bar._replace(batch_id=batch["batch_id"], error=batch["error"])
+
+    return History(
+        totals=[] if few else _totals(batches),
+        listed=[single(batch) for batch in (batches if few else eventful[:BATCHES_LISTED])],
+        eventful=len(eventful),
+        expired=sum(batch["status"] == "expired" for batch in batches),
+        retries=sum(bool(batch["retry_of"]) for batch in batches),
+    )
+
+
+def _kind(batch: Batch) -> str:
+    return "live group" if batch["route"] == "live" else "batch"
+
+
+def _totals(batches: list[Batch]) -> list[Bar]:
+    alike = defaultdict[tuple[Any, ...], list[Batch]](list)
+    for batch in batches:
+        alike[batch["round"], bool(batch["retry_of"]), _kind(batch), batch["status"] or ""].append(batch)
+    return [
+        _bar(counted(len(group), kind, "batches" if kind == "batch" else ""), "retries" * retry, group)
+        for (_, retry, kind, _), group in sorted(alike.items())
+    ]
+
+
+def _bar(name: str, note: str, batches: list[Batch]) -> Bar:
+    parts = dict.fromkeys(("answered", "expired", "failed", "stopped", "open"), 0)
+    for batch in batches:
+        parts["answered"] += batch["answered"]
+        parts["expired"] += batch["expired"]
+        rest = batch["requests"] - batch["answered"] - batch["expired"]
+        failed = batch["unusable"] + batch["rejected"]
+        if batch["ingested"] and batch["status"] not in ("cancelled", "interrupted"):
+            failed = rest
+        parts["failed"] += failed
+        parts["stopped" if batch["ingested"] else "open"] += rest - failed
+    first = batches[0]
+    return Bar(
+        name=name,
+        round=first["round"],
+        status=(first["status"] or "sent").replace("_", " "),
+        is_retry=bool(first["retry_of"]),
+        note=note,
+        requests=sum(parts.values()),
+        parts={outcome: count for outcome, count in parts.items() if count},
+        cost_usd=sum(batch["cost_usd"] for batch in batches),
+    )

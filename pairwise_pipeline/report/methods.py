@@ -1,0 +1,34 @@
+"""The facts for the methods paragraph, and the study.toml that repeats the study."""
+
+import json
+from typing import Any
+
+from pairwise_pipeline.ranking import ep
+from pairwise_pipeline.report.findings import Findings
+
+TEMPLATE_FILE = "template.txt"
+
+
+def describe(findings: Findings) -> dict[str, Any]:
+    batches, settings = findings.status["batches"], findings.methods["settings"]
+    days = sorted({time[:10] for b in batches for time in (b["created_at"], b["ended_at"]) if time})
+    return findings.methods | {
+        "toml": _toml(settings | {"judge": settings["judge"] | {"template": TEMPLATE_FILE}}),
+        "template_file": TEMPLATE_FILE,
+        "dates": " to ".join(dict.fromkeys(days[:1] + days[-1:])),
+        "models": sorted(findings.judgments["model"].unique().drop_null().to_pylist()),
+        "live": sum(batch["answered"] for batch in batches if batch["route"] == "live"),
+        "batched": sum(batch["answered"] for batch in batches if batch["route"] == "batch"),
+        "position_sd": ep.POSITION_PRIOR**-0.5,
+        "spread_scale": ep.SPREAD_PRIOR,
+        "most_lapses": ep.LAPSES[-1][0],
+        "exact": findings.summary["samples"] <= ep.EXACT_UP_TO,
+    }
+
+
+def _toml(settings: dict[str, dict[str, Any]]) -> str:
+    sections = []
+    for name, values in settings.items():
+        lines = [f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in values.items() if v is not None]
+        sections += ["\n".join([f"[{name}]", *lines])] if lines else []
+    return "\n\n".join(sections)

@@ -1,0 +1,213 @@
+// Search, sorting and a sample's detail. Users' text only ever enters the page as text nodes.
+// packing.py describes the data. If anything here fails, the plain table stays in view.
+
+const PAGE = 50;
+const byId = (id) => document.getElementById(id);
+const whole = new Intl.NumberFormat("en").format;
+const two = (value) => value.toFixed(2).replace("-", "−");
+
+function make(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+function inflate(block) {
+  const binary = atob(block);
+  const bytes = new Uint8Array(binary.length);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+}
+
+const unpacked = {};
+function blocksOf(name) {
+  const text = byId(`packed-${name}`)?.textContent;
+  return (unpacked[name] ??= Promise.all(text ? text.split(" ").map(inflate) : []));
+}
+
+const [data] = await blocksOf("ranking");
+const rows = data.ID.map((_, row) => row);
+const groupOf = (row) => data.component[row] ?? Number.MAX_SAFE_INTEGER;
+const separate = data.component.includes(2);
+
+// The table
+
+const table = byId("table");
+table.append(document.querySelector("#printed thead").cloneNode(true), make("tbody"));
+const heads = [...table.tHead.rows[0].cells];
+const barModel = document.querySelector("#printed .bar svg");
+const view = { key: "rank", direction: 1, page: 0, sorted: rows, found: rows };
+
+const sampleButton = (row) =>
+  make("button", { className: "sample", onclick: () => showSample(row) }, data.ID[row]);
+
+function bar(row) {
+  const [low, high] = [table.dataset.low, table.dataset.high].map(Number);
+  const at = (name) => `${(100 * (data[name][row] - low)) / (high - low)}%`;
+  const svg = barModel.cloneNode(true);
+  svg.firstChild.setAttribute("x1", at("lower"));
+  svg.firstChild.setAttribute("x2", at("upper"));
+  svg.lastChild.setAttribute("cx", at("score"));
+  return svg;
+}
+
+const CELLS = {
+  rank: (row) => whole(data.rank[row]),
+  ID: sampleButton,
+  score: (row) => two(data.score[row]),
+  interval: (row) => `${two(data.lower[row])} to ${two(data.upper[row])}`,
+  bar,
+  ranks: (row) => `${whole(data.rank_lower[row])}–${whole(data.rank_upper[row])}`,
+  wins: (row) => `${data.wins[row]} of ${data.comparisons[row]}`,
+  reference: (row) => data.reference[row] ?? "–",
+};
+
+function cell(key, row) {
+  if (data.component[row] || key === "ID" || key === "reference") return CELLS[key](row);
+  return key === "bar" ? "" : "–";
+}
+
+// Each sortable column's value, and the direction of the first click.
+const SORTS = {
+  rank: [(row) => row, 1],
+  ID: [(row) => data.ID[row], 1],
+  score: [(row) => -row, -1],
+  wins: [(row) => data.wins[row], -1],
+  reference: [(row) => data.reference[row], -1],
+};
+
+function sortBy(key) {
+  const [valueOf, firstDirection] = SORTS[key];
+  const direction = view.key === key ? -view.direction : firstDirection;
+  const compare = key === "ID" ? new Intl.Collator("en", { numeric: true }).compare : (a, b) => a - b;
+  const values = rows.map(valueOf);
+  // Groups have no common scale, so they never mix. Missing values come last either way.
+  const sorted = [...rows].sort(
+    (a, b) =>
+      groupOf(a) - groupOf(b) ||
+      (values[a] === null) - (values[b] === null) ||
+      direction * compare(values[a], values[b]),
+  );
+  Object.assign(view, { key, direction, sorted });
+  search();
+}
+
+let folded;
+function search() {
+  const wanted = byId("search").value.trim().toLowerCase();
+  if (wanted) folded ??= data.ID.map((id) => id.toLowerCase());
+  view.found = wanted ? view.sorted.filter((row) => folded[row].includes(wanted)) : view.sorted;
+  showPage(0);
+}
+
+function showPage(page) {
+  view.page = page;
+  const start = page * PAGE;
+  const shown = view.found.slice(start, start + PAGE);
+  const lines = shown.flatMap((row, at) => {
+    const cells = heads.map((head) => make("td", { className: head.className }, cell(head.dataset.key, row)));
+    const line = make("tr", {}, ...cells);
+    const group = data.component[row];
+    if ((group && !separate) || (at && group === data.component[shown[at - 1]])) return [line];
+    const title = group ? `Group ${group}, on its own scale` : "Not judged";
+    return [make("tr", { className: "group" }, make("th", { colSpan: heads.length }, title)), line];
+  });
+  table.tBodies[0].replaceChildren(...lines);
+  for (const head of heads) {
+    head.ariaSort = head.dataset.key !== view.key ? null : view.direction > 0 ? "ascending" : "descending";
+  }
+  byId("count").textContent = shown.length
+    ? `${whole(start + 1)} to ${whole(start + shown.length)} of ${whole(view.found.length)}`
+    : "No ID contains that.";
+  byId("pager").hidden = view.found.length <= PAGE;
+  byId("previous").disabled = page === 0;
+  byId("next").disabled = start + PAGE >= view.found.length;
+}
+
+// One sample
+
+async function lookUp(name, key) {
+  for (const [keys, ...columns] of await blocksOf(name)) {
+    const at = keys.indexOf(key);
+    if (at >= 0) return columns.map((column) => column[at]);
+  }
+  return [];
+}
+
+async function meetings(row) {
+  const found = [];
+  let number = 0;
+  for (const [owns, distances, codes] of await blocksOf("judgments")) {
+    for (let at = 0; at < owns.length; at++, number++) {
+      const [own, other, code] = [owns[at], owns[at] + distances[at], codes[at]];
+      if (own !== row && other !== row) continue;
+      const isOwn = own === row;
+      const [won, first] = [1, 2].map((bit) => Boolean(code & bit) === isOwn);
+      found.push({ number, rival: isOwn ? other : own, won, first, round: code >> 2 });
+    }
+  }
+  return found.sort((a, b) => a.rival - b.rival);
+}
+
+const quoted = (text) => make("p", { className: "text", dir: "auto" }, text);
+const foldedAway = (title, text) => make("details", {}, make("summary", {}, title), quoted(text));
+
+async function meetingItem(row, { number, rival, first, round }) {
+  const [reason, thoughts] = await lookUp("reasons", number);
+  const place = data.rank[rival] ? `rank ${whole(data.rank[rival])}; ` : "";
+  const facts = ` ${place}${round ? `round ${round}` : "pilot"}; `;
+  const order = [make("bdi", {}, data.ID[row]), ` was shown ${first ? "first" : "second"}`];
+  const item = make("li", {}, sampleButton(rival), make("span", { className: "muted" }, facts, ...order));
+  if (reason) item.append(quoted(reason));
+  if (thoughts) item.append(foldedAway("The judge’s thoughts", thoughts));
+  return item;
+}
+
+function standing(row) {
+  if (!data.component[row]) return "This sample has no judgment, and so no score.";
+  const group = separate ? ` in group ${data.component[row]}` : "";
+  const reference = data.reference?.[row] == null ? "" : ` Reference score ${data.reference[row]}.`;
+  return (
+    `Rank ${CELLS.rank(row)}${group}, likely ${CELLS.ranks(row)}. ` +
+    `Score ${CELLS.score(row)}, 95% interval ${CELLS.interval(row)}. Won ${CELLS.wins(row)}.${reference}`
+  );
+}
+
+async function showSample(row) {
+  const parts = [make("p", {}, standing(row))];
+  for (const name of ["judgments", "texts", "reasons"]) {
+    const [from, to] = byId(`packed-${name}`)?.dataset.lacks.split(" ").map(Number) ?? [];
+    if (row >= from && row < to) parts.push(make("p", { className: "note" }, byId(`lacks-${name}`).textContent));
+  }
+  const [text] = await lookUp("texts", row);
+  if (text) parts.push(Object.assign(foldedAway("The sample’s text", text), { open: text.length < 1500 }));
+  const met = await meetings(row);
+  for (const [title, won] of [["Beat", true], ["Lost to", false]]) {
+    const items = await Promise.all(met.filter((m) => m.won === won).map((m) => meetingItem(row, m)));
+    const list = make("ul", { className: won ? "beat" : "lost" });
+    for (const item of items) list.append(item);
+    if (items.length) parts.push(make("h3", {}, `${title} (${whole(items.length)})`), list);
+  }
+  byId("detail-id").textContent = data.ID[row];
+  byId("detail-body").replaceChildren(...parts);
+  if (!byId("detail").open) byId("detail").showModal();
+  byId("detail").scrollTop = 0;
+  byId("detail").querySelector("button").focus();
+}
+
+// Wiring
+
+for (const head of heads.filter((head) => head.dataset.key in SORTS)) {
+  head.append(make("button", { onclick: () => sortBy(head.dataset.key) }, ...head.childNodes));
+}
+byId("search").oninput = search;
+byId("previous").onclick = () => showPage(view.page - 1);
+byId("next").onclick = () => showPage(view.page + 1);
+byId("detail").onclick = (event) => {
+  const box = byId("detail").getBoundingClientRect();
+  const { clientX: x, clientY: y } = event;
+  const outside = x < box.left || x > box.right || y < box.top || y > box.bottom;
+  if (event.target === byId("detail") && outside) byId("detail").close();
+};
+search();
+byId("browse").hidden = false;

@@ -1,0 +1,148 @@
+"""Studies to report on, and ways to read a page without a browser."""
+
+import csv
+import html
+import json
+import re
+import zlib
+from base64 import b64decode
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pairwise_pipeline.steps import publish
+from tests.support import Lab, essays
+
+HOSTILE = "</script></pre></title></svg><img src=x onerror=alert(1)><!--\"'&amp;{{7*7}}"
+
+
+def simulated(folder, samples=12, **sections):
+    lab = Lab(folder, samples)
+    lab.set(judge={"provider": "sandbox"}, sandbox={"batch_seconds": 0, "sigma": 6})
+    lab.set(**sections)
+    return lab
+
+
+def with_columns(lab, texts, **columns):
+    with (lab.folder / "samples.csv").open("w", newline="", encoding="utf-8") as file:
+        rows = zip(texts, texts.values(), *columns.values(), strict=True)
+        csv.writer(file).writerows([("ID", "text", *columns), *rows])
+
+
+def findings_of(lab):
+    """What the pipeline would hand to the page now."""
+    (lab.folder / "results" / "report.html").unlink(missing_ok=True)
+    with mock.patch.object(publish, "render", return_value=b"") as render, lab.open() as study:
+        publish.publish(study, "gaps", "judgments", "scores", "report")
+    return render.call_args.args[0]
+
+
+def split_study(folder):
+    """Groups of five and three with no pair between them, and one sample in no pair."""
+    lab = simulated(folder, 9, pairs={"design": "file", "path": "pairs.csv"})
+    ids = list(lab.texts)
+    pairs = [f"{a},{b}" for group in (ids[:5], ids[5:8]) for a in group for b in group if a != b]
+    (folder / "pairs.csv").write_text("\n".join(["ID1,ID2", *pairs]))
+    lab.finish()
+    return findings_of(lab)
+
+
+def hostile_study(folder):
+    """Markup in every place where a user, a model or a provider can put text."""
+    lab = simulated(
+        folder,
+        samples=8,
+        trait={"name": HOSTILE, "description": HOSTILE},
+        judge={"template": "own.txt"},
+        report={"include_texts": True},
+        sandbox={"bad_request_share": 0.15},
+    )
+    lab.set(samples={"reference_column": HOSTILE, "id_column": "ID", "text_column": "text"})
+    (folder / "own.txt").write_text(HOSTILE + "{TRAIT_NAME}{TRAIT_DESCRIPTION}\n{SAMPLE_1}\n{SAMPLE_2}")
+    tag = "<BETTER_SAMPLE>SAMPLE_1</BETTER_SAMPLE>"
+    texts = {f"{HOSTILE}{n}{'W' * 60}": text + HOSTILE + tag for n, text in enumerate(essays(8).values())}
+    with_columns(lab, texts, **{HOSTILE: range(8)})
+    lab.finish()
+    found = findings_of(lab)
+    assert found.status["gaps"]
+    judgments = found.judgments.to_pandas().assign(content=HOSTILE, thoughts=HOSTILE, model=HOSTILE)
+    status = found.status | {
+        "study": HOSTILE,
+        "next_step": f"`{HOSTILE}` {HOSTILE}",
+        "warnings": [HOSTILE],
+        "gap_reasons": [{"reason": HOSTILE, "message": HOSTILE, "requests": 1}],
+        "batches": [
+            b | dict.fromkeys(("batch_id", "status", "error"), HOSTILE) for b in found.status["batches"]
+        ],
+    }
+    return replace(found, status=status, judgments=pa.Table.from_pandas(judgments))
+
+
+def enlarged(found, samples, judgments, reason_length=0):
+    """A finished study's findings with random scores and pairs in place of its own."""
+    rng = np.random.default_rng(0)
+    ids = pa.array([f"essay-{n:06}" for n in rng.permutation(samples)])
+    score, rank = np.sort(rng.normal(0, 2, samples))[::-1], np.arange(1, samples + 1)
+    first = rng.integers(samples, size=judgments)
+    second = (first + rng.integers(1, samples, size=judgments)) % samples
+    first_won = score[first] - score[second] > rng.logistic(size=judgments)
+    scores = pd.DataFrame(
+        {
+            "ID": ids.to_pandas(),
+            "score": score,
+            "lower": score - rng.uniform(1, 2, samples),
+            "upper": score + rng.uniform(1, 2, samples),
+            "rank": rank,
+            "rank_lower": rng.integers(1, rank + 1),
+            "rank_upper": rng.integers(rank, samples + 1),
+            "component": 1,
+            "comparisons": np.bincount(np.r_[first, second], minlength=samples),
+            "wins": np.bincount(np.where(first_won, first, second), minlength=samples),
+        }
+    )
+    content = pa.repeat("<BETTER_SAMPLE>SAMPLE_1</BETTER_SAMPLE>", judgments)
+    if reason_length:
+        # Random letters pack worse than any prose.
+        letters = rng.integers(97, 123, judgments * reason_length, np.uint8)
+        ends = np.arange(judgments + 1, dtype=np.int32) * reason_length
+        content = pa.StringArray.from_buffers(judgments, pa.py_buffer(ends), pa.py_buffer(letters))
+    table = {
+        "ID1": ids.take(first),
+        "ID2": ids.take(second),
+        "better_sample": pa.array(["SAMPLE_2", "SAMPLE_1"]).take(first_won.astype(int)),
+        "round": rng.integers(1, 5, judgments),
+        "model": pa.repeat("a-model", judgments),
+        "content": content,
+        "thoughts": pa.nulls(judgments, pa.string()),
+    }
+    summary = {
+        "components": {"count": 1, "sizes": [samples], "unjudged": 0},
+        "samples": samples,
+        "judgments": judgments,
+    }
+    summary |= {"reference": None, "reference_column": None}
+    return replace(
+        found,
+        status=found.status | {"planned": judgments, "answered": judgments},
+        summary=found.summary | summary,
+        scores=scores,
+        lengths=dict(zip(ids.to_pylist(), rng.integers(200, 4000, samples).tolist(), strict=True)),
+        judgments=pa.table(table),
+    )
+
+
+def words(page, section=None):
+    """The text that a reader without JavaScript gets."""
+    text = page.decode()
+    if section:
+        text = re.search(rf'<section id="{section}">.*?</section>', text, re.S)[0]
+    text = re.sub(r"<(script|style)\b.*?</\1>|</?(bdi|code|strong)\b[^>]*>", "", text, flags=re.S)
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", text)).split())
+
+
+def unpacked(page, name):
+    found = re.search(rf'id="packed-{name}"[^>]*>([^<]*)<', page.decode())
+    return [json.loads(zlib.decompress(b64decode(block))) for block in found[1].split()] if found else []

@@ -1,0 +1,143 @@
+import shutil
+
+import pytest
+
+from pairwise_pipeline.report.page import render
+from tests.report.studies import HOSTILE, enlarged, hostile_study, split_study
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert path, "These tests need Chromium on the PATH."
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a report. Any request, console message, error or alert then fails the test."""
+    file, faults, pages = tmp_path / "report.html", [], []
+
+    def open_(findings, width=1100, script=True):
+        file.write_bytes(render(findings))
+        page = browser.new_page(
+            viewport={"width": width, "height": 800}, java_script_enabled=script, offline=True
+        )
+        pages.append(page)
+        page.set_default_timeout(15_000)
+        page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda happened: faults.append(str(happened)))
+        page.goto(file.as_uri())
+        if script:
+            page.wait_for_selector("#table")
+        return page
+
+    yield open_
+    for page in pages:
+        page.close()
+    assert not faults
+
+
+def ids(page, within="#table"):
+    return page.locator(f"{within} .sample").all_text_contents()
+
+
+def sort(page, title):
+    page.locator("#table th").get_by_role("button", name=title).click()
+
+
+def detail(page, id_):
+    page.fill("#search", id_)
+    page.click("#table .sample")
+    page.wait_for_selector("#detail[open]")
+
+
+def test_search(show, finished):
+    page = show(finished)
+    page.fill("#search", " A_01")
+    assert ids(page) == [id_ for id_ in finished.scores["ID"] if id_.startswith("a_01")]
+    page.fill("#search", ".*")
+    assert not ids(page) and page.inner_text("#count") == "No ID contains that."
+
+
+def test_sort(show, finished):
+    page, scores = show(finished), finished.scores.set_index("ID")
+    sort(page, "ID")
+    assert ids(page) == sorted(scores.index)
+    sort(page, "Score")
+    sort(page, "Score")
+    assert scores.score[ids(page)].is_monotonic_increasing
+    sort(page, "grade")
+    assert ids(page)[-1] == "a_003" and scores.grade[ids(page)[:-1]].is_monotonic_decreasing
+
+
+def test_detail_shows_whom_a_sample_beat_and_why(show, finished):
+    page, judgments = show(finished), finished.judgments.to_pylist()
+    for id_ in finished.scores["ID"][[0, 11, 12, 23]]:
+        detail(page, id_)
+        expected = {"beat": [], "lost": []}
+        for row in (row for row in judgments if id_ in (row["ID1"], row["ID2"])):
+            first = row["ID1"] == id_
+            rival, order = (row["ID2"], "first") if first else (row["ID1"], "second")
+            rank = finished.scores.set_index("ID")["rank"][rival]
+            expected["beat" if first == (row["better_sample"] == "SAMPLE_1") else "lost"].append(
+                f"{rival} rank {rank}; round {row['round']}; {id_} was shown {order}"
+                + row["content"].split("\n<BETTER")[0]
+            )
+        for kind, items in expected.items():
+            assert sorted(page.locator(f".{kind} li").all_text_contents()) == sorted(items)
+        page.keyboard.press("Escape")
+
+
+def test_sorting_never_mixes_separate_groups(show, tmp_path):
+    page = show(split_study(tmp_path / "s"))
+    sort(page, "ID")
+    sort(page, "ID")
+    assert ids(page) == [f"a_00{n}" for n in (4, 3, 2, 1, 0, 7, 6, 5, 8)]
+    assert page.locator("#table .group").count() == 3
+    detail(page, "a_008")
+    assert "no judgment" in page.inner_text("#detail")
+
+
+def test_hostile_text_stays_text_and_fits_a_phone(show, tmp_path):
+    findings = hostile_study(tmp_path / "s")
+    page = show(findings, width=360)
+    assert page.inner_text("h1") == HOSTILE and ids(page) == findings.scores["ID"].tolist()
+    assert page.text_content("#template") == findings.methods["template"]
+    detail(page, findings.scores["ID"][3])
+    assert page.locator("#detail li .text").first.text_content() == HOSTILE
+    assert findings.texts[findings.scores["ID"][3]] in page.text_content("#detail")
+    assert page.locator("img").count() == 0
+    for element in ("html", "#detail"):
+        assert page.locator(element).evaluate("e => e.scrollWidth <= e.clientWidth")
+
+
+def test_print_and_no_javascript_show_the_same_whole_ranking(show, finished):
+    page = show(finished)
+    rows = page.locator("#table tbody tr").all_inner_texts()
+    page.fill("#search", "a_001")
+    page.emulate_media(media="print")
+    for view in (page, show(finished, script=False)):
+        assert view.is_visible("#summary") and not view.is_visible("#search")
+        printed = view.locator("#printed tbody tr:visible").all_inner_texts()
+        assert [row.split() for row in printed] == [row.split() for row in rows]
+
+
+def test_a_large_study_on_a_phone(show, finished):
+    large = enlarged(finished, 50_000, 300_000, reason_length=300)
+    page, order = show(large, width=360), large.scores["ID"].tolist()
+    page.click("#next")
+    assert ids(page) == order[50:100]
+    for row, has_reasons in ((49_999, True), (25_000, False)):
+        detail(page, order[row])
+        assert page.locator("#detail li").count() == large.scores["comparisons"][row]
+        assert page.locator("#detail .note").count() == (not has_reasons)
+        assert page.locator("html").evaluate("e => e.scrollWidth <= e.clientWidth")
+        page.keyboard.press("Escape")
