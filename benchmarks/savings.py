@@ -1,6 +1,6 @@
 """Calls saved by adaptive rounds, and whether intervals and reliability are true.
 
-    python -m benchmarks.savings [savings] [calibration] [--replay ALL_PAIRS.csv] [--data-sets 20]
+    python -m benchmarks.savings [savings] [calibration] [essay] [--replay ALL_PAIRS.csv] [--data-sets 30]
 
 Everything is seeded. docs/method.md explains the tables.
 """
@@ -138,12 +138,14 @@ def row(*cells: object) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("tables", nargs="*", help="savings, calibration (default: both, unless --replay)")
+    parser.add_argument("tables", nargs="*", help="savings, calibration, or essay: the first two savings")
     parser.add_argument("--replay", type=Path, help="a CSV of all ordered pairs: first, second, first_wins")
-    parser.add_argument("--data-sets", type=int, default=20)
+    parser.add_argument("--data-sets", type=int, default=30)
     options = parser.parse_args()
+    if set(options.tables) - {"savings", "calibration", "essay"}:
+        parser.error("the tables are savings, calibration and essay")
     tables = options.tables or ([] if options.replay else ["savings", "calibration"])
-    if "savings" in tables:
+    if "savings" in tables or "essay" in tables:
         header(
             "Judge",
             "Rounds",
@@ -153,7 +155,7 @@ def main() -> None:
             "Saving",
         )
         cases = [(ESSAY, 4, 0.05), (ESSAY, 4, 0), (ESSAY, 6, 0), (PLAIN, 6, 0), (PLAIN | UNTUNED, 4, 0.05)]
-        for judges, rounds, share in cases:
+        for judges, rounds, share in cases if "savings" in tables else cases[:2]:
             for name, judge in judges.items():
                 row(name, rounds, f"{share:.0%}", *saving(judge, rounds, share, options.data_sets))
     if "calibration" in tables:
