@@ -136,8 +136,14 @@ class Lab:
         with self.open() as study:
             return status(study)
 
+    def published(self):
+        """Whether the study has ended, and its result files are up to date."""
+        with self.open() as study:
+            outlook = owed(study)
+            return bool(study.ledger.outputs()) and not (outlook.task or outlook.moving)
+
     def table(self, name):
-        return pd.read_parquet(self.folder / "results" / f"{name}.parquet")
+        return pd.read_parquet(io.BytesIO((self.folder / "results" / f"{name}.parquet").read_bytes()))
 
     def assert_matches(self, bill):
         """Each judgment is the server's own verdict on those two texts, and none was paid for twice."""

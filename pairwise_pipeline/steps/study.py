@@ -33,9 +33,12 @@ def digest(*values: Any) -> str:
 
 
 def locate(folder: Any) -> UPath:
-    """The folder's full address. A link keeps its own name, which is the study's."""
+    """The folder's full address. A link keeps its own name, which is the study's.
+
+    Other machines write to a bucket too, so its listings are never cached.
+    """
     path = UPath(folder)
-    return UPath(os.path.abspath(path)) if isinstance(path, Path) else path
+    return UPath(os.path.abspath(path)) if isinstance(path, Path) else UPath(path, use_listings_cache=False)
 
 
 class Study:
@@ -138,8 +141,9 @@ class Study:
         key = os.environ.get(variable, "").strip() if variable else None
         if key is not None and not (key and key.isascii() and key.isprintable()):
             raise InputError(
-                f"{variable} {'holds characters that no key has' if key else 'is not set'}. Set it to your API "
-                'key, or try the study on the simulation with provider = "sandbox" under [judge] in study.toml.'
+                f"{variable} {'holds characters that no key has' if key else 'is not set'}. Set it to your "
+                'API key, or try the study on the simulation with provider = "sandbox" under [judge] in '
+                "study.toml."
             )
         return Provider(key, judge.base_url)
 
