@@ -81,10 +81,13 @@ def position_bias(summary: Summary) -> Finding:
             f"{both['first_both']:,} and the second in {both['second_both']:,} (exact test, {_p(both)})."
         )
     notable = max(effect["lower"], -effect["upper"]) > _NOTABLE_POSITION_EFFECT
+    # A large study's test finds the slightest bias, so it counts only while a notable one is possible.
+    possible = max(effect["upper"], -effect["lower"]) > _NOTABLE_POSITION_EFFECT
+    allowed = "The scores allow for this, but single verdicts do not. " * (summary["reliability"] >= USABLE)
     return _finding(
-        not notable and not (both and both["p_value"] < 0.05),
+        not notable and not (possible and both and both["p_value"] < 0.05),
         fact,
-        "The scores allow for this, but single verdicts do not. Another template or model may show less.",
+        f"{allowed}Another template or model may show less bias.",
     )
 
 

@@ -26,7 +26,8 @@ def headline(findings: Findings) -> Headline:
     if reliability < USABLE:
         habit = _habit(findings)
         cause = habit or "Either the judge does little better than a coin, or there are too few verdicts."
-        title = f"Do not use this ranking{' yet' if state == 'running' and not habit else ''}."
+        more_to_come = findings.status["waiting"] + findings.status["in_flight"]
+        title = f"Do not use this ranking{' yet' if more_to_come and not habit else ''}."
         return Headline("bad", title, f"{stated}: the order below may be mostly chance. {cause}")
     if groups > 1:
         return Headline(

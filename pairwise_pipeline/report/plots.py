@@ -118,4 +118,4 @@ def _scatter(title: str, values: "pd.Series[float]", scores: "pd.Series[float]",
     dots = [(x, y) for x, y in zip(values.astype(float), scores, strict=True) if math.isfinite(x)]
     if not dots:
         return None
-    return Chart(axis(title, (x for x, _ in dots)), axis("Score", (y for _, y in dots)), dots, of=of)
+    return Chart(axis(title, (x for x, _ in dots)), axis("Score", [-1, 1, *scores]), dots, of=of)
