@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 TOKEN_KEY = "pairwise_token"
+FILE_TOO_LARGE = "maximum_input_file_size_exceeded"
 _ENDED = ("completed", "failed", "expired", "cancelled")
-_TOO_LARGE = ("maximum_input_file_size_exceeded", "maximum_requests_exceeded", "too_many_tasks")
+_QUEUE_FULL = ("token_limit_exceeded", "request_limit_exceeded")
+_TOO_LARGE = (FILE_TOO_LARGE, "maximum_requests_exceeded", "too_many_tasks")
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,14 @@ class RemoteBatch:
 
 def refusal_of(code: str | None) -> Literal["queue_full", "too_large"] | None:
     """Whether a batch failed only for its size, so that smaller ones can succeed."""
-    return "queue_full" if code == "token_limit_exceeded" else "too_large" if code in _TOO_LARGE else None
+    return "queue_full" if code in _QUEUE_FULL else "too_large" if code in _TOO_LARGE else None
 
 
 def stated_limit(message: str | None) -> int | None:
     """The queued-token allowance, where a refusal names it."""
-    found = re.search(r"limit(?::| of| is) *(\d[\d,]*) *([km])?\b", message or "", re.IGNORECASE)
-    if not found:
+    found = re.search(
+        r"limit(?::| of| is) *(\d[\d,]*) *([km])?\b *(?:enqueued )?(request)?", message or "", re.I
+    )
+    if not found or found[3]:
         return None
     return int(found[1].replace(",", "")) * {"": 1, "k": 1000, "m": 1_000_000}[(found[2] or "").lower()]

@@ -1,10 +1,13 @@
 """The calls to the provider, through the openai SDK."""
 
+import json
+import re
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from functools import cache
+from http import HTTPStatus
 from typing import IO, Any
 from urllib.parse import quote
 
@@ -13,7 +16,7 @@ import openai
 from msgspec.json import encode
 
 from pairwise_pipeline.judge.answers import Answer, read_answer
-from pairwise_pipeline.judge.batches import TOKEN_KEY, RemoteBatch
+from pairwise_pipeline.judge.batches import FILE_TOO_LARGE, TOKEN_KEY, RemoteBatch
 from pairwise_pipeline.judge.faults import Kind, ProviderError
 
 # A sensor's tick must end within a minute, so its calls get little time.
@@ -22,6 +25,11 @@ _CALL_TIMEOUT = httpx2.Timeout(120, connect=10)
 _ANSWER_TIMEOUT = httpx2.Timeout(900, connect=10)
 _WAITS_FOR_NEW_FILE = (0.1, 0.5, 2, 4, 8)
 _FRUITLESS_DOWNLOADS = 4
+# A shorter key is a placeholder, such as "x", that ordinary words would match. Answers need more care.
+_KEY_LENGTH_IN_MESSAGES, _KEY_LENGTH_IN_ANSWERS = 8, 20
+# The server is down or overloaded, whatever it is asked.
+_DOWN = (None, 502, 503, 504)
+_MAYBE_SIZE = re.compile("^file$|size|large", re.IGNORECASE)
 _PLAIN_HEADERS = (
     "host",
     "accept",
@@ -44,6 +52,7 @@ class Provider:
     ) -> None:
         """Without a `base_url`, the SDK's own variables apply. With one, `key` is all that is sent."""
         self._key = key
+        self._secret = key.encode() if key and len(key) >= _KEY_LENGTH_IN_ANSWERS else b""
         http = httpx2.Client(
             transport=transport,
             verify=_ssl_context(),
@@ -69,8 +78,12 @@ class Provider:
             request.headers["authorization"] = f"Bearer {self._key}"
 
     def _scrub(self, text: str) -> str:
-        # A short key is a placeholder, such as "x", that ordinary words would match.
-        return text.replace(self._key, "[key]") if self._key and len(self._key) >= 8 else text
+        key = self._key or ""
+        return text.replace(key, "[key]") if len(key) >= _KEY_LENGTH_IN_MESSAGES else text
+
+    def _mask(self, data: bytes) -> bytes:
+        """A gateway may quote the key in a batch object or a result line too."""
+        return data.replace(self._secret, b"*" * len(self._secret)) if self._secret else data
 
     @contextmanager
     def _calling(self) -> Iterator[None]:
@@ -85,9 +98,8 @@ class Provider:
             if status == 429 and error.code != "insufficient_quota":
                 kind = "throttled"
             message = self._scrub(f"{host} answered {status}: {said or 'no message'}")[:600]
-            raise ProviderError(
-                kind, message, error.code or error.param, status, _retry_after(error.response.headers)
-            ) from None
+            code = self._scrub(str(error.code or error.param or "")) or None
+            raise ProviderError(kind, message, code, status, _retry_after(error.response.headers)) from None
         except (openai.APIError, httpx2.HTTPError) as error:
             cause = error.__cause__ if isinstance(error, openai.APIError) else error
             if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.UnsupportedProtocol):
@@ -97,14 +109,20 @@ class Provider:
     def _object(self, response: Any) -> dict[str, Any]:
         """The SDK does not check replies, and a proxy's error page can come with status 200."""
         with suppress(ValueError):
-            reply = response.http_response.json()
+            reply = json.loads(self._mask(response.http_response.content))
             if isinstance(reply, dict) and ("id" in reply or "data" in reply):
                 return reply
         raise ProviderError("unclear", f"{self._client.base_url.host} did not answer as OpenAI's API does.")
 
     def upload(self, name: str, file: IO[bytes]) -> str:
-        with self._calling():
-            reply = self._client.files.with_raw_response.create(file=(name, file), purpose="batch")
+        try:
+            with self._calling():
+                reply = self._client.files.with_raw_response.create(file=(name, file), purpose="batch")
+        except ProviderError as error:
+            # An oversize file gets a bare 400. One with a code of its own was refused for another cause.
+            if error.status == 413 or (error.status == 400 and _MAYBE_SIZE.search(error.code or "file")):
+                error.code = FILE_TOO_LARGE
+            raise
         return str(self._object(reply)["id"])
 
     def create(self, file_id: str, url: Any, token: str) -> RemoteBatch:
@@ -160,12 +178,9 @@ class Provider:
                     break
         return found
 
-    def uploads(self) -> list[tuple[str, str]]:
-        """(name, id) of each uploaded request file."""
-        return [
-            (file.get("filename", ""), file["id"])
-            for file in self._listed(self._client.files, purpose="batch")
-        ]
+    def find_upload(self, name: str) -> str | None:
+        files = self._listed(self._client.files, purpose="batch")
+        return next((file["id"] for file in files if file.get("filename") == name), None)
 
     def _found(self, call: Callable[[str], object], file_id: str) -> bool:
         try:
@@ -184,7 +199,18 @@ class Provider:
         self._found(self._client.files.delete, file_id)
 
     def download(self, file_id: str, into: IO[bytes]) -> None:
-        """Write the whole file, or raise. A transfer that is cut off goes on from where it stopped."""
+        """Write the whole file, or raise."""
+        held = b""
+        for chunk in self._whole(file_id):
+            # The end of a chunk is held back, as it may be the start of the key.
+            data = self._mask(held + chunk)
+            cut = max(len(data) - len(self._secret), 0)
+            into.write(memoryview(data)[:cut])
+            held = data[cut:]
+        into.write(held)
+
+    def _whole(self, file_id: str) -> Iterator[bytes]:
+        """A transfer that is cut off goes on from where it stopped."""
         with self._calling():
             size = self._object(self._client.files.with_raw_response.retrieve(file_id)).get("bytes")
         have = fruitless = 0
@@ -192,11 +218,14 @@ class Provider:
             before = have
             try:
                 for chunk in self._content(file_id, have):
-                    into.write(chunk)
                     have += len(chunk)
-                if not size or have == size:
+                    yield chunk
+                # With no stated size, the only sign of the end is that asking for more brings nothing.
+                if have == (size or before):
                     return
             except ProviderError as error:
+                if error.status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE and have == (size or have):
+                    return
                 if error.kind != "unclear":
                     raise
             fruitless += have == before
@@ -210,6 +239,15 @@ class Provider:
             for chunk in response.iter_bytes():
                 yield chunk[skip:]
                 skip = max(skip - len(chunk), 0)
+
+    def is_down(self) -> bool:
+        """Whether even a free call fails, which tells an outage from a request that the server chokes on."""
+        try:
+            with self._calling():
+                self._client.get("/models", cast_to=httpx2.Response, options={"timeout": _POLL_TIMEOUT})
+        except ProviderError as error:
+            return error.status in _DOWN
+        return False
 
     def ask(self, custom_id: str, url: str, body: dict[str, Any]) -> tuple[Answer, float | None]:
         """One request on the synchronous API: its answer, and how long the server asks callers to wait."""
@@ -231,7 +269,7 @@ class Provider:
             encode(custom_id),
             response.status_code,
         )
-        text = response.content if response.is_success else self._scrub(response.text).encode()
+        text = self._mask(response.content) if response.is_success else self._scrub(response.text).encode()
         answer = read_answer(head + text + b"}}")
         if answer.custom_id is None:
             message = text[:300].decode(errors="replace").replace("\0", "")

@@ -19,14 +19,19 @@ def cancel(study: Study) -> None:
         snapshot.unsettled or (snapshot.study.started_at and (snapshot.lanes or snapshot.study.unpaired))
     ):
         return
-    # The hold comes before the lock: it is what makes a process that is sending let go.
-    ledger.update_study(hold="cancelled", hold_message=CANCELLED_MESSAGE)
+    # This comes before the lock: it is what makes a process that is sending let go.
+    _pause(study)
     with ledger.lock():
-        with ledger.writing():
-            for batch in ledger.batches.all(*UNSETTLED):
-                ledger.batches.update(batch.key, cancel_wanted=True)
+        _pause(study)
         recover(study)
         poll(study, at_once=True)
+
+
+def _pause(study: Study) -> None:
+    with study.ledger.writing():
+        study.ledger.update_study(hold="cancelled", hold_message=CANCELLED_MESSAGE)
+        for batch in study.ledger.batches.all(*UNSETTLED):
+            study.ledger.batches.update(batch.key, cancel_wanted=True)
 
 
 def reopen_gaps(study: Study, live: bool) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from upath import UPath
 
 from pairwise_pipeline.judge.answers import CANCELLED, EXPIRED, Answer, missing, one_per_request, read_answers
-from pairwise_pipeline.judge.batches import refusal_of
 from pairwise_pipeline.judge.faults import ProviderError
 from pairwise_pipeline.ledger.database import Record
 from pairwise_pipeline.ledger.tables import Phase
@@ -70,8 +69,7 @@ def ingest(study: Study, batch: Record) -> None:
     ledger = study.ledger
     if batch.status == "failed" and not _files(study, batch):
         message = batch.error_message or "The batch failed, and the provider gave no cause."
-        failure = Answer(None, 400, reason=batch.error_code or "batch_failed", message=message)
-        refuse(study, batch, refusal_of(batch.error_code), failure)
+        refuse(study, batch, batch.error_code or "batch_failed", message)
         return
     answers = one_per_request(_read(study, batch))
     paid = sum(answer.status_code == 200 for answer in answers.values())
@@ -79,11 +77,19 @@ def ingest(study: Study, batch: Record) -> None:
     absent = missing(reason={"cancelled": CANCELLED, "expired": EXPIRED}.get(batch.status, "missing"))
     with ledger.writing():
         results = [(request, answers.pop(request[1], absent)) for request in ledger.requests.in_flight(batch)]
+        # A batch that was found late also answers requests that it no longer holds.
         others = {id_: answer for id_, answer in answers.items() if id_ and answer.status_code == 200}
-        surplus = [(key, others[id_]) for id_, key in ledger.requests.keys_of(list(others)).items()]
+        keys = ledger.requests.keys_of(list(others))
+        if own := [key for key in keys.values() if batch.first_request <= key <= batch.last_request]:
+            ledger.requests.claim(own, batch.key)
+            results += [(r, others.pop(r[1])) for r in ledger.requests.in_flight(batch) if r[1] in others]
+        surplus = [(keys[id_], answer) for id_, answer in others.items() if id_ in keys]
         settle(study, batch, results, surplus)
         lacking = sum(answer is absent for _, answer in results)
-        close(study, batch, lacking if batch.problem else min(lacking, max(batch.completed - paid, 0)))
+        unread = lacking if batch.problem else min(lacking, max(batch.completed - paid, 0))
+        # Its answers to requests that an edit has dropped since were billed too.
+        dropped = min(len(others), max(batch.requests - len(results), len(surplus))) - len(surplus)
+        close(study, batch, unread + dropped)
     answered = sum(answer.verdict is not None for _, answer in results)
     study.say(
         f"{batch.batch_id} ended {batch.status}: {answered:,} of {len(results):,} requests are answered."

@@ -16,6 +16,7 @@ from pairwise_pipeline.ranking.plan import total_requests
 from pairwise_pipeline.ranking.rounds import with_reversed
 from pairwise_pipeline.steps.owed import changed_judge_message
 from pairwise_pipeline.steps.pairing import Pairs, add_requests, design_of, load_pairs
+from pairwise_pipeline.steps.recover import release_dead_claims
 from pairwise_pipeline.steps.study import Study, digest
 from pairwise_pipeline.study.limits import check_study_size
 from pairwise_pipeline.study.pair_file import read_pairs
@@ -35,6 +36,7 @@ def take_samples(study: Study) -> None:
         if (before.source, before.design, before.judge) == (source, design, judge):
             return
         if changes := study.judge_changes(before.judge):
+            release_dead_claims(study)
             if ledger.requests.bind_judge():
                 raise InputError(changed_judge_message(changes))
             ledger.requests.void_all()
@@ -78,7 +80,7 @@ def _holds_verdict(text: str) -> bool:
 
 
 def _match(ids: list[str], digests: list[str], versions: list[Record]) -> list[int]:
-    """Each sample's key. A text that is known keeps its verdicts, also under a new ID or after an undone edit."""
+    """Each sample's key. A known text keeps its verdicts, also under a new ID or after an undone edit."""
     exact = {(version.id, version.digest): version.key for version in reversed(versions)}
     keys = [exact.get(sample, 0) for sample in zip(ids, digests, strict=True)]
     matched, spare = set(keys), dict[str, list[int]]()

@@ -13,8 +13,10 @@ from pairwise_pipeline.steps.room import Room
 from pairwise_pipeline.steps.study import Study
 from pairwise_pipeline.steps.trouble import backing_off
 
-# Deleting the provider's copies keeps a run waiting for this many failures. Later runs still try.
-_CLEANING_STRIKES = 4
+# Deleting the provider's copies keeps a run waiting for this many failures. After that it is tried hourly.
+_CLEANING_STRIKES, _CLEANING_SECONDS = 4, 3600
+# A batch that was given up for never made is still looked for, as long as it could be running.
+_WATCH_SECONDS = 26 * 3600
 
 
 class Task(StrEnum):
@@ -42,8 +44,8 @@ class Owed:
 
 def changed_judge_message(changes: list[str]) -> str:
     return (
-        f"study.toml: the {' and the '.join(changes)} changed after requests were sent, and verdicts from two "
-        "judges do not make one scale. Change it back, or start a sibling study: copy study.toml and the "
+        f"study.toml: the {' and the '.join(changes)} changed after requests were sent, and verdicts from "
+        "two judges do not make one scale. Change it back, or start a sibling study: copy study.toml and the "
         "samples, without .pairwise, to a new folder."
     )
 
@@ -138,17 +140,36 @@ def _collecting(study: Study, snapshot: Snapshot, outlook: Owed) -> Owed:
         "search": any(time.time() >= (batch.polled_at or 0) + study.limits.poll_seconds for batch in unsure),
         "ingest": any(batch.phase == Phase.ENDED for batch in reachable),
         "recover": any(batch.phase == Phase.CLAIMED or batch.route == "live" for batch in reachable),
-        "clean": any(
-            not b.cleaned and b.phase in (Phase.INGESTED, Phase.ABANDONED) for b in snapshot.batches
-        ),
     }
     for activity in (activity for activity, needed in needs.items() if needed):
-        trouble = troubles.get(activity)
-        if activity == "clean" and trouble:
-            # Leftover copies are worth a warning, but hold nothing up.
-            outlook = replace(outlook, moving=outlook.moving or trouble.strikes < _CLEANING_STRIKES)
-        elif trouble:
+        if trouble := troubles.get(activity):
             outlook = replace(outlook, next_step=trouble.message, trouble=trouble)
-        if not backing_off(study, trouble) and not (activity == "clean" and trouble and outlook.task):
+        if not backing_off(study, trouble):
             return replace(outlook, task=Task.COLLECT, expired_batch=None)
-    return outlook
+    return _tidying(study, snapshot, outlook)
+
+
+def is_watched(batch: Record) -> bool:
+    """Whether the provider may have this batch after all, though it was given up for never made."""
+    if batch.phase != Phase.ABANDONED or not batch.unsure_since:
+        return False
+    return bool(batch.polled_at < batch.unsure_since + _WATCH_SECONDS)
+
+
+def _tidying(study: Study, snapshot: Snapshot, outlook: Owed) -> Owed:
+    """What is worth a run, but must hold nothing up if it keeps failing."""
+    now, trouble = time.time(), snapshot.troubles.get("clean")
+    # Each look for a batch that was given up comes twice as late as the last.
+    due = any(
+        now > batch.polled_at + max(batch.polled_at - batch.unsure_since, study.limits.poll_seconds)
+        for batch in filter(is_watched, snapshot.batches)
+    )
+    if any(not b.cleaned and b.phase in (Phase.INGESTED, Phase.ABANDONED) for b in snapshot.batches):
+        if not trouble:
+            due = True
+        elif trouble.strikes < _CLEANING_STRIKES:
+            outlook = replace(outlook, moving=True)
+            due |= not (outlook.task or backing_off(study, trouble))
+        else:
+            due |= now > trouble.last_at + _CLEANING_SECONDS
+    return replace(outlook, task=Task.COLLECT, expired_batch=None) if due else outlook

@@ -63,9 +63,12 @@ def choose_pilot(study: Study, count: int) -> tuple[int, float]:
         add_requests(study, pairs, first, second, PILOT_ROUND)
         unsent = [r.key for r in ledger.requests.select(round=PILOT_ROUND) if r.state != State.ANSWERED]
         ledger.requests.update(unsent, live=True)
-        ledger.requests.update(
-            [r.key for r in ledger.requests.select(round=PILOT_ROUND, state=State.GAP)], state=State.RETRY
-        )
+        # The gaps of a start that brought no answer are planned again, so none can go live with the pilot.
+        for state in (State.RETRY, State.GAP):
+            gaps = ledger.requests.select(state=state)
+            ledger.requests.update([r.key for r in gaps], state=State.WAITING)
+            ledger.requests.update([r.key for r in gaps if r.unusable], state=State.VOID)
+            ledger.requests.update([r.key for r in gaps if r.round == PILOT_ROUND], state=State.RETRY)
         # The rest of the round is paired again, around the pilot's pairs, when the study starts.
         ledger.update_study(design=None, started_at=None, hold=None, hold_message=None)
         take_samples(study)
@@ -75,7 +78,7 @@ def choose_pilot(study: Study, count: int) -> tuple[int, float]:
 
 
 def run_pilot(study: Study) -> None:
-    """One attempt at each request that has no verdict: a pilot is there to show failures, not to mend them."""
+    """One attempt at each request that has no verdict: a pilot shows failures, and does not mend them."""
     snapshot = study.snapshot()
     with attempting(study, "send"):
         for lane in (lane for lane in snapshot.lanes if lane.live):

@@ -33,7 +33,7 @@ def dollars(amount: float) -> str:
 
 def learned_allowance(batches: list[Record]) -> float:
     """The queued tokens that the account seems to have, from the batches that were refused and that ran."""
-    allowance, stated, proven = math.inf, 0.0, 0.0
+    allowance, stated, proven, growth = math.inf, 0.0, 0.0, 2.0
     for batch in batches:
         if batch.refusal == "queue_full":
             stated = _QUEUE_FILL * (stated_limit(batch.error_message) or 0) or stated
@@ -41,10 +41,13 @@ def learned_allowance(batches: list[Record]) -> float:
             # The queue can be full of tokens that are released late or belong to others. Shrinking does
             # not help then, so it stops at a quarter of what is known to fit.
             smaller = stated if tried > stated > 0 else max(tried / 2, (stated or proven) / 4)
-            allowance = min(allowance, smaller)
+            # Until a batch has run, a refusal may say nothing about the limit, so growth stays quick.
+            allowance, growth = min(allowance, smaller), 1.25 if proven else 2
         elif batch.route == "batch" and batch.metered:
             proven = max(proven, batch.queued_tokens)
-            allowance = max(allowance, min(2 * allowance, stated or 1.25 * proven))
+            one_more = batch.queued_tokens / batch.requests
+            ceiling = stated or growth * proven + one_more
+            allowance = max(allowance, min(2 * max(allowance, batch.queued_tokens) + one_more, ceiling))
     return allowance
 
 
@@ -76,9 +79,9 @@ class Room:
     def shortfall(self) -> str:
         return (
             f"The budget of {dollars(self.study.limits.budget_usd)} does not cover the study: "
-            f"{dollars(self.gone_usd)} is spent, and finishing is expected to cost {dollars(self.ahead_usd)}, "
-            "plus room for the requests in flight at their high estimate. Raise budget_usd in study.toml, "
-            "or ask for fewer comparisons."
+            f"{dollars(self.gone_usd)} is spent, and finishing is expected to cost "
+            f"{dollars(self.ahead_usd)}, plus room for the requests in flight at their high estimate. "
+            "Raise budget_usd in study.toml, or ask for fewer comparisons."
         )
 
     def shipment(self, lane: Record) -> Shipment | None:

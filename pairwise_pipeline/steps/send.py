@@ -5,8 +5,7 @@ import time
 from uuid import uuid4
 
 from pairwise_pipeline.errors import Stopped
-from pairwise_pipeline.judge.answers import Answer
-from pairwise_pipeline.judge.batches import refusal_of
+from pairwise_pipeline.judge.batches import FILE_TOO_LARGE, refusal_of
 from pairwise_pipeline.judge.faults import ProviderError
 from pairwise_pipeline.judge.requests import escape
 from pairwise_pipeline.ledger.database import Record
@@ -108,26 +107,23 @@ def _submit(study: Study, batch: Record, requests: list[Record]) -> None:
             file.seek(0)
             file_id = study.provider.upload(upload_name(batch), file)
     except ProviderError as error:
-        # An oversize file gets a bare 400.
-        if error.status not in (400, 413):
+        if error.code != FILE_TOO_LARGE:
             abandon(study, batch, uploaded=error.kind == "unclear")
             raise
-        refuse(study, batch, "too_large", Answer(None, 400, reason="file_refused", message=str(error)))
+        refuse(study, batch, error.code, str(error))
         return
 
-    unsure = {"phase": Phase.CREATING, "input_file_id": file_id, "unsure_since": time.time()}
-    if not batches.update(batch.key, only_in=Phase.CLAIMED, **unsure):
+    if not batches.update(batch.key, only_in=Phase.CLAIMED, phase=Phase.CREATING, input_file_id=file_id):
         return
     try:
         remote = study.provider.create(file_id, study.format.url, batch.token)
     except ProviderError as error:
         if error.kind == "unclear":
-            batches.update(batch.key, unsure_since=time.time())
             raise
-        batches.update(batch.key, unsure_since=None)
-        if not (refusal := refusal_of(error.code)):
+        if not (error.code and refusal_of(error.code)):
             abandon(study, batch)
             raise
-        refuse(study, batch, refusal, Answer(None, 400, reason=error.code, message=str(error)))
+        refuse(study, batch, error.code, str(error))
     else:
         batches.update(batch.key, only_in=Phase.CREATING, **open_fields(remote))
+        study.ledger.clear_trouble("send")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pairwise_pipeline.judge.answers import EXPIRED, Answer
-from pairwise_pipeline.judge.batches import stated_limit
+from pairwise_pipeline.judge.batches import refusal_of, stated_limit
 from pairwise_pipeline.judge.prices import Prices
 from pairwise_pipeline.ledger.database import Record
 from pairwise_pipeline.ledger.tables import TOKENS, Phase, State
@@ -17,6 +17,8 @@ CANCELLED_MESSAGE = "Cancelled. What was answered is kept; `pairwise retry` resu
 _UNUSABLE_ANSWERS = 2
 # A retry this small that fails says nothing about the other requests.
 _FEW = 10
+# Tokens can be released a day late. A queue that stays full for longer has some other cause.
+_QUEUE_PATIENCE_SECONDS = 48 * 3600
 
 
 def settle(
@@ -25,7 +27,7 @@ def settle(
     results: Sequence[tuple[Record, Answer]],
     surplus: Sequence[tuple[int, Answer]] = (),
 ) -> None:
-    """Record results for requests that the batch holds, and `surplus` paid answers for ones that it does not."""
+    """Record results for requests that the batch holds, and `surplus` paid answers for others."""
     verdicts: dict[int, list[int]] = {1: [], 2: []}
     failures = defaultdict[tuple[Any, ...], list[int]](list)
     paid, totals = [*surplus], Counter[str](settled=len(results))
@@ -109,6 +111,8 @@ def close(study: Study, batch: Record, unseen: int = 0, **fields: Any) -> None:
 def _hold_for(study: Study, batch: Record) -> tuple[str, str] | None:
     if batch.status == "cancelled" and batch.batch_id and batch.route == "batch" and not batch.cancel_wanted:
         return "cancelled", CANCELLED_MESSAGE
+    if batch.requests == 1 and _too_large(batch, batch.error_code, batch.error_message):
+        return None
     rejected = batch.rejected > batch.settled / 2 and not (batch.retry_of and batch.settled < _FEW)
     unusable = batch.retry_of and batch.unusable > study.ledger.requests.count_by_state()[State.ANSWERED]
     if not (rejected or (unusable and batch.unusable > batch.settled / 2)):
@@ -121,27 +125,27 @@ def _hold_for(study: Study, batch: Record) -> tuple[str, str] | None:
     )
 
 
-def refuse(study: Study, batch: Record, refusal: str | None, failure: Answer) -> None:
-    """The provider ran none of the batch. If only its size was at fault, no attempt is counted."""
+def _too_large(batch: Record, code: str | None, message: str | None) -> bool:
+    """Whether the batch would be refused for its size even with an empty queue."""
+    refusal, limit = refusal_of(code), stated_limit(message)
+    return refusal == "too_large" or bool(refusal and limit and batch.queued_tokens > limit)
+
+
+def refuse(study: Study, batch: Record, code: str, message: str) -> None:
+    """The provider ran none of the batch. If smaller ones can succeed, no attempt is counted."""
     ledger = study.ledger
-    alone_too_large = refusal == "too_large" or batch.queued_tokens > (
-        stated_limit(failure.message) or 10**18
-    )
-    if batch.requests == 1 and alone_too_large:
-        refusal = None
+    refusal = None if batch.requests == 1 and _too_large(batch, code, message) else refusal_of(code)
     with ledger.writing():
         if not refusal:
+            failure = Answer(None, 400, reason=code, message=message)
             settle(study, batch, [(request, failure) for request in ledger.requests.in_flight(batch)])
-        close(
-            study,
-            batch,
-            status="failed",
-            refusal=refusal,
-            error_code=failure.reason,
-            error_message=failure.message,
-        )
+        close(study, batch, status="failed", refusal=refusal, error_code=code, error_message=message)
         if refusal == "queue_full":
-            message = (
-                f"The provider's queue is full, so smaller batches go as room appears. ({failure.message})"
+            earlier = ledger.troubles().get("queue")
+            stuck = bool(earlier and time.time() > earlier.since + _QUEUE_PATIENCE_SECONDS)
+            advice = (
+                "has been full for two days. Check the account's limits and its other batches"
+                if stuck
+                else "is full, so smaller batches go as room appears"
             )
-            ledger.note_trouble("queue", message, needs_person=False)
+            ledger.note_trouble("queue", f"The provider's queue {advice}. ({message})", needs_person=stuck)
