@@ -1,0 +1,157 @@
+"""A study, the sandbox in this process as its provider, and a clock that moves only when asked."""
+
+import time
+from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime
+from functools import partial
+from threading import Lock
+from types import SimpleNamespace
+
+import pytest
+import time_machine
+
+from pairwise_pipeline.judge import client
+from pairwise_pipeline.sandbox.api import Sandbox
+from pairwise_pipeline.sandbox.faults import Faults
+from pairwise_pipeline.sandbox.transport import Transport
+from pairwise_pipeline.steps import control, live, pilot
+from pairwise_pipeline.steps.intake import take_samples
+from pairwise_pipeline.steps.owed import Task, owed
+from pairwise_pipeline.steps.poll import poll
+from pairwise_pipeline.steps.status import estimate, status
+from pairwise_pipeline.steps.tables import gaps_table, judgments_table, scores_table
+from tests.support import KEY, Lab, do
+
+# Listed prices depend on the date.
+TODAY = datetime(2027, 1, 4, tzinfo=UTC)
+HOUR = 3600
+CREATE, UPLOAD = "POST /v1/batches", "POST /v1/files"
+ASKS = ("POST /v1/chat/completions", "POST /v1/responses")
+
+
+class Rig(Lab):
+    """Polls and waits take their default minutes, of which none really passes."""
+
+    def __init__(self, folder, patch, clock):
+        super().__init__(folder / "studies" / "essays")
+        self.set(limits={"poll_seconds": None, "listing_lag_seconds": None})
+        self.box = Sandbox(folder / "server", Faults(batch_seconds=0))
+        self.patch, self._clock, self._shifting = patch, clock, Lock()
+        # Each call that reached the server, and a hook that can stand in for its reply.
+        self.calls, self.headers, self.serve = [], [], lambda call, request: self.box.handle(request)
+        self._study = self._opened_with = None
+        patch.setenv("OPENAI_API_KEY", KEY)
+        patch.setattr(client, "Provider", partial(client.Provider, transport=Transport(self._handle)))
+        for module in (client, live):
+            patch.setattr(
+                module, "time", SimpleNamespace(time=time.time, monotonic=time.time, sleep=self.wait)
+            )
+
+    def _handle(self, request):
+        self.wait(0.001)
+        self.calls.append(call := f"{request.method} {request.path}")
+        self.headers.append(dict(request.headers))
+        return self.serve(call, request)
+
+    def wait(self, seconds):
+        with self._shifting:
+            self._clock.shift(max(seconds, 0.001))
+
+    def faults(self, **switches):
+        for name, value in switches.items():
+            setattr(self.box.faults, name, value)
+
+    @contextmanager
+    def open(self):
+        """One process serves until study.toml changes, which spares compiling every query again."""
+        if self._opened_with != repr(self.settings):
+            self.restart()
+            self._study, self._opened_with = super().open(), repr(self.settings)
+        yield self._study
+
+    def restart(self):
+        if self._study:
+            self._study.__exit__()
+        self._study = self._opened_with = None
+
+    def use_key(self, key):
+        self.patch.setenv("OPENAI_API_KEY", key)
+        self.restart()
+
+    def step(self):
+        """One tick of the sensors. Tables are built only when a test reads them."""
+        with self.open() as study:
+            poll(study)
+            outlook, calls = owed(study, before := study.snapshot()), len(self.calls)
+            if outlook.task in (None, Task.PUBLISH):
+                self.wait(study.limits.poll_seconds)
+                return outlook.moving
+            do(study, outlook.task)
+            assert len(self.calls) > calls or study.snapshot() != before, f"Nothing came of {outlook}"
+            return True
+
+    def steps(self, count):
+        for _ in range(count):
+            self.step()
+        return self.status()
+
+    def follow(self, steps=600):
+        for _ in range(steps):
+            if not self.step():
+                return self.status()
+        raise AssertionError(f"The study did not settle: {self.status().next_step}")
+
+    def run(self):
+        """`pairwise run`: its first job also polls and collects, whatever is owed."""
+        self.begin()
+        with self.open() as study:
+            poll(study, at_once=True)
+            do(study, Task.COLLECT)
+        return self.follow()
+
+    def reopen(self, live=False):
+        with self.open() as study, study.ledger.lock():
+            control.reopen_gaps(study, live)
+
+    def retry(self, live=False):
+        self.reopen(live)
+        return self.follow()
+
+    def cancel(self):
+        with self.open() as study:
+            control.cancel(study)
+
+    def pilot(self, pairs=3):
+        with self.open() as study, study.ledger.lock():
+            take_samples(study)
+            pilot.choose_pilot(study, pairs)
+            pilot.run_pilot(study)
+            return pilot.pilot_results(study)
+
+    def estimate(self):
+        with self.open() as study, study.ledger.writing(keep=False):
+            take_samples(study)
+            return estimate(study)
+
+    def table(self, name):
+        with self.open() as study:
+            if name == "scores":
+                return scores_table(study, True)[0]
+            table = gaps_table(study, status(study)) if name == "gaps" else judgments_table(study, True)
+            return table.to_pandas()
+
+    def assert_complete(self, now, requests=30):
+        """Every request has the server's own verdict, paid for once, and nothing is left at the provider."""
+        assert (now.state, now.planned, now.answered) == ("complete", requests, requests), now.next_step
+        self.assert_matches(self.box.bill())
+        assert self.box.files() == []
+
+
+@contextmanager
+def rigged(folder):
+    with ExitStack() as stack:
+        patch = stack.enter_context(pytest.MonkeyPatch.context())
+        rig = Rig(folder, patch, stack.enter_context(time_machine.travel(TODAY, tick=False)))
+        stack.enter_context(closing(rig.box))
+        stack.callback(rig.restart)
+        yield rig

@@ -1,0 +1,160 @@
+"""Costs against hand calculations, and the budget against the sandbox's bill."""
+
+import pytest
+from pytest import approx
+
+from pairwise_pipeline.errors import InputError, Stopped
+from tests.recovery.rig import HOUR
+from tests.support import essays
+
+# A dollar for each thousand tokens on the live route, and half of that in a batch.
+DEAR = {"input_price": 1000, "output_price": 1000}
+
+
+def billed(rig):
+    return sum((c.input_tokens + c.output_tokens) / (2000 if c.batch_id else 1000) for c in rig.box.bill())
+
+
+@pytest.mark.parametrize("endpoint", ["chat.completions", "responses"])
+@pytest.mark.parametrize(("route", "factor"), [("batch", 1), ("live", 2)])
+def test_cost_follows_cached_written_and_reasoning_tokens_and_counts_unusable_answers(
+    rig, endpoint, route, factor
+):
+    rig.set(judge={"endpoint": endpoint, "route": route, "reasoning": "low"})
+    rig.faults(cached_tokens=100, cache_write_tokens=40, reasoning_tokens=300, refusal_share=0.2)
+    now, bill, judgments = rig.finish(), rig.box.bill(), rig.table("judgments")
+
+    def by_hand(charge):
+        plain = charge.input_tokens - 140
+        return factor * (plain * 0.10 + 100 * 0.01 + 40 * 0.125 + charge.output_tokens * 0.60) / 1e6
+
+    assert len(bill) > 30
+    assert set(judgments.reasoning_tokens) == {300}
+    assert now.spent_usd == approx(sum(map(by_hand, bill))) == sum(batch["cost_usd"] for batch in now.batches)
+    each = dict(zip(judgments.custom_id, judgments.cost_usd, strict=True))
+    assert each == approx({charge.custom_id: by_hand(charge) for charge in bill if charge.verdict})
+
+
+def test_the_long_context_tier_applies_to_each_line_and_never_to_a_sum(rig):
+    rig.write_samples({"a": "é" * 350_000, "b": "é" * 250_000, "c": "c" * 100_000})
+    rig.set(judge={"model": "gpt-5.6-sol"}, pairs={"design": "all", "reversed_share": 0.0})
+    now = rig.finish()
+    *short, long = sorted(rig.box.bill(), key=lambda charge: charge.input_tokens)
+    assert sum(charge.input_tokens for charge in short) > 272_000 < long.input_tokens
+    plain = sum(charge.input_tokens * 2.5 + charge.output_tokens * 15 for charge in short)
+    assert now.spent_usd == approx((plain + long.input_tokens * 5 + long.output_tokens * 22.5) / 1e6)
+
+
+def test_an_unknown_price_stops_a_study_before_it_starts_and_own_prices_let_it_run(rig):
+    rig.set(judge={"model": "house-judge", "prompt_caching": "implicit"})
+    with pytest.raises(InputError, match="input_price and output_price"):
+        rig.begin()
+    assert rig.calls == []
+    rig.set(judge=DEAR)
+    assert rig.finish().spent_usd == approx(billed(rig))
+
+
+def test_nothing_is_sent_before_a_person_starts_the_study(rig):
+    assert rig.estimate().requests == 30
+    rig.cancel()
+    assert rig.retry().state == rig.steps(3).state == "not_started"
+    assert rig.calls == []
+
+
+def test_a_study_that_cannot_fit_is_told_so_before_it_spends_and_a_raise_resumes_it(rig):
+    rig.set(judge=DEAR, limits={"budget_usd": 1})
+    assert not rig.estimate().fits_budget
+    with pytest.raises(Stopped, match="Raise budget_usd"):
+        rig.begin()
+    assert (rig.follow().state, rig.calls) == ("over_budget", [])
+    rig.set(limits={"budget_usd": 50})
+    rig.assert_complete(rig.follow())
+
+
+def test_what_is_in_flight_counts_at_its_high_estimate(rig):
+    rig.set(judge=DEAR | {"max_output_tokens": 1000}, limits={"budget_usd": 20, "requests_per_batch": 5})
+    rig.faults(batch_seconds=HOUR)
+    rig.begin()
+    rig.begin()
+    sent = rig.box.batches()
+    worst = sum(batch.input_tokens + 1000 * len(batch.custom_ids) for batch in sent) / 2000
+    assert 10 < worst <= 20
+    assert rig.steps(2).waiting > 0
+    rig.faults(batch_seconds=0)
+    rig.assert_complete(rig.follow())
+
+
+@pytest.mark.parametrize("route", ["batch", "live"])
+def test_a_small_first_batch_measures_unknown_output_before_the_budget_is_committed(rig, route):
+    rig.write_samples(essays(40))
+    rig.set(judge=DEAR | {"route": route, "reasoning": "minimal"}, limits={"budget_usd": 60})
+    rig.faults(reasoning_tokens=3000)
+    now = rig.finish()
+    assert (now.state, len(now.batches)) == ("over_budget", 1)
+    assert billed(rig) < 60 < now.cost_to_finish_usd
+
+
+@pytest.mark.parametrize(
+    "path", ["batch", "live", "adaptive", "fallback", "retry", "retry_live", "new_samples"]
+)
+def test_the_budget_holds_on_every_path(rig, path):
+    rig.set(
+        judge=DEAR | {"max_output_tokens": 32, "route": "live" if path == "live" else "batch"},
+        pairs={"design": "adaptive" if path == "adaptive" else "balanced"},
+        limits={
+            "budget_usd": 10 if path == "live" else 5,
+            "live_after_attempts": 1 if path == "fallback" else None,
+        },
+    )
+    budget = rig.settings["limits"]["budget_usd"]
+    rig.faults(no_tag_share=0 if path == "new_samples" else 0.45)
+    now = rig.finish()
+    if path == "new_samples":
+        rig.write_samples(essays(20))
+        now = rig.run()
+    elif path.startswith("retry"):
+        now = rig.retry(live=path == "retry_live")
+    assert now.state == "over_budget"
+    assert 0 < now.spent_usd == approx(billed(rig))
+    assert billed(rig) <= budget
+    rig.set(limits={"budget_usd": 100})
+    rig.faults(no_tag_share=0)
+    rig.follow()
+    assert rig.retry().state == "complete"
+
+
+def test_a_lowered_budget_stops_retries_but_not_collecting(rig):
+    rig.faults(expire_batches=1)
+    rig.begin()
+    rig.set(limits={"budget_usd": 0})
+    now = rig.follow()
+    assert (now.state, now.answered, now.gaps, len(rig.box.batches())) == ("over_budget", 21, 9, 1)
+
+
+def test_the_estimate_is_corrected_by_usage(rig):
+    rig.set(judge=DEAR | {"reasoning": "low"}, limits={"budget_usd": 500})
+    rig.faults(reasoning_tokens=2000, expire_batches=1, expire_share=0.5)
+    assert "assumed" in rig.estimate().assumption
+    rig.begin()
+    rig.step()
+    ahead, so_far = rig.estimate(), billed(rig)
+    rig.follow()
+    assert (ahead.requests, ahead.observed_answers) == (15, 15)
+    assert ahead.high_usd > billed(rig) - so_far == approx(ahead.expected_usd, rel=0.01)
+
+
+def test_status_gives_the_inventory_at_each_stage(rig):
+    def figures(now):
+        return now.planned, now.answered, now.in_flight, now.waiting, now.gaps
+
+    rig.set(judge=DEAR, limits={"budget_usd": 500})
+    rig.faults(expire_batches=1)
+    rig.begin()
+    assert figures(rig.status()) == (30, 0, 30, 0, 0)
+    halfway, first_cost = rig.steps(1), billed(rig)
+    assert figures(halfway) == (30, 21, 0, 0, 9)
+    assert [(gap["reason"], gap["requests"]) for gap in halfway.gap_reasons] == [("batch_expired", 9)]
+    now = rig.follow()
+    assert (figures(now), now.cost_to_finish_usd, now.unconfirmed_usd) == ((30, 30, 0, 0, 0), 0, 0)
+    assert halfway.spent_usd == approx(first_cost) == now.saved_by_retrying_gaps_usd
+    assert halfway.cost_to_finish_usd == approx(billed(rig) - first_cost, rel=0.02)

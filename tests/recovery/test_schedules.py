@@ -1,0 +1,355 @@
+"""The four promises under random schedules of faults, kills, edits and rival processes.
+
+RECOVERY_SCHEDULES sets how many are run, and RECOVERY_SEED which. `pytest -s` shows the totals.
+"""
+
+import os
+import tempfile
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from random import Random
+from urllib.parse import unquote
+
+import pytest
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+
+from pairwise_pipeline.errors import InputError, Stopped
+from pairwise_pipeline.ledger.database import Database
+from pairwise_pipeline.sandbox.answers import SHARES
+from pairwise_pipeline.sandbox.faults import COUNTED, Faults
+from pairwise_pipeline.steps import control
+from pairwise_pipeline.steps.owed import Task
+from pairwise_pipeline.steps.poll import poll
+from pairwise_pipeline.steps.study import Study
+from tests.recovery.audit import Audit
+from tests.recovery.rig import ASKS, CREATE, HOUR, rigged
+from tests.support import do, essays
+
+SEED = int(os.environ.get("RECOVERY_SEED", 1))
+CONCURRENCY = 3
+# Dollars per million tokens on the live route. A request costs about 15 cents in a batch.
+PRICE = 1000
+TASKS = (Task.COLLECT, Task.RETRY, Task.SEND)
+SWITCHES = [
+    *((name, 0.3) for name in SHARES),
+    *(("outage", kind) for kind in ("refused", "503")),
+    *((name, True) for name in ("errors_in_output", "omit_unfinished", "wrong_counts", "hide_queue_limit")),
+    *((name, True) for name in ("empty_error_file_id", "list_oldest_first", "vanish_files")),
+    *{"list_lag": 280, "list_page_size": 1, "late_file_polls": 2, "ranges": False, "expire_over": 3}.items(),
+    *{"queued_tokens": 1500, "queued_requests": 5, "queue_release_seconds": 600, "max_lines": 4}.items(),
+    *{"max_upload_bytes": 6000, "finalizing_seconds": 200, "cancel_seconds": 100}.items(),
+    ("required_key", "another"),
+]
+EDITS = ("add", "edit", "remove", "rename", "undo", "more", "judge")
+DEEDS = ("run", "retry", "retry_live", "cancel", "pilot")
+totals = Counter()
+
+
+class Killed(BaseException):
+    """No handler in the product can catch it, and after it no write or call goes through."""
+
+
+class Schedule(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.stack = ExitStack()
+        self.rig = self.stack.enter_context(
+            rigged(Path(self.stack.enter_context(tempfile.TemporaryDirectory())))
+        )
+        self.rig.serve, self.guard = self.serve, threading.Lock()
+        self.fuse, self.dead, self.rival, self.failed, self.hid_files = None, False, None, False, False
+        # Whether a person has asked for spending, and the budget under which something was last sent.
+        self.asked, self.unasked, self.budget = False, [], 0
+        self.dropped, self.excused = Counter(), Counter()
+        self.planned, self.history, self.fresh, self.tally = None, [], 100, Counter()
+        run, execute = Database._run, Database.execute
+
+        def watched_run(ledger, sql, *values):
+            return self.across(lambda: run(ledger, sql, *values), sql == "COMMIT" and ledger.wrote)
+
+        def watched_execute(ledger, statement, *rows):
+            ledger.wrote = statement.is_dml or (ledger._depth and ledger.wrote)
+            return self.across(
+                lambda: execute(ledger, statement, *rows), statement.is_dml and not ledger._depth
+            )
+
+        self.rig.patch.setattr(Database, "wrote", False, raising=False)
+        self.rig.patch.setattr(Database, "_run", watched_run)
+        self.rig.patch.setattr(Database, "execute", watched_execute)
+
+    def across(self, act, lasting=True):
+        """A kill can come just before or just after anything that outlasts the process."""
+        if not lasting:
+            return act()
+        self.burn()
+        result = act()
+        self.burn()
+        return result
+
+    def burn(self):
+        with self.guard:
+            if self.fuse is not None:
+                self.dead, self.fuse = self.fuse <= 0, self.fuse - 1
+        if self.dead:
+            raise Killed
+
+    def serve(self, call, request):
+        with self.guard:
+            rival, self.rival = self.rival, None
+        if rival:
+            rival()
+        return self.across(lambda: self.answer(call, request))
+
+    def answer(self, call, request):
+        if call == CREATE or call in ASKS:
+            self.budget = self.rig.settings["limits"]["budget_usd"]
+            self.unasked += [call] * (not self.asked)
+        reply = self.rig.box.handle(request)
+        if call in ASKS and reply.broken:
+            with self.guard:
+                self.dropped[unquote(request.headers["x-client-request-id"])] += 1
+        return reply
+
+    @contextmanager
+    def process(self, fuse=None, replans=False):
+        """A stretch of work, which may be killed, and the promises checked after it."""
+        self.fuse, self.failed = fuse, True
+        with suppress(Killed, Stopped):
+            yield
+        killed, self.fuse, self.dead = self.dead, None, False
+        if killed:
+            self.rig.restart()
+        self.tally.update(steps=1, kills=killed)
+        self.check(killed, replans)
+        self.failed = False
+
+    def check(self, killed=False, replans=False):
+        with self.rig.open() as study:
+            audit, now = Audit(study, self.rig.box), self.rig.status()
+        assert audit.wrong() == []
+        unseen = (
+            Counter(id_ for batch_id, id_, *_ in audit.missing().elements() if not batch_id) - self.excused
+        )
+        at_kill = (unseen - self.dropped).total()
+        assert at_kill <= CONCURRENCY * killed
+        self.tally.update(
+            {"live calls lost at a kill": at_kill, "live replies dropped": unseen.total() - at_kill}
+        )
+        self.excused += unseen
+        self.dropped.clear()
+        assert not audit.paid_again() - self.excused
+        audit.assert_accounted(now)
+        assert replans or self.planned in (None, now.planned)
+        self.planned = now.planned
+        assert self.unasked == []
+        tokens = sum((c.input_tokens + c.output_tokens) / (2 if c.batch_id else 1) for c in audit.bill)
+        assert tokens * PRICE / 1e6 <= self.budget + 1e-9
+        return audit, now, tokens * PRICE / 1e6
+
+    @initialize()
+    def set_up(self):
+        """Hypothesis picks the rules, and dice the details: its own numbers would crowd around zero."""
+        self.dice = dice = Random(f"{SEED} {totals['schedules']}")
+        pick, rig = dice.choice, self.rig
+        route = pick(["batch", "batch", "fallback", "live"])
+        self.tally[f"on the {route} route"] += 1
+        rig.write_samples(essays(6))
+        rig.set(
+            judge={
+                "route": "live" if route == "live" else "batch",
+                "endpoint": pick(["chat.completions", "responses"]),
+                "max_output_tokens": pick([None, 64]),
+                "input_price": PRICE,
+                "output_price": PRICE,
+            },
+            pairs={
+                "design": pick(["balanced", "adaptive", "random", "all"]),
+                "comparisons_per_sample": 4,
+                "rounds": 2,
+            },
+            limits={
+                "budget_usd": pick([3, 5, 100, 100]),
+                "requests_per_batch": pick([3, 5, 50]),
+                "live_after_attempts": 1 if route == "fallback" else None,
+                "max_attempts": 3,
+                "concurrency": CONCURRENCY,
+            },
+        )
+        rig.box.faults = Faults(seed=dice.randrange(1000), batch_seconds=pick([0, 100, 200]))
+        self.break_something()
+        if dice.random() < 0.85:
+            self.act("run")
+
+    def spark(self):
+        """After how many boundaries the process is killed, if it lasts that long."""
+        return self.dice.randrange(self.dice.choice([4, 10, 30])) if self.dice.random() < 0.6 else None
+
+    def break_something(self):
+        self.rig.box.arm(**dict.fromkeys(self.dice.sample(COUNTED, 4), 1))
+        self.rig.faults(**dict(self.dice.sample(SWITCHES, 2)))
+        self.hid_files |= self.rig.box.faults.vanish_files
+
+    @rule()
+    def sensors(self):
+        for _ in range(2):
+            with self.process(self.spark()):
+                self.rig.step()
+
+    @rule()
+    def provider(self):
+        if self.dice.random() < 0.4:
+            self.heal()
+        self.break_something()
+        self.sensors()
+
+    def heal(self):
+        old = self.rig.box.faults
+        self.rig.box.faults = Faults(seed=old.seed, batch_seconds=old.batch_seconds)
+
+    @rule()
+    def later(self):
+        self.rig.wait(self.dice.choice([100, 400, 25 * HOUR]))
+        if self.dice.random() < 0.4:
+            self.rig.set(limits={"budget_usd": self.dice.choice([1, 3, 6, 100])})
+        self.sensors()
+
+    @rule()
+    def person(self):
+        self.act(self.dice.choice(DEEDS))
+
+    def act(self, deed):
+        rig = self.rig
+        with self.process(self.spark(), replans=deed in ("run", "pilot")), rig.open() as study:
+            started, held = study.ledger.study().started_at, study.ledger.study().hold
+            if deed == "cancel":
+                rig.cancel()
+                self.asked &= not study.ledger.study().hold
+            elif deed == "run":
+                self.asked |= not held
+                rig.begin()
+            elif deed == "pilot":
+                was, self.asked = self.asked, True
+                try:
+                    with suppress(InputError):
+                        rig.pilot(2)
+                finally:
+                    self.asked = was
+            # A person who is warned that a lost batch may be paid for twice says no.
+            elif started and not control.preview_retry(study, False).lost_batches:
+                self.asked = True
+                rig.reopen(live=deed == "retry_live")
+        with rig.open() as study:
+            self.asked &= bool(study.ledger.study().started_at)
+
+    @rule()
+    def edit(self):
+        edit = self.dice.choice(EDITS)
+        rig, texts, self.fresh = self.rig, dict(self.rig.texts), self.fresh + 1
+        some, new = self.dice.choice(sorted(texts)), essays(1, self.fresh)
+        if edit == "judge":
+            return self.change_judge()
+        if edit == "more":
+            rig.set(
+                pairs={"comparisons_per_sample": min(rig.settings["pairs"]["comparisons_per_sample"] + 1, 6)}
+            )
+        elif edit == "undo" and self.history:
+            texts = self.history.pop()
+        else:
+            self.history.append(rig.texts)
+            if edit == "rename":
+                texts[f"b_vs_{self.fresh}"] = texts.pop(some)
+            elif edit == "remove" and len(texts) > 4:
+                del texts[some]
+            else:
+                texts.update(new if edit == "add" and len(texts) < 8 else {some: next(iter(new.values()))})
+        rig.write_samples(texts)
+        return self.act("run")
+
+    def change_judge(self):
+        old = self.rig.settings["judge"]["model"]
+        self.rig.set(judge={"model": "gpt-6-luna" if old != "gpt-6-luna" else "gpt-5.6-luna"})
+        with self.process(replans=True):
+            was, self.asked = self.asked, True
+            try:
+                self.rig.begin()
+            except InputError:
+                self.asked = was
+                self.rig.set(judge={"model": old})
+
+    @rule()
+    def race(self):
+        """While one process is inside a provider call, another acts. Neither asks what is owed."""
+        deed, tasks = self.dice.choice(["poll", "cancel", *TASKS]), self.dice.sample(TASKS, 3)
+
+        def other():
+            with Study(self.rig.folder) as study, suppress(Stopped):
+                ready.set()
+                if deed in TASKS:
+                    do(study, deed)
+                else:
+                    control.cancel(study) if deed == "cancel" else poll(study, at_once=True)
+
+        def set_off():
+            rivals.append(pool.submit(other))
+            ready.wait()
+            with suppress(TimeoutError):
+                rivals[0].result(None if deed == "poll" else 0.01)
+
+        ready, rivals, self.rival = threading.Event(), [], set_off
+        with self.process(), ThreadPoolExecutor(1) as pool, self.rig.open() as study:
+            try:
+                for task in tasks:
+                    do(study, task)
+                poll(study, at_once=True)
+            finally:
+                self.rival = None
+                self.tally["races"] += len([rival.result() for rival in rivals])
+
+    def teardown(self):
+        with self.stack:
+            if self.tally and not self.failed:
+                self.finish()
+
+    def finish(self):
+        """With a healthy provider and enough money, `run` and `retry` bring any study to its end."""
+        rig, self.asked = self.rig, True
+        self.heal()
+        rig.box.disarm()
+        rig.set(limits={"budget_usd": 1000})
+        rig.wait(2 * HOUR)
+        with rig.open() as study:
+            study.ledger.clear_trouble("send", "poll", "search", "ingest", "clean")
+        now = rig.run()
+        for _ in range(3):
+            now = now if now.state == "complete" else rig.retry()
+        audit, now, billed = self.check(replans=True)
+        assert (now.state, now.answered) == ("complete", now.planned), now.next_step
+        assert [entry for entry in audit.missing() if entry[0]] == []
+        assert now.spent_usd == pytest.approx(billed) if not self.excused else now.spent_usd < billed
+        assert now.unconfirmed_usd > 0 or not self.excused
+        assert self.hid_files or rig.box.files() == []
+        assert len(rig.table("judgments")) == now.answered
+        totals.update(self.tally, schedules=1, batches=len(audit.remote), answers=len(audit.bill))
+        totals["of those two kinds, paid again"] += audit.paid_again().total()
+
+
+def test_the_four_promises_hold_under_any_schedule():
+    wanted = int(os.environ.get("RECOVERY_SCHEDULES", 25))
+    run_state_machine_as_test(
+        seed(SEED)(lambda: Schedule()),
+        settings=settings(
+            max_examples=wanted,
+            stateful_step_count=12,
+            deadline=None,
+            database=None,
+            phases=[Phase.generate],
+            suppress_health_check=list(HealthCheck),
+        ),
+    )
+    assert totals["schedules"] >= wanted
+    print("\n0 lost, 0 wrong and 0 paid twice, apart from the live calls counted here:")
+    print("\n".join(f"{count:>9,} {name}" for name, count in totals.items()))
