@@ -14,7 +14,9 @@ BARE_VERDICTS = {f"<BETTER_SAMPLE>SAMPLE_{n}</BETTER_SAMPLE>": n for n in (1, 2)
 
 
 def verdicts_in(text: str) -> set[int]:
-    return {int(tagged or structured) for tagged, structured in _VERDICT.findall(text)}
+    # str.find skips long prose far faster than the pattern does.
+    start = min(at for at in (text.find("<"), text.find("{"), len(text)) if at >= 0)
+    return {int(tagged or structured) for tagged, structured in _VERDICT.findall(text, start)}
 
 
 def split_thinking(text: str) -> tuple[str, str]:

@@ -64,7 +64,7 @@ def _store_samples(study: Study) -> bool:
     )
     cells = [msgspec.json.encode(row).decode() for row in others.to_numpy(object).tolist()]
     rows = [
-        Sample(key, id_, text_digest, True, size, len(text), _holds_verdict(text), reference, row)
+        Sample(key, id_, text_digest, True, size, len(text), bool(verdicts_in(text)), reference, row)
         for key, id_, text, (text_digest, size), reference, row in zip(
             keys, ids, texts, escaped, references, cells, strict=True
         )
@@ -73,10 +73,6 @@ def _store_samples(study: Study) -> bool:
     study.ledger.samples.replace(rows, new_texts)
     study.ledger.update_study(samples=len(ids), other_columns=list(others), reference_column=column)
     return set(keys) != were_current
-
-
-def _holds_verdict(text: str) -> bool:
-    return "_" in text and bool(verdicts_in(text))
 
 
 def _match(ids: list[str], digests: list[str], versions: list[Record]) -> list[int]:
