@@ -1,16 +1,19 @@
 """Running a study's Dagster jobs in this process, in place of the daemon."""
 
+import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
 from dagster._core.errors import DagsterExecutionInterruptedError
 from filelock import FileLock
+from sqlalchemy import Pool, event
 
-from pairwise_pipeline.cli.history import dagster_home
+from pairwise_pipeline.cli.history import dagster_home, held_open
 from pairwise_pipeline.definitions import pipeline
 from pairwise_pipeline.defs.resources import study_partitions
 from pairwise_pipeline.defs.runs import COMMAND_LINE_TAG, close_dead_runs, recent_runs
@@ -23,6 +26,10 @@ from pairwise_pipeline.steps.study import Study
 
 # How long a failing provider is waited for: briefly if it has never answered, and otherwise for many polls.
 _PATIENCE_SECONDS, _PATIENCE_POLLS = 20, 30
+# Capturing a run's output would take the terminal from the progress display.
+_NO_OUTPUT_CAPTURE = {
+    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+}
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -35,12 +42,13 @@ class Driver:
     def launch(self, job: str, tags: dict[str, str] | None = None, **config: dict[str, Any]) -> None:
         ops = {name: {"config": values} for name, values in config.items()}
         try:
-            self.definitions.resolve_job_def(job).execute_in_process(
-                run_config={**_QUIET, "ops": ops},
-                instance=self.instance,
-                partition_key=self.study.name,
-                tags={COMMAND_LINE_TAG: "true", **(tags or {})},
-            )
+            with held_open(Path(self.instance.root_directory)):
+                self.definitions.resolve_job_def(job).execute_in_process(
+                    run_config={**_QUIET, "ops": ops},
+                    instance=self.instance,
+                    partition_key=self.study.name,
+                    tags={COMMAND_LINE_TAG: "true", **(tags or {})},
+                )
         except dg.Failure as failure:
             raise failure.__cause__ or failure from None
         except DagsterExecutionInterruptedError:
@@ -89,7 +97,7 @@ def driving(study: Study) -> Iterator[Driver]:
     # Two first runs at once would both create Dagster's tables.
     with FileLock(home / "setup.lock"):
         try:
-            instance = dg.DagsterInstance.from_config(str(home))
+            instance = dg.DagsterInstance.local_temp(str(home), _NO_OUTPUT_CAPTURE)
         except dg.DagsterError as error:
             raise InputError(f"Dagster cannot use {home}: {error}") from None
         instance.add_dynamic_partitions(str(study_partitions.name), [study.name])

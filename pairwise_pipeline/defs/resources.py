@@ -9,6 +9,7 @@ from upath import UPath
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger import database
 from pairwise_pipeline.steps.study import HOME, Study, locate
+from pairwise_pipeline.tuning import collect_garbage_seldom
 from pairwise_pipeline.study.settings import check_name
 
 study_partitions = dg.DynamicPartitionsDefinition(name="studies")
@@ -34,6 +35,7 @@ class Studies(dg.ConfigurableResource):  # type: ignore[type-arg]
         self, context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext, lock: bool = True
     ) -> Iterator[Study]:
         """The run's study. Its lock, not Dagster's queue, keeps runs apart, as the command line bypasses that."""
+        collect_garbage_seldom()
         try:
             with (
                 Study(self.path(context.partition_key), context.log.info) as study,

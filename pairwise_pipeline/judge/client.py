@@ -114,7 +114,7 @@ class Provider:
                 return reply
         raise ProviderError("unclear", f"{self._client.base_url.host} did not answer as OpenAI's API does.")
 
-    def upload(self, name: str, file: IO[bytes]) -> str:
+    def upload(self, name: str, file: Any) -> str:
         try:
             with self._calling():
                 reply = self._client.files.with_raw_response.create(file=(name, file), purpose="batch")

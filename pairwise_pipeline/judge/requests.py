@@ -1,7 +1,8 @@
 """Requests as the Batch API takes them."""
 
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import Any
 from uuid import uuid4
 
@@ -26,6 +27,44 @@ def escape(text: str) -> bytes:
 
 def custom_ids(prefix: str, ids1: Iterable[str], ids2: Iterable[str]) -> list[str]:
     return [f"{prefix}_{id1}_vs_{id2}" for id1, id2 in zip(ids1, ids2, strict=True)]
+
+
+class RequestFile(io.RawIOBase):
+    """A file of known size whose lines are made as it is read, so that it is never in memory or on disk."""
+
+    def __init__(self, lines: Callable[[], Iterator[bytes]], size: int) -> None:
+        self._make_lines, self._size = lines, size
+        self.seek(0)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._at
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        """To either end, which is how an HTTP client measures and rewinds a file."""
+        if offset or whence == io.SEEK_CUR:
+            raise io.UnsupportedOperation("A request file can be read only from its start.")
+        self._lines, self._at = (iter(()), self._size) if whence == io.SEEK_END else (self._make_lines(), 0)
+        self._rest = b""
+        return self._at
+
+    def read(self, size: int = -1, /) -> bytes:
+        size = self._size if size < 0 else size
+        parts, have = [self._rest], len(self._rest)
+        while have < size and (line := next(self._lines, None)):
+            parts.append(line)
+            have += len(line)
+        if have > size:
+            parts[-1], self._rest = parts[-1][: size - have], parts[-1][size - have :]
+        else:
+            self._rest = b""
+        self._at += min(have, size)
+        return b"".join(parts)
 
 
 class RequestFormat:
@@ -73,6 +112,12 @@ class RequestFormat:
             for place, item in places:
                 parts[place] = request[item]  # type: ignore[assignment]
             yield b"".join(parts)
+
+    def file(self, requests: Sequence[tuple[str, bytes, bytes]]) -> RequestFile:
+        ids, first, second = zip(*requests, strict=True)
+        texts = self.prompt_size(sum(map(len, first)), sum(map(len, second))) - self.prompt_size(0, 0)
+        size = len(requests) * sum(map(len, self._line)) + len(escape("".join(ids))) + texts
+        return RequestFile(partial(self.lines, requests), size)
 
     def prompt_size(self, first: Any, second: Any) -> Any:
         """The escaped prompt's length in bytes, from those of its texts: numbers or arrays."""

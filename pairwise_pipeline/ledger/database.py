@@ -23,7 +23,7 @@ Record = Any
 _SQLITE = "ledger.sqlite"
 _SCHEMA_NOTE = "ledger-schema.txt"
 _VALUES_PER_STATEMENT = 8000
-_ROWS_PER_FETCH = 50_000
+_ROWS_PER_FETCH = 8192
 # Alembic keeps the running migration in module globals.
 _MIGRATING = Lock()
 
@@ -36,16 +36,25 @@ def chunks(items: Sequence[Any], size: int = _VALUES_PER_STATEMENT) -> Iterator[
     return (items[at : at + size] for at in range(0, len(items), size))
 
 
+def among(column: sa.ColumnElement[int], keys: Sequence[int]) -> Iterator[sa.ColumnElement[bool]]:
+    """Conditions that together select these keys. Binding a million values would cost more than the query."""
+    for part in chunks(sorted(set(keys))):
+        if part[-1] - part[0] == len(part) - 1:
+            yield column.between(part[0], part[-1])
+        else:
+            yield column.op("IN", is_comparison=True)(sa.literal_column(f"({','.join(f'{key:d}' for key in part)})"))
+
+
 class Database:
     """One connection, for one thread. A ledger stays where it was made, whatever the environment says later."""
 
     def __init__(self, home: UPath) -> None:
         self._home, self._locks = home, 0
-        home.mkdir(exist_ok=True)
         url = os.environ.get("PAIRWISE_DATABASE_URL")
-        local = isinstance(home, Path)
+        if local := isinstance(home, Path):
+            home.mkdir(exist_ok=True)
         if local and ((home / _SQLITE).exists() or not (url or exists(home))):
-            self._schema = None
+            self._schema: str | None = None
             url_or_file: Any = sa.URL.create("sqlite", database=str(home / _SQLITE))
         elif url and url.startswith("postgres"):
             self._schema = self._schema_name()
@@ -109,7 +118,7 @@ class Database:
         return self._connection.execute(statement, rows)
 
     def rows(self, statement: Any) -> list[Record]:
-        return list(self.execute(statement))
+        return list(self.execute(statement).all())
 
     def columns(self, statement: Any) -> Iterator[list[tuple[Any, ...]]]:
         """A large result in stretches, each as columns. The driver's rows are taken as they are, for speed."""

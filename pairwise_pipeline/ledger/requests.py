@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pairwise_pipeline.ledger.database import Database, Record, chunks
+from pairwise_pipeline.ledger.database import Database, Record, among, chunks
 from pairwise_pipeline.ledger.tables import State, answers, batches, requests
 
 c = requests.c
@@ -38,8 +38,8 @@ class Requests:
         self.db.insert(requests, ("key", "round", "custom_id", "first", "second", "size"), rows)
 
     def update(self, keys: Sequence[int], **values: Any) -> None:
-        for part in chunks(keys):
-            self.db.execute(requests.update().where(c.key.in_(part)).values(**values))
+        for part in among(c.key, keys):
+            self.db.execute(requests.update().where(part).values(**values))
 
     def custom_ids(self) -> set[str]:
         found: set[str] = set()
@@ -57,11 +57,15 @@ class Requests:
         return list(self.db.execute(sa.select(c.key).where(COUNTS).order_by(c.key)).scalars())
 
     def count_by_state(self) -> dict[str, int]:
-        """Of the requests that count. Both queries read only an index."""
+        """Of the requests that count. Most are answered, and those are counted quickest as the rest."""
         by_state = sa.select(c.state, sa.func.count()).group_by(c.state)
-        counts = {state.value: 0 for state in State} | dict(self.db.rows(by_state))
-        for state, stale in self.db.rows(by_state.where(c.stale)):
-            counts[state] -= stale
+        counts = {state.value: 0 for state in State if state != State.ANSWERED}
+        with self.db.reading():
+            counts |= dict(self.db.rows(by_state.where(c.state.in_(list(counts)))))
+            total = self.db.execute(sa.select(sa.func.count()).select_from(requests)).scalar_one()
+            counts[State.ANSWERED.value] = total - sum(counts.values())
+            for state, stale in self.db.rows(by_state.where(c.stale)):
+                counts[state] -= stale
         return counts
 
     def lanes(self, live_after: int | None) -> list[Record]:
@@ -87,7 +91,7 @@ class Requests:
     def claim(self, keys: Sequence[int], batch: int) -> bool:
         """Reserve the requests for one batch. False if any is taken; the caller then rolls back."""
         claim = requests.update().where(_UNSENT).values(state=State.IN_FLIGHT, batch=batch)
-        return sum(self.db.execute(claim.where(c.key.in_(part))).rowcount for part in chunks(keys)) == len(
+        return sum(self.db.execute(claim.where(part)).rowcount for part in among(c.key, keys)) == len(
             keys
         )
 

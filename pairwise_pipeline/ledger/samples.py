@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from pairwise_pipeline.ledger.database import Database, Record, chunks
+from pairwise_pipeline.ledger.database import Database, Record, among
 from pairwise_pipeline.ledger.tables import requests, samples, texts
 
 
@@ -46,8 +46,8 @@ class Samples:
     def replace(self, rows: Sequence[Sample], new_texts: Sequence[tuple[int, str]]) -> None:
         """Make `rows` the current samples, and mark the requests on any other text as stale."""
         self.db.execute(samples.update().values(current=False))
-        for part in chunks([row.key for row in rows]):
-            self.db.execute(samples.delete().where(samples.c.key.in_(part)))
+        for part in among(samples.c.key, [row.key for row in rows]):
+            self.db.execute(samples.delete().where(part))
         self.db.insert(samples, Sample._fields, rows)
         self.db.insert(texts, ("key", "text"), new_texts)
         former = sa.select(samples.c.key).where(~samples.c.current)
@@ -55,5 +55,5 @@ class Samples:
         self.db.execute(requests.update().where(requests.c.stale != stale).values(stale=stale))
 
     def texts(self, keys: Sequence[int]) -> Iterator[tuple[int, str]]:
-        for part in chunks(sorted(keys)):
-            yield from self.db.rows(sa.select(texts).where(texts.c.key.in_(part)))
+        for part in among(texts.c.key, keys):
+            yield from self.db.rows(sa.select(texts).where(part).order_by(texts.c.key))

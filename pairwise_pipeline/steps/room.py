@@ -28,7 +28,7 @@ class Shipment(NamedTuple):
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}" if amount >= 0.0001 else "under $0.0001"
 
 
 def learned_allowance(batches: list[Record]) -> float:

@@ -1,6 +1,5 @@
 """Claiming requests and sending them."""
 
-import tempfile
 import time
 from uuid import uuid4
 
@@ -100,12 +99,9 @@ def _submit(study: Study, batch: Record, requests: list[Record]) -> None:
     batches, texts = study.ledger.batches, study.escaped
     needed = {key for request in requests for key in request[2:4]} - texts.keys()
     texts.update((key, escape(text)) for key, text in study.ledger.samples.texts(list(needed)))
+    file = study.format.file([(id_, texts[a], texts[b]) for _, id_, a, b, _, _ in requests])
     try:
-        # The file has no name on disk, so that not even a killed process leaves it behind.
-        with tempfile.TemporaryFile(buffering=2**20) as file:
-            file.writelines(study.format.lines((id_, texts[a], texts[b]) for _, id_, a, b, _, _ in requests))
-            file.seek(0)
-            file_id = study.provider.upload(upload_name(batch), file)
+        file_id = study.provider.upload(upload_name(batch), file)
     except ProviderError as error:
         if error.code != FILE_TOO_LARGE:
             abandon(study, batch, uploaded=error.kind == "unclear")

@@ -1,0 +1,104 @@
+import time
+
+import dagster as dg
+import time_machine
+
+from tests.support import Lab, essays
+
+
+def test_finding_a_folder_never_starts_spending(location, lab, sandbox):
+    assert location.instance.get_dynamic_partitions("studies") == ["essays"]
+    assert "Not started" in location.tick("batch_sensor").skip_message
+    location.launch("send_requests", tags={"dagster/sensor_name": "batch_sensor"})
+    assert location.settle() == []
+    assert sandbox.files() == []
+
+
+def test_each_expiry_gets_one_retry_run_tagged_with_its_batch(location, lab, sandbox):
+    sandbox.arm(expire_batches=2)
+    lab.begin()
+    launched = location.settle()
+    first, second, third = sandbox.batches()
+    retries = [(sensor, run.tags["pairwise/expired_batch"]) for sensor, run in launched if run.job_name == "resend_gaps"]
+    assert retries == [("expired_batch_sensor", first.id), ("expired_batch_sensor", second.id)]
+    assert set(second.custom_ids) == set(first.expired_custom_ids)
+    assert set(third.custom_ids) == set(second.expired_custom_ids)
+    lab.assert_matches(sandbox.bill())
+    assert "complete" in location.tick("batch_sensor").skip_message
+
+
+def test_other_gaps_and_later_rounds_are_the_batch_sensors(location, lab, sandbox):
+    sandbox.faults.server_error_share = 0.15
+    lab.set(pairs={"design": "adaptive", "rounds": 2})
+    lab.begin()
+    launched = location.settle()
+    assert {sensor for sensor, _ in launched} == {"batch_sensor"}
+    assert {"resend_gaps", "send_requests"} <= {run.job_name for _, run in launched}
+    assert lab.table("judgments")["round"].max() == 2
+
+
+def test_the_sensors_keep_to_the_budget_until_it_is_raised(location, lab, sandbox):
+    sandbox.arm(expire_batches=1)
+    lab.begin()
+    lab.set(limits={"budget_usd": 1e-6})
+    location.settle()
+    assert len(sandbox.batches()) == 1
+    assert "budget_usd" in location.tick("expired_batch_sensor").skip_message
+    lab.set(limits={"budget_usd": 5})
+    location.settle()
+    assert lab.status().state == "complete"
+
+
+def test_one_broken_study_does_not_stop_another(location, lab, sandbox):
+    broken = Lab(lab.folder.parent / "broken")
+    broken.begin()
+    (broken.folder / "study.toml").write_text("[")
+    Lab(lab.folder.parent / "no|name")
+    assert "cannot name a study" in location.tick("study_sensor").skip_message
+    lab.begin()
+    location.settle()
+    assert lab.status().state == "complete"
+    assert "not valid TOML" in location.tick("batch_sensor").skip_message
+
+
+def _add_run(location, status, **tags):
+    job = location.defs.resolve_job_def("collect_results")
+    return location.instance.create_run_for_job(job, status=status, tags={"dagster/partition": "essays", **tags})
+
+
+def test_a_live_run_is_waited_for_and_a_dead_one_is_not(location, lab, sandbox):
+    lab.begin()
+    run = _add_run(location, dg.DagsterRunStatus.STARTED)
+    assert "under way" in location.tick("batch_sensor").skip_message
+    with time_machine.travel(time.time() + 60):
+        with lab.open() as study, study.ledger.lock():
+            assert "at work" in location.tick("batch_sensor").skip_message
+        assert location.tick("batch_sensor").run_requests
+    assert location.instance.get_run_by_id(run.run_id).is_failure
+
+
+def test_failed_runs_are_repeated_under_new_keys_up_to_a_cap(location, lab, sandbox):
+    lab.begin()
+    keys = set()
+    for _ in range(5):
+        keys.add(location.tick("batch_sensor").run_requests[0].run_key)
+        _add_run(location, dg.DagsterRunStatus.FAILURE)
+    assert len(keys) == 5
+    assert "last 5 runs failed" in location.tick("batch_sensor").skip_message
+    with time_machine.travel(time.time() + 3700):
+        assert location.tick("batch_sensor").run_requests
+
+
+def test_the_schedule_picks_up_new_samples_in_started_studies_only(location, lab, sandbox):
+    Lab(lab.folder.parent / "draft").status()
+    location.tick("study_sensor")
+    lab.finish()
+    lab.write_samples(lab.texts | essays(1, start=50))
+    assert location.settle() == []
+
+    context = dg.build_schedule_context(location.instance, resources=location.defs.resources, repository_def=location.defs.get_repository_def())
+    (request,) = location.defs.resolve_schedule_def("refresh_schedule").evaluate_tick(context).run_requests
+    location.launch("run_study", request.partition_key, tags={"dagster/schedule_name": "refresh_schedule"})
+    location.settle()
+    assert lab.table("scores").set_index("ID").comparisons["a_050"] >= 5
+    lab.assert_matches(sandbox.bill())

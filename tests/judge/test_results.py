@@ -1,0 +1,131 @@
+import json
+import math
+
+import openai
+import pandas as pd
+import pytest
+
+import pairwise_pipeline as pp
+from tests.support import essays
+
+ONE, TWO = (f"<BETTER_SAMPLE>SAMPLE_{n}</BETTER_SAMPLE>" for n in (1, 2))
+
+
+def line(body, status=200, custom_id="x"):
+    return {"custom_id": custom_id, "response": {"status_code": status, "body": body}, "error": None}
+
+
+def chat(content, ending="stop", custom_id="x", **choice):
+    return line({"choices": [{"message": {"content": content}, "finish_reason": ending, **choice}]}, 200, custom_id)
+
+
+def message(text, **item):
+    return {"type": "message", "content": [{"type": "output_text", "text": text}], **item}
+
+
+@pytest.fixture
+def parse(tmp_path):
+    def parse(*lines):
+        text = "\n".join(each if isinstance(each, str) else json.dumps(each) for each in lines)
+        (tmp_path / "out.jsonl").write_text(text, encoding="utf-8")
+        table = pp.parse_openai_batch_output(tmp_path / "out.jsonl")
+        return table.astype(object).where(table.notna(), None).to_dict("records")
+
+    return parse
+
+
+@pytest.mark.parametrize(
+    ("result", "verdict", "reason"),
+    [
+        (chat(ONE), "SAMPLE_1", None),
+        (chat("SAMPLE_1 is weak.\n<better_sample> sample 2 </better_sample>"), "SAMPLE_2", None),
+        (chat(f"{TWO} I repeat: {TWO}"), "SAMPLE_2", None),
+        (chat('{\n "better_sample": "SAMPLE_2"\n}'), "SAMPLE_2", None),
+        (chat(f"<think>{ONE}?</think>{TWO}"), "SAMPLE_2", None),
+        (chat(f"{ONE}?</think>{TWO}"), "SAMPLE_2", None),
+        (chat(f"{ONE} because \ud83d", "length"), "SAMPLE_1", None),
+        (chat(f"<think>{ONE} or", "length"), None, "cut_off"),
+        (chat("<BETTER_SAMPLE>SAMPLE_1", "length"), None, "cut_off"),
+        (chat(ONE + TWO), None, "conflicting_verdicts"),
+        (chat("<BETTER_SAMPLE>SAMPLE_12</BETTER_SAMPLE>"), None, "no_verdict"),
+        (chat(None, "content_filter"), None, "content_filter"),
+        (chat(["a new shape"]), None, "unreadable_answer"),
+        (line({"choices": [{"message": {"content": None, "refusal": "No."}}]}), None, "refusal"),
+        (line({"output": [message("<BETTER_SAM"), message(TWO)]}), "SAMPLE_2", None),
+        (line({"output": [message(ONE, phase="commentary"), message(TWO)]}), "SAMPLE_2", None),
+        (line({"output": [], "incomplete_details": {"reason": "max_output_tokens"}}), None, "cut_off"),
+        (line({"output": [{"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}]}), None, "refusal"),
+        (line({"error": {"message": ONE, "code": "invalid_type"}}, 400), None, "invalid_type"),
+        (line({"error": {"message": "Oops", "type": "server_error", "code": None}}, 500), None, "server_error"),
+        ({"custom_id": "x", "response": None, "error": {"code": "batch_expired", "message": "m"}}, None, "batch_expired"),
+    ],
+)
+def test_a_line_gives_one_clear_verdict_or_a_reason(parse, result, verdict, reason):
+    (row,) = parse(result)
+    assert (row["custom_id"], row["better_sample"], row["reason"]) == ("x", verdict, reason)
+    assert (row["message"] is None) == (reason is None)
+
+
+def test_usage_thoughts_and_probability_are_read_on_both_endpoints(parse):
+    tokens = [{"token": t, "logprob": p} for t, p in [("1 <BETTER_SAMPLE>SAMPLE", -0.1), ("_2", -0.5), ("</BETTER_SAMPLE>", 0)]]
+    cache, thinking = {"cached_tokens": 30, "cache_write_tokens": 20}, {"reasoning_tokens": 7}
+    on_chat = chat(f"<think>Hm.</think>{TWO}", logprobs={"content": tokens}, custom_id="c")
+    on_chat["response"]["body"]["usage"] = {
+        "prompt_tokens": 100, "completion_tokens": 9, "prompt_tokens_details": cache, "completion_tokens_details": thinking
+    }
+    answer = {"type": "message", "content": [{"type": "output_text", "text": TWO, "logprobs": tokens}]}
+    usage = {"input_tokens": 100, "output_tokens": 9, "input_tokens_details": cache, "output_tokens_details": thinking}
+    summary = {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm."}]}
+    rows = parse(on_chat, line({"output": [summary, answer], "usage": usage}))
+    assert len(rows) == 2
+    for row in rows:
+        assert (row["content"], row["thoughts"], row["probability"]) == (TWO, "Hm.", pytest.approx(math.exp(-0.5)))
+        assert [value for name, value in row.items() if name.endswith("_tokens")] == [100, 30, 20, 9, 7]
+
+
+def test_a_cut_line_is_reported_and_harms_no_neighbour(parse):
+    whole = json.dumps(chat(f"a\u2028b {TWO}", custom_id="b"), ensure_ascii=False)
+    rows = parse("\ufeff" + json.dumps(chat(ONE, custom_id="a")), json.dumps(chat(ONE))[:70], "", whole)
+    assert [(row["custom_id"], row["reason"]) for row in rows] == [("a", None), (None, "unreadable_line"), ("b", None)]
+
+
+def test_records_wrapped_over_lines_are_read(parse):
+    wrapped = '{"custom_id": "b", "response":\n  null, "error": {"code": "c", "message": "too\n  many"}}'
+    first, second = parse(json.dumps(chat(ONE), indent=2), wrapped)
+    assert (first["better_sample"], second["message"]) == ("SAMPLE_1", "too many")
+
+
+def test_two_lines_for_one_id_must_agree(parse):
+    failed = line({"error": {"message": "Oops"}}, 500)
+    assert [row["better_sample"] for row in parse(failed, chat(ONE), chat(ONE), failed)] == ["SAMPLE_1"]
+    assert [row["reason"] for row in parse(chat(ONE), chat(TWO), chat(ONE))] == ["conflicting_lines"]
+
+
+def test_an_empty_file_gives_an_empty_table(parse):
+    assert parse() == []
+
+
+def test_the_functions_close_an_expired_batch_by_hand(sandbox, tmp_path):
+    sandbox.arm(expire_batches=1)
+    samples = pd.DataFrame(essays(12).items(), columns=["ID", "text"])
+    pairs = pp.sample_pairs(samples, comparisons_per_sample=6)
+    requests = pp.build_openai_batch_requests(pairs, "gpt-6-luna", *pp.trait_description())
+    client, files, todo = openai.OpenAI(max_retries=0), [], requests
+    while len(todo):
+        path = pp.write_openai_batch_file(todo, tmp_path / "requests.jsonl")
+        upload = client.files.create(file=path, purpose="batch")
+        made = client.batches.create(input_file_id=upload.id, endpoint=todo.url.iloc[0], completion_window="24h")
+        batch = client.batches.retrieve(made.id)
+        for file_id in filter(None, (batch.output_file_id, batch.error_file_id)):
+            files.append(tmp_path / file_id)
+            client.files.content(file_id).write_to_file(files[-1])
+        todo = pp.find_gaps(requests, files)
+        assert set(todo.reason) <= {"batch_expired"}
+
+    first, retry = sandbox.batches()
+    assert set(retry.custom_ids) == set(first.expired_custom_ids)
+    results = pp.parse_openai_batch_output(files, pairs).set_index("custom_id")
+    asked = pairs.set_index(requests.custom_id)
+    assert results.better_id.to_dict() == {c.custom_id: asked.loc[c.custom_id, f"ID{c.verdict}"] for c in sandbox.bill()}
+    assert len(pp.fit_scores(results)) == 12
+    assert set(pp.find_gaps(requests, results.reset_index()[1:]).reason) == {"missing"}
