@@ -12,7 +12,8 @@ from pairwise_pipeline.judge.requests import escape
 from pairwise_pipeline.judge.verdicts import verdicts_in
 from pairwise_pipeline.ledger.database import Record
 from pairwise_pipeline.ledger.samples import Sample
-from pairwise_pipeline.ranking.plan import total_requests
+from pairwise_pipeline.ranking.graph import pair_keys
+from pairwise_pipeline.ranking.plan import request_counts, total_requests
 from pairwise_pipeline.ranking.rounds import with_reversed
 from pairwise_pipeline.steps.owed import changed_judge_message
 from pairwise_pipeline.steps.pairing import Pairs, add_requests, design_of, load_pairs
@@ -107,12 +108,19 @@ def _replan(study: Study, before: Record, afresh: bool) -> None:
     check_study_size(total, n, settings.design)
     # Removing a sample from a finished study is no reason to spend.
     newcomers = n - len(np.unique(np.concatenate([pairs.first, pairs.second])))
-    tops_up = afresh or under_way or newcomers == n or (newcomers and settings.design == "all")
+    tops_up = afresh or under_way or newcomers == n
     unpaired = max(total - len(pairs.first), 0) if tops_up else 0
     joining = newcomers and ledger.requests.last_round() and not afresh and settings.design != "all"
-    if joining:
+    if settings.design == "all":
+        # Spare reversed requests, such as a pilot's, do not stand in for pairs that were never asked.
+        possible, repeats = request_counts(design_of(study), n)
+        distinct = len(np.unique(pair_keys(n, pairs.first, pairs.second)))
+        repeats_left = max(repeats - (len(pairs.first) - distinct), 0)
+        unpaired = possible - distinct + repeats_left if tops_up or distinct < possible else 0
+    elif joining:
         # A newcomer gets its full number of comparisons. Those with other newcomers count for both.
         unpaired = max(unpaired, min(math.ceil(2 * total * newcomers / (n + newcomers)), total))
+        unpaired = min(unpaired, n * (n - 1) - len(pairs.first))
     rounds = settings.rounds if settings.design == "adaptive" else 1
     rounds_left = min(max(round(rounds * unpaired / total), 2 if joining else 1), rounds)
     ledger.update_study(unpaired=unpaired, rounds_left=rounds_left, spared=0 if afresh else before.spared)

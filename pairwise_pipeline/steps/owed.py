@@ -136,8 +136,10 @@ def _collecting(study: Study, snapshot: Snapshot, outlook: Owed) -> Owed:
     if unsure and outlook.state == "running" and not outlook.task:
         message = "A batch may have been created without our being told. Looking for it before any resending."
         outlook = replace(outlook, next_step=message)
+    # After a failed search, the back-off sets the pace.
+    since = time.time() - (0 if "search" in troubles else study.limits.poll_seconds)
     needs = {
-        "search": any(time.time() >= (batch.polled_at or 0) + study.limits.poll_seconds for batch in unsure),
+        "search": any((batch.polled_at or 0) <= since for batch in unsure),
         "ingest": any(batch.phase == Phase.ENDED for batch in reachable),
         "recover": any(batch.phase == Phase.CLAIMED or batch.route == "live" for batch in reachable),
     }

@@ -95,6 +95,15 @@ def test_raising_comparisons_buys_only_the_difference_and_lowering_them_nothing(
     rig.assert_complete(rig.run(), 35)
 
 
+def test_the_all_design_asks_every_pair_however_many_were_asked_in_both_orders(rig):
+    rig.set(pairs={"comparisons_per_sample": 10, "reversed_share": 0.5})
+    rig.assert_complete(rig.finish(), 50)
+    rig.set(pairs={"design": "all", "reversed_share": 0.0})
+    assert rig.estimate().requests == 20
+    rig.assert_complete(rig.run(), 70)
+    assert len({frozenset((charge.digest1, charge.digest2)) for charge in rig.box.bill()}) == 45
+
+
 def test_reaching_the_target_reliability_spares_the_rest_until_the_target_is_lifted(rig):
     rig.write_samples(essays(20))
     rig.set(pairs={"design": "adaptive", "comparisons_per_sample": 12, "target_reliability": 0.3})

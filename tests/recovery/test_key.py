@@ -36,8 +36,9 @@ def test_a_key_that_an_error_echoes_is_not_kept(rig, caplog, echoing, status):
         rig.steps(2)
     except Stopped as error:
         stopped = error
+    now = rig.status()
     with rig.open() as study:
-        assert "Incorrect API key" in str([now := rig.status(), study.ledger.troubles()])
+        assert "Incorrect API key" in str([now, study.ledger.troubles()])
     assert_key_is_nowhere(rig, caplog.text, stopped, now)
 
 

@@ -139,16 +139,25 @@ def test_runs_at_once_share_the_work_and_one_may_be_killed(study, sandbox, trap,
     assert_finishes(study, sandbox, route, 1)
 
 
+@pytest.mark.parametrize("route", ["live"])
+def test_a_terminated_live_run_first_saves_its_calls_in_flight(study, sandbox, trap, route):
+    with trap.set(15, signal.SIGTERM) as aim, light(study) as process:
+        aim(process)
+    assert process.exitcode == -signal.SIGTERM
+    assert assert_finishes(study, sandbox, route, 0).unconfirmed_usd == 0
+
+
 @ROUTES
 def test_a_full_disk_at_any_size_stops_a_run_and_the_next_carries_on(study, sandbox, route):
     study.write_samples({id_: text * 20 for id_, text in essays(10).items()})
     sandbox.faults.output_tokens = 10_000
     codes = []
-    for kilobytes in (1, 40, 80, 160, 250):
+    for kilobytes in (1, 40, 160, 300, 450, 700, 1000):
         with light(study, kilobytes * 1000) as process:
-            codes.append(process)
-    assert {process.exitcode for process in codes} <= {0, 3}
-    assert codes[0].exitcode == 3
+            pass
+        codes.append((process.exitcode, bool(sandbox.bill())))
+    assert {code for code, _ in codes} <= {0, 3}
+    assert (3, True) in codes, "No run met the limit after it had spent something."
     assert_finishes(study, sandbox, route, len(codes))
 
 

@@ -14,7 +14,7 @@ from random import Random
 from urllib.parse import unquote
 
 import pytest
-from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import HealthCheck, Phase, note, seed, settings
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from pairwise_pipeline.errors import InputError, Stopped
@@ -154,6 +154,7 @@ class Schedule(RuleBasedStateMachine):
     def set_up(self):
         """Hypothesis picks the rules, and dice the details: its own numbers would crowd around zero."""
         self.dice = dice = Random(f"{SEED} {totals['schedules']}")
+        note(f"Schedule {totals['schedules']} of seed {SEED}")
         pick, rig = dice.choice, self.rig
         route = pick(["batch", "batch", "fallback", "live"])
         self.tally[f"on the {route} route"] += 1
@@ -346,6 +347,7 @@ def test_the_four_promises_hold_under_any_schedule():
             stateful_step_count=12,
             deadline=None,
             database=None,
+            report_multiple_bugs=False,
             phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         ),
