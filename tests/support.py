@@ -33,12 +33,12 @@ class Outcome(NamedTuple):
 
 def cli(*args):
     """`pairwise ARGS`, in this process."""
-    out, err = io.StringIO(), io.StringIO()
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
     with redirect_stdout(out), redirect_stderr(err):
         try:
             main([str(arg) for arg in args])
         except SystemExit as stop:
-            return Outcome(stop.code or 0, out.getvalue(), err.getvalue())
+            return Outcome(stop.code or 0, out.buffer.getvalue().decode(), err.getvalue())
 
 
 def essays(count, start=0):
