@@ -27,8 +27,8 @@ test-browser: .venv/.installed-dev
 test-cluster: .venv/.installed-dev .venv/.installed-cluster
 	$(BIN)/python -m tests.cluster
 
-# Needs a model behind an OpenAI-compatible server: see docs/live.md.
-test-local-model: .venv/.installed-dev
+# Downloads PyTorch and a small model, unless LOCAL_MODEL_URL names a running server.
+test-local-model: .venv/.installed-dev $(if $(LOCAL_MODEL_URL),,.venv-model/.installed)
 	$(BIN)/pytest -m local_model -s
 
 bench: .venv/.installed-dev .venv-peers/.installed
@@ -53,4 +53,9 @@ $(BIN)/python:
 .venv-peers/.installed: benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet --requirement benchmarks/peers.txt
+	touch $@
+
+.venv-model/.installed:
+	$(PYTHON) -m venv .venv-model
+	.venv-model/bin/python -m pip install --quiet torch==2.13.0 'transformers[serving]==5.27.1' requests pillow
 	touch $@

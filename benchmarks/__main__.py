@@ -9,7 +9,13 @@ from pathlib import Path
 from benchmarks import files, studies
 from benchmarks.measure import PEERS_PYTHON
 
-PARTS = {"files": files.run, "large": studies.large, "shapes": studies.shapes, "many": studies.many, "live": studies.live}
+PARTS = {
+    "files": files.run,
+    "large": studies.large,
+    "shapes": studies.shapes,
+    "many": studies.many,
+    "live": studies.live,
+}
 
 chosen = sys.argv[1:] or [*PARTS, "fits"]
 if unknown := set(chosen) - {*PARTS, "fits"}:

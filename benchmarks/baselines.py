@@ -27,7 +27,12 @@ def write_loop(pairs, path):
         for pair in pairs.itertuples():
             prompt = TEMPLATE.format(first=pair.text1, second=pair.text2)
             body = {"model": MODEL, "messages": [{"role": "user", "content": prompt}]}
-            line = {"custom_id": f"{pair.Index}", "method": "POST", "url": "/v1/chat/completions", "body": body}
+            line = {
+                "custom_id": f"{pair.Index}",
+                "method": "POST",
+                "url": "/v1/chat/completions",
+                "body": body,
+            }
             file.write(json.dumps(line) + "\n")
 
 
@@ -61,7 +66,9 @@ def study(samples, requests):
                 with path.open("rb") as file:
                     upload = client.files.create(file=file, purpose="batch")
                 endpoint = "/v1/chat/completions"
-                batches.append(client.batches.create(input_file_id=upload.id, endpoint=endpoint, completion_window="24h"))
+                batches.append(
+                    client.batches.create(input_file_id=upload.id, endpoint=endpoint, completion_window="24h")
+                )
             for batch in batches:
                 while not (batch := client.batches.retrieve(batch.id)).output_file_id:
                     time.sleep(1)

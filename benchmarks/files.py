@@ -1,6 +1,7 @@
 """Writing requests and parsing results, beside plain loops and openbatch."""
 
 import json
+import shutil
 import subprocess
 import warnings
 
@@ -26,19 +27,28 @@ def _through_frames(pairs, path):
 
 
 def _write(folder, what, table, pairs, peer=False):
-    path, form = folder / "requests.jsonl", RequestFormat(Controls(baselines.MODEL), TRAIT, TEMPLATES["default"])
+    path, form = (
+        folder / "requests.jsonl",
+        RequestFormat(Controls(baselines.MODEL), TRAIT, TEMPLATES["default"]),
+    )
     texts = dict(zip(table.ID, table.text, strict=True))
     ids1, ids2 = pairs.ID1.tolist(), pairs.ID2.tolist()
 
     def as_the_assets_do():
         escaped = {id_: escape(text) for id_, text in texts.items()}
-        requests = zip(custom_ids("EXP", ids1, ids2), map(escaped.get, ids1), map(escaped.get, ids2), strict=True)
-        with path.open("wb", buffering=2**20) as file:
-            file.writelines(form.lines(requests))
+        requests = zip(
+            custom_ids("EXP", ids1, ids2), map(escaped.get, ids1), map(escaped.get, ids2), strict=True
+        )
+        # They hand this to the upload. Here it goes to disk, as the others' files do.
+        with path.open("wb") as file:
+            shutil.copyfileobj(form.file(list(requests)), file)
         path.unlink()
 
     loop = cpu_seconds(lambda: (baselines.write_loop(pairs, path), path.unlink()))
-    ours, frames = cpu_seconds(as_the_assets_do), cpu_seconds(lambda: (_through_frames(pairs, path), path.unlink()))
+    ours, frames = (
+        cpu_seconds(as_the_assets_do),
+        cpu_seconds(lambda: (_through_frames(pairs, path), path.unlink())),
+    )
     against = f"{loop / ours:.1f}× as fast as the loop ({loop:.2f} s)"
     if peer:
         (folder / "pairs.json").write_text(json.dumps(pairs[["text1", "text2"]].to_numpy().tolist()))
@@ -46,7 +56,11 @@ def _write(folder, what, table, pairs, peer=False):
         theirs = float(subprocess.run(command, capture_output=True, check=True, cwd=ROOT).stdout)
         against += f", {theirs / ours:.1f}× openbatch ({theirs:.2f} s)"
     row(f"Write {what}, as the assets do", f"{ours:.2f} s", against)
-    row("The same through the DataFrame functions", f"{frames:.2f} s", f"{loop / frames:.1f}× as fast as the loop")
+    row(
+        "The same through the DataFrame functions",
+        f"{frames:.2f} s",
+        f"{loop / frames:.1f}× as fast as the loop",
+    )
 
 
 def _parse(folder, what, requests, *switches):
@@ -55,11 +69,17 @@ def _parse(folder, what, requests, *switches):
     with sandbox("--batch-seconds", 0, *switches):
         client = openai.OpenAI()
         upload = client.files.create(file=path, purpose="batch")
-        batch = client.batches.create(input_file_id=upload.id, endpoint="/v1/chat/completions", completion_window="24h")
+        batch = client.batches.create(
+            input_file_id=upload.id, endpoint="/v1/chat/completions", completion_window="24h"
+        )
         client.files.content(client.batches.retrieve(batch.id).output_file_id).write_to_file(path)
     loop = cpu_seconds(lambda: baselines.parse_loop(path), 5)
     ours = cpu_seconds(lambda: pp.parse_openai_batch_output(path), 5)
-    row(f"Parse {what}, all columns", f"{ours:.2f} s", f"{loop / ours:.1f}× as fast as the six-column loop ({loop:.2f} s)")
+    row(
+        f"Parse {what}, all columns",
+        f"{ours:.2f} s",
+        f"{loop / ours:.1f}× as fast as the six-column loop ({loop:.2f} s)",
+    )
 
 
 def run(folder):

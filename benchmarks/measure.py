@@ -16,15 +16,16 @@ import pandas as pd
 ROOT = Path(__file__).parents[1]
 PEERS_PYTHON = ROOT / ".venv-peers/bin/python"
 PAIRWISE = Path(sys.executable).with_name("pairwise")
-LETTERS = {"latin": "etaoinshrdlcumwfgyp", "cjk": "的一是在不了有和人这中大为上个国我以要他时来用们生到作地于出就分对成会"}
+LETTERS = {
+    "latin": "etaoinshrdlcumwfgyp",
+    "cjk": "的一是在不了有和人这中大为上个国我以要他时来用们生到作地于出就分对成会",
+}
 
 
 class Usage(NamedTuple):
     cpu: float
     wall: float
     megabytes: float
-    # The most that it held in unnamed temporary files, where request files are.
-    scratch_megabytes: float
 
 
 def row(work, ours, against=""):
@@ -44,19 +45,17 @@ def cpu_seconds(work, repeats=3):
 
 def process(*command, codes=(0,)):
     """What a whole process uses, from its start. Memory is sampled from Linux's /proc."""
-    start, scratch, peak = time.monotonic(), 0, 0
+    start, peak = time.monotonic(), 0
     child = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, cwd=ROOT)
     while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
         with suppress(OSError, IndexError):
             # ru_maxrss would count the memory of this process, which the child starts as a copy of.
             peak = int(Path(f"/proc/{child.pid}/status").read_text().split("VmHWM:")[1].split()[0])
-            files = [fd.stat() for fd in Path(f"/proc/{child.pid}/fd").iterdir()]
-            scratch = max(scratch, sum(file.st_size for file in files if not file.st_nlink))
         time.sleep(0.005 if time.monotonic() - start < 3 else 0.05)
     child.returncode = os.waitstatus_to_exitcode(ended[1])
     if child.returncode not in codes:
         sys.exit(f"{command} ended with {child.returncode}")
-    return Usage(ended[2].ru_utime + ended[2].ru_stime, time.monotonic() - start, peak * 1024 / 1e6, scratch / 1e6)
+    return Usage(ended[2].ru_utime + ended[2].ru_stime, time.monotonic() - start, peak * 1024 / 1e6)
 
 
 def samples(count, size=2000, script="latin"):
@@ -64,7 +63,9 @@ def samples(count, size=2000, script="latin"):
     rng = random.Random(1)
     words = ["".join(rng.choices(LETTERS[script], k=rng.randint(1, 9))) for _ in range(3000)]
     endings = [". "] * 7 + [".\n\n", '," he said. ', "? "]
-    sentences = [" ".join(rng.choices(words, k=rng.randint(4, 24))) + rng.choice(endings) for _ in range(5000)]
+    sentences = [
+        " ".join(rng.choices(words, k=rng.randint(4, 24))) + rng.choice(endings) for _ in range(5000)
+    ]
     each = round(size / (len("".join(sentences).encode()) / len(sentences)))
     texts = ["".join(rng.choices(sentences, k=each)).strip() for _ in range(count)]
     return pd.DataFrame({"ID": [f"S{n:06}" for n in range(count)], "text": texts})

@@ -16,7 +16,9 @@ EXPIRING = ("--batch-seconds", 0, "--expire-over", 5000, "--expire-share", 0.1)
 
 
 def _status(study):
-    return json.loads(subprocess.run([PAIRWISE, "status", study, "--json"], capture_output=True, check=True).stdout)
+    return json.loads(
+        subprocess.run([PAIRWISE, "status", study, "--json"], capture_output=True, check=True).stdout
+    )
 
 
 def _run(study):
@@ -52,14 +54,23 @@ def large(folder):
         tenth = _run(make_study(folder / "small" / "tenth", samples(10_000), pairs=twenty))
         study = make_study(folder / "large" / "million", samples(100_000), pairs=twenty)
         ours = _run(study)
-        bare = process(sys.executable, "-m", "benchmarks.baselines", "study", study / "samples.csv", 1_000_000)
+        bare = process(
+            sys.executable, "-m", "benchmarks.baselines", "study", study / "samples.csv", 1_000_000
+        )
         row(
             "A study of 1,000,000 requests, 10% expiring",
-            f"{ours.cpu:.1f} s, {ours.megabytes:,.0f} MB; request files at most {ours.scratch_megabytes:.0f} MB",
-            f"{ours.cpu / bare.cpu:.2f}× the time of the bare script ({bare.cpu:.1f} s, {bare.megabytes:,.0f} MB)",
+            f"{ours.cpu:.1f} s, {ours.megabytes:,.0f} MB",
+            f"{ours.cpu / bare.cpu:.2f}× the bare script ({bare.cpu:.1f} s, {bare.megabytes:,.0f} MB)",
         )
-        row("A tenth of that study", f"{tenth.cpu:.1f} s", f"ten times the requests take {ours.cpu / tenth.cpu:.1f}×")
-        row("`pairwise status` on the million", _times(min(process(PAIRWISE, "status", study) for _ in range(3))))
+        row(
+            "A tenth of that study",
+            f"{tenth.cpu:.1f} s",
+            f"ten times the requests take {ours.cpu / tenth.cpu:.1f}×",
+        )
+        row(
+            "`pairwise status` on the million",
+            _times(min(process(PAIRWISE, "status", study) for _ in range(3))),
+        )
         row("An idle sensor tick on it", _ticks(study.parent, [study.name]))
         row("A pass with nothing to do", _times(process(PAIRWISE, "run", study, "--no-wait")))
 
@@ -71,9 +82,14 @@ def large(folder):
         httpx2.patch(f"{server}/sandbox/faults", json={"bad_request_share": 0})
         gaps, retry = _status(study)["gaps"], process(PAIRWISE, "retry", study, "--yes")
     with dg.DagsterInstance.from_config(str(study.parent / ".pairwise-history")) as instance:
-        steps = [step for run in instance.get_runs(limit=3) for step in instance.get_run_step_stats(run.run_id)]
+        steps = [
+            step for run in instance.get_runs(limit=3) for step in instance.get_run_step_stats(run.run_id)
+        ]
     ingesting = max(step.end_time - step.start_time for step in steps if step.step_key == "batch_results")
-    row(f"`pairwise retry` of {gaps} gaps on it", f"{ingesting:.2f} s to ingest; {retry.cpu:.1f} s with new scores and files")
+    row(
+        f"`pairwise retry` of {gaps} gaps on it",
+        f"{ingesting:.2f} s to ingest; {retry.cpu:.1f} s with new scores and files",
+    )
 
 
 def shapes(folder):
@@ -114,4 +130,8 @@ def live(folder):
         groups = opened.ledger.batches.all()
     calls = sum(group.answered for group in groups)
     rate = calls / (groups[-1].ended_at - groups[0].created_at)
-    row(f"{calls:,} live calls of 200 ms, 64 at once", f"{rate:.0f} a second", f"{rate / 320:.0%} of the ideal 320")
+    row(
+        f"{calls:,} live calls of 200 ms, 64 at once",
+        f"{rate:.0f} a second",
+        f"{rate / 320:.0%} of the ideal 320",
+    )

@@ -34,7 +34,12 @@ def running(command, log, stop=signal.SIGINT, **options):
     """A process in a group of its own, which ends with the block."""
     with open(log, "ab") as output:
         process = subprocess.Popen(
-            list(map(str, command)), stdout=output, stderr=output, stdin=subprocess.DEVNULL, start_new_session=True, **options
+            list(map(str, command)),
+            stdout=output,
+            stderr=output,
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+            **options,
         )
     try:
         yield process
@@ -55,17 +60,25 @@ class Webserver:
         self.url = f"http://127.0.0.1:{port}"
 
     def query(self, query, **variables):
-        reply = httpx2.post(f"{self.url}/graphql", json={"query": query, "variables": variables}, timeout=60).json()
+        reply = httpx2.post(
+            f"{self.url}/graphql", json={"query": query, "variables": variables}, timeout=60
+        ).json()
         assert "errors" not in reply, reply
         return reply["data"]
 
     def studies(self):
-        node = self.query('{assetNodeOrError(assetKey: {path: ["samples"]}) {... on AssetNode {partitionKeys}}}')
+        node = self.query(
+            '{assetNodeOrError(assetKey: {path: ["samples"]}) {... on AssetNode {partitionKeys}}}'
+        )
         return node["assetNodeOrError"].get("partitionKeys", [])
 
     def materialize(self, study):
         """What the Materialize button sends."""
-        selector = {"repositoryLocationName": "pairwise", "repositoryName": "__repository__", "jobName": "__ASSET_JOB"}
+        selector = {
+            "repositoryLocationName": "pairwise",
+            "repositoryName": "__repository__",
+            "jobName": "__ASSET_JOB",
+        }
         tags = [{"key": "dagster/partition", "value": study}]
         reply = self.query(
             "mutation($p: ExecutionParams!) {launchRun(executionParams: $p) {__typename}}",

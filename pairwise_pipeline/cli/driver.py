@@ -1,6 +1,5 @@
 """Running a study's Dagster jobs in this process, in place of the daemon."""
 
-import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +10,6 @@ from typing import Any
 import dagster as dg
 from dagster._core.errors import DagsterExecutionInterruptedError
 from filelock import FileLock
-from sqlalchemy import Pool, event
 
 from pairwise_pipeline.cli.history import dagster_home, held_open
 from pairwise_pipeline.definitions import pipeline
@@ -28,7 +26,10 @@ from pairwise_pipeline.steps.study import Study
 _PATIENCE_SECONDS, _PATIENCE_POLLS = 20, 30
 # Capturing a run's output would take the terminal from the progress display.
 _NO_OUTPUT_CAPTURE = {
-    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+    "compute_logs": {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    }
 }
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -86,9 +87,8 @@ class Driver:
         reached = any(batch.batch_id and (batch.route == "batch" or batch.metered) for batch in batches)
         patience = max(_PATIENCE_SECONDS, _PATIENCE_POLLS * study.limits.poll_seconds * reached)
         if not wait or (time.time() > trouble.since + patience and trouble.strikes > 3):
-            raise Stopped(
-                f"{trouble.message.partition(' Nothing is lost')[0]} Nothing is lost: run the study again later."
-            )
+            cause = trouble.message.partition(" Nothing is lost")[0]
+            raise Stopped(f"{cause} Nothing is lost: run the study again later.")
 
 
 @contextmanager

@@ -4,9 +4,9 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Pool, event
 from upath import UPath
@@ -56,5 +56,3 @@ def held_open(home: Path) -> Iterator[None]:
         event.remove(Pool, "connect", opened)
         for connection in held.values():
             connection.close()
-
-

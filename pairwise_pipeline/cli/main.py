@@ -48,7 +48,7 @@ def _explain(error: Exception) -> tuple[int, str]:
     said = str(getattr(error, "orig", error)).strip()
     return (
         3,
-        f"A file or a database could not be used: {said}\nNothing is lost. Put that right, and run the command again.",
+        f"A file or a database could not be used: {said}\nPut that right, and run the command again.",
     )
 
 

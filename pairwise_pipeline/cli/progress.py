@@ -26,11 +26,7 @@ def _events(batch: Record, ids: dict[int, str]) -> Iterator[tuple[str, str | Non
     """What has happened to the batch so far, each with its style."""
     if not batch.batch_id:
         return
-    live = (
-        f", live at the full price (at most about {dollars(batch.reserved_usd)})"
-        if batch.route == "live"
-        else ""
-    )
+    live = f", live (at most about {dollars(batch.reserved_usd)})" if batch.route == "live" else ""
     if batch.retry_of:
         yield (
             f"{batch.batch_id}: retry of {ids[batch.retry_of]}, with only its {batch.requests:,} gaps{live}",

@@ -100,12 +100,12 @@ def retry(
         ahead = preview_retry(study, live)
         if ahead.lost_batches:
             show.say(
-                f"{ahead.lost_batches} batches that the provider cannot find will be given up, and may be paid twice.",
+                f"{ahead.lost_batches} missing batches will be given up, and may be paid for twice.",
                 "yellow",
             )
         extra = f", {dollars(ahead.extra_usd)} more than in a batch" if ahead.extra_usd else ""
         show.say(
-            f"{ahead.gaps:,} gaps will be sent again{' live' if live else ''}, for about {dollars(ahead.gaps_usd)}{extra}."
+            f"{ahead.gaps:,} gaps go {'live' if live else 'again'}, for about {dollars(ahead.gaps_usd)}{extra}."
         )
         show.say(f"Finishing the whole study is expected to cost {dollars(ahead.finish_usd)}.")
         _confirm("Go ahead?", yes or not ahead.resumes)

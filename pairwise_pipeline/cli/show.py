@@ -48,7 +48,7 @@ def estimate(ahead: Estimate) -> None:
     if ahead.simulated:
         say(SIMULATED, "yellow")
     say(f"{ahead.study}: {ahead.samples:,} samples", "bold")
-    live = f", {ahead.live_requests:,} of them live at the full price" if ahead.live_requests else ""
+    live = f", {ahead.live_requests:,} of them live" if ahead.live_requests else ""
     rows = [
         ("Requests", f"{ahead.requests:,}{live}"),
         ("Rounds", ahead.rounds),
@@ -111,7 +111,7 @@ def ranking(study: Study) -> None:
     scores = read_result(study, "scores")
     top = [row for row in scores.slice(0, _RANKS_SHOWN).to_pylist() if row["rank"]]
     say(
-        f"\nThe top {len(top)} of {scores.num_rows:,}, at a reliability of {written.summary['reliability']:.2f}:",
+        f"\nThe top {len(top)} of {scores.num_rows:,}, reliability {written.summary['reliability']:.2f}:",
         "bold",
     )
     _table(
@@ -153,7 +153,7 @@ def pilot(tried: "Pilot") -> None:
             ),
             (
                 "Tokens",
-                f"{tried.input_tokens / count:,.0f} in and {tried.output_tokens / count:,.0f} out, on average",
+                f"{tried.input_tokens / count:,.0f} in and {tried.output_tokens / count:,.0f} out, per answer",
             ),
             ("Cost", dollars(tried.cost_usd)),
         ],

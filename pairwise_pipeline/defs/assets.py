@@ -1,4 +1,4 @@
-"""The asset graph. The ledger holds the truth: each asset does what it owes, and can be run again at any time."""
+"""The asset graph. Each asset does what the ledger owes, and can be run again at any time."""
 
 import json
 from dataclasses import asdict
@@ -51,7 +51,7 @@ def pairs(context: Context, studies: Studies) -> Result:
 
 @study_asset(deps=[pairs])
 def batch_requests(context: Context, studies: Studies) -> Result:
-    """One row per request, and what the rest of the study should cost. Prompts are rendered only to be sent."""
+    """One row per request, and what the rest of the study should cost. Prompts are not stored."""
     with studies.open(context) as study:
         snapshot, form = study.snapshot(), study.format
         columns = {"custom_id": "string", "ID1": "string", "ID2": "string", "prompt_bytes": "int"}
@@ -66,7 +66,7 @@ def batch_requests(context: Context, studies: Studies) -> Result:
 
 @study_asset(deps=[batch_requests], kinds={"openai"})
 def submitted_batches(context: Context, studies: Studies) -> Result:
-    """One row per batch of first attempts. Materializing this starts the study, and spends up to its budget."""
+    """One row per batch of first attempts. Materializing this starts the study, and spends money."""
     with studies.open(context) as study:
         if not {"dagster/sensor_name", "dagster/schedule_name"} & context.run.tags.keys():
             start(study)

@@ -9,8 +9,8 @@ from upath import UPath
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger import database
 from pairwise_pipeline.steps.study import HOME, Study, locate
-from pairwise_pipeline.tuning import collect_garbage_seldom
 from pairwise_pipeline.study.settings import check_name
+from pairwise_pipeline.tuning import collect_garbage_seldom
 
 study_partitions = dg.DynamicPartitionsDefinition(name="studies")
 
@@ -34,7 +34,7 @@ class Studies(dg.ConfigurableResource):  # type: ignore[type-arg]
     def open(
         self, context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext, lock: bool = True
     ) -> Iterator[Study]:
-        """The run's study. Its lock, not Dagster's queue, keeps runs apart, as the command line bypasses that."""
+        """The run's study. Its lock keeps runs apart, as the command line bypasses Dagster's queue."""
         collect_garbage_seldom()
         try:
             with (

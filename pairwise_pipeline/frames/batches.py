@@ -117,7 +117,7 @@ def _require_unique(ids: list[str], table: pd.DataFrame) -> None:
         twice = Counter(ids).most_common(1)[0][0]
         rows = " and ".join(map(str, table.index[np.array(ids, object) == twice][:2]))
         raise InputError(
-            f'Rows {rows} have the duplicate custom_id "{twice}". Drop one, or give each pair its own pair_uid.'
+            f'Rows {rows} have the duplicate custom_id "{twice}". Drop one, or add a pair_uid column.'
         )
 
 
@@ -144,7 +144,7 @@ def write_openai_batch_file(batch_tbl: pd.DataFrame, path: AnyPath) -> AnyPath:
     if len(ids) > MOST_REQUESTS_PER_FILE or size > MOST_BYTES_PER_FILE:
         warnings.warn(
             f"{path} holds {len(ids):,} requests in {size / 1e6:,.0f} MB. The Batch API takes at most "
-            f"{MOST_REQUESTS_PER_FILE:,} requests and {MOST_BYTES_PER_FILE / 1e6:.0f} MB, so split the table.",
+            f"{MOST_REQUESTS_PER_FILE:,} requests and {MOST_BYTES_PER_FILE / 1e6:.0f} MB: split the table.",
             stacklevel=2,
         )
     return path

@@ -82,7 +82,7 @@ _CHOICES = "<BETTER_SAMPLE>SAMPLE_1</BETTER_SAMPLE>\n<BETTER_SAMPLE>SAMPLE_2</BE
 
 TEMPLATES = {
     "default": f"{_TASK}Reply with one of these two lines and nothing else:\n{_CHOICES}",
-    "explained": f"{_TASK}Give your reason in a sentence or two, then end with one of these lines:\n{_CHOICES}",
+    "explained": f"{_TASK}Give your reason in a sentence or two, then one of these lines:\n{_CHOICES}",
 }
 
 _PLACEHOLDERS = ("TRAIT_NAME", "TRAIT_DESCRIPTION", "SAMPLE_1", "SAMPLE_2")

@@ -42,11 +42,13 @@ def among(column: sa.ColumnElement[int], keys: Sequence[int]) -> Iterator[sa.Col
         if part[-1] - part[0] == len(part) - 1:
             yield column.between(part[0], part[-1])
         else:
-            yield column.op("IN", is_comparison=True)(sa.literal_column(f"({','.join(f'{key:d}' for key in part)})"))
+            yield column.op("IN", is_comparison=True)(
+                sa.literal_column(f"({','.join(f'{key:d}' for key in part)})")
+            )
 
 
 class Database:
-    """One connection, for one thread. A ledger stays where it was made, whatever the environment says later."""
+    """One connection, for one thread. A ledger stays in the database where it was made."""
 
     def __init__(self, home: UPath) -> None:
         self._home, self._locks = home, 0
@@ -105,7 +107,7 @@ class Database:
                 command.upgrade(settings, "head")
         except util.CommandError:
             raise InputError(
-                f"{self._home.parent}: a newer pairwise-pipeline wrote this study's ledger. Upgrade to open it."
+                f"{self._home.parent}: a newer pairwise-pipeline wrote this ledger. Upgrade to open it."
             ) from None
 
     def close(self) -> None:
@@ -121,7 +123,7 @@ class Database:
         return list(self.execute(statement).all())
 
     def columns(self, statement: Any) -> Iterator[list[tuple[Any, ...]]]:
-        """A large result in stretches, each as columns. The driver's rows are taken as they are, for speed."""
+        """A large result in stretches, each as columns. It skips SQLAlchemy's rows, for speed."""
         with self.execute(statement) as result:
             while rows := result.cursor.fetchmany(_ROWS_PER_FETCH):
                 yield list(zip(*rows, strict=True))

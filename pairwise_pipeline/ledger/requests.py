@@ -91,9 +91,7 @@ class Requests:
     def claim(self, keys: Sequence[int], batch: int) -> bool:
         """Reserve the requests for one batch. False if any is taken; the caller then rolls back."""
         claim = requests.update().where(_UNSENT).values(state=State.IN_FLIGHT, batch=batch)
-        return sum(self.db.execute(claim.where(part)).rowcount for part in among(c.key, keys)) == len(
-            keys
-        )
+        return sum(self.db.execute(claim.where(part)).rowcount for part in among(c.key, keys)) == len(keys)
 
     def in_flight(self, batch: Record) -> list[Record]:
         query = sa.select(c.key, c.custom_id, c.size, (c.attempts - c.forgiven).label("tries"), c.unusable)

@@ -32,7 +32,7 @@ class Samples:
         return self.db.rows(sa.select(c.key, c.id, c.digest).order_by(c.current.desc(), c.key))
 
     def current(self, *names: str) -> list[tuple[Any, ...]]:
-        """The columns id, key and `names`, in the order of the IDs, so that a file's order changes nothing."""
+        """The columns id, key and `names`, sorted by ID, so that a file's order changes nothing."""
         query = sa.select(*samples.c["id", "key", *names]).where(samples.c.current)
         rows = sorted(self.db.execute(query).cursor.fetchall())
         return list(zip(*rows, strict=True)) or [()] * (2 + len(names))

@@ -28,7 +28,13 @@ class Shipment(NamedTuple):
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}" if amount >= 0.0001 else "under $0.0001"
+    return (
+        f"${amount:,.2f}"
+        if amount >= 0.1 or not amount
+        else f"${amount:.4f}"
+        if amount >= 0.001
+        else f"${amount:.6f}"
+    )
 
 
 def learned_allowance(batches: list[Record]) -> float:

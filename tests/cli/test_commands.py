@@ -134,7 +134,10 @@ def _set(**settings):
         (_write("study.toml", "[samples\n"), "not valid TOML"),
         (_write("samples.csv", "ID,text\na,x\nb,y\na,z\n"), "rows 2 and 4"),
         (_write("samples.csv", "ID,text\na,x\nb,\nc,z\n"), "row 3"),
-        (_write("t.txt", "{TRAIT_NAME} {SAMPLE_1}", judge={"template": "t.txt"}), "t.txt: The template lacks"),
+        (
+            _write("t.txt", "{TRAIT_NAME} {SAMPLE_1}", judge={"template": "t.txt"}),
+            "t.txt: The template lacks",
+        ),
         (_write("p.csv", "ID1,ID2\na_001,a_001\n", pairs={"design": "file", "path": "p.csv"}), "itself"),
     ],
 )
@@ -181,5 +184,7 @@ def test_the_packaged_dagster_settings_are_the_repositorys():
 )
 def test_light_uses_leave_heavy_libraries_unloaded(code, unwanted):
     listing = f"{code}; import sys; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", listing], capture_output=True, text=True, check=True).stdout
+    loaded = subprocess.run(
+        [sys.executable, "-c", listing], capture_output=True, text=True, check=True
+    ).stdout
     assert not set(loaded.split()) & set(unwanted.split())

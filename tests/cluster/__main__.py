@@ -17,7 +17,9 @@ from tests.daemon import ROOT, free_port, running, until
 def program(name):
     """Debian keeps PostgreSQL's servers off PATH."""
     places = [os.environ["PATH"], *sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True)]
-    return shutil.which(name, path=os.pathsep.join(places)) or sys.exit(f"{name} is not installed: see docs/deployment.md.")
+    return shutil.which(name, path=os.pathsep.join(places)) or sys.exit(
+        f"{name} is not installed: see docs/deployment.md."
+    )
 
 
 def listening(port):
@@ -33,7 +35,15 @@ def postgres(stack, folder):
     if as_user:
         folder.chmod(0o755)
         shutil.chown(data, "nobody")
-    setup = [program("initdb"), "--auth=trust", "--username=pairwise", "--encoding=UTF8", "--no-locale", "--no-sync", data]
+    setup = [
+        program("initdb"),
+        "--auth=trust",
+        "--username=pairwise",
+        "--encoding=UTF8",
+        "--no-locale",
+        "--no-sync",
+        data,
+    ]
     subprocess.run(setup, check=True, stdout=subprocess.DEVNULL, cwd=folder, **as_user)
     command = [program("postgres"), "-D", data, "-h", "127.0.0.1", "-p", port, "-k", data, "-F"]
     stack.enter_context(running(command, folder / "postgres.log", cwd=folder, **as_user))
@@ -41,7 +51,10 @@ def postgres(stack, folder):
         create = [program("createdb"), "-h", "127.0.0.1", "-p", str(port), "-U", "pairwise", name]
         until(lambda create=create: subprocess.run(create, capture_output=True).returncode == 0, 60)
     server = f"pairwise@127.0.0.1:{port}"
-    return {"TEST_DATABASE_URL": f"postgresql://{server}/ledgers", "DAGSTER_DATABASE_URL": f"postgresql+psycopg2://{server}/dagster"}
+    return {
+        "TEST_DATABASE_URL": f"postgresql://{server}/ledgers",
+        "DAGSTER_DATABASE_URL": f"postgresql+psycopg2://{server}/dagster",
+    }
 
 
 def redis(stack, folder):
@@ -53,14 +66,26 @@ def redis(stack, folder):
 
 
 def s3(stack, folder):
-    ports = {f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")}
+    ports = {
+        f"{part}.port{kind}": free_port()
+        for part in ("master", "volume", "filer", "s3")
+        for kind in ("", ".grpc")
+    }
     keys = {"AWS_ACCESS_KEY_ID": "pairwise", "AWS_SECRET_ACCESS_KEY": "pairwise-test"}
     command = [
         *(program("weed"), "server", "-s3", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"),
-        *("-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=100MiB", "-s3.port.iceberg=0"),
+        *(
+            "-master.telemetry=false",
+            "-master.volumeSizeLimitMB=64",
+            "-volume.max=32",
+            "-volume.minFreeSpace=100MiB",
+            "-s3.port.iceberg=0",
+        ),
         *(f"-{name}={port}" for name, port in ports.items()),
     ]
-    stack.enter_context(running(command, folder / "s3.log", signal.SIGKILL, cwd=folder, env=os.environ | keys))
+    stack.enter_context(
+        running(command, folder / "s3.log", signal.SIGKILL, cwd=folder, env=os.environ | keys)
+    )
     until(lambda: listening(ports["s3.port"]), 120)
     return keys | {
         "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",

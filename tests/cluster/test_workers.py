@@ -12,7 +12,18 @@ from tests.daemon import ROOT, Webserver, free_port, running, until
 from tests.support import Lab, cli, essays
 
 pytestmark = pytest.mark.cluster
-WORKER = "-m celery -A dagster_celery.app worker --concurrency 1 --prefetch-multiplier 1 --loglevel INFO".split()
+WORKER = [
+    "-m",
+    "celery",
+    "-A",
+    "dagster_celery.app",
+    "worker",
+    "--concurrency",
+    "1",
+    "--disable-prefetch",
+    "--loglevel",
+    "INFO",
+]
 
 
 def in_bucket(bucket, name, number):
@@ -45,9 +56,15 @@ def test_studies_finish_on_two_workers_although_one_is_killed_while_creating_a_b
         home.mkdir()
         shutil.copy(ROOT / "deploy/dagster.yaml", home)
         shutil.copy(ROOT / "workspace.yaml", home)
-        own = {"DAGSTER_HOME": str(home), "TMPDIR": str(home)} if name != "control" else {"DAGSTER_HOME": str(home)}
+        own = (
+            {"DAGSTER_HOME": str(home), "TMPDIR": str(home)}
+            if name != "control"
+            else {"DAGSTER_HOME": str(home)}
+        )
         environment = os.environ | own | {"PAIRWISE_STUDIES": "s3://workers/studies", "C_FORCE_ROOT": "1"}
-        return stack.enter_context(running([sys.executable, *command], home / "log", stop, cwd=home, env=environment))
+        return stack.enter_context(
+            running([sys.executable, *command], home / "log", stop, cwd=home, env=environment)
+        )
 
     with ExitStack() as stack:
         machine("control", "-m", "dagster", "dev", "-p", port, stop=signal.SIGINT)
@@ -62,7 +79,10 @@ def test_studies_finish_on_two_workers_although_one_is_killed_while_creating_a_b
         until(lambda: len(sandbox.batches()) > 1)
         assert labs[0].status().batches == []
         os.killpg(doomed.pid, signal.SIGKILL)
-        until(lambda: all(lab.status().state == "complete" and lab.published() for lab in labs) and ui.idle(), 600)
+        until(
+            lambda: all(lab.status().state == "complete" and lab.published() for lab in labs) and ui.idle(),
+            600,
+        )
         runs = ui.runs()
 
     assert (runs[0]["tags"]["dagster/partition"], runs[0]["status"]) == ("north", "FAILURE")
@@ -70,7 +90,9 @@ def test_studies_finish_on_two_workers_although_one_is_killed_while_creating_a_b
     assert sum(batch.status == "expired" for batch in sandbox.batches()) == 2
     assert len(sandbox.bill()) == 90
     for lab in labs:
-        lab.assert_matches([charge for charge in sandbox.bill() if charge.custom_id.startswith(lab.folder.name)])
+        lab.assert_matches(
+            [charge for charge in sandbox.bill() if charge.custom_id.startswith(lab.folder.name)]
+        )
         assert list((lab.folder / ".pairwise/batches").iterdir())
     assert sandbox.files() == []
     assert not [*tmp_path.glob("doomed/**/*.jsonl"), *tmp_path.glob("survivor/**/*.jsonl")]

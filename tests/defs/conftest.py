@@ -14,7 +14,12 @@ class Location:
         self.defs, self.instance = pipeline(str(folder)), instance
 
     def tick(self, sensor):
-        with dg.build_sensor_context(instance=self.instance, instance_ref=self.instance.get_ref(), definitions=self.defs, resources=self.defs.resources) as context:
+        with dg.build_sensor_context(
+            instance=self.instance,
+            instance_ref=self.instance.get_ref(),
+            definitions=self.defs,
+            resources=self.defs.resources,
+        ) as context:
             tick = self.defs.resolve_sensor_def(sensor).evaluate_tick(context)
         for request in tick.dynamic_partitions_requests:
             self.instance.add_dynamic_partitions("studies", request.partition_keys)
@@ -40,7 +45,10 @@ class Location:
 @pytest.fixture
 def location(lab, tmp_path):
     lab.set(limits={"poll_seconds": 1e-6})
-    with dg.DagsterInstance.from_config(str(dagster_home(tmp_path))) as instance, held_open(Path(instance.root_directory)):
+    with (
+        dg.DagsterInstance.from_config(str(dagster_home(tmp_path))) as instance,
+        held_open(Path(instance.root_directory)),
+    ):
         location = Location(lab.folder.parent, instance)
         location.tick("study_sensor")
         yield location

@@ -1,16 +1,31 @@
+from itertools import pairwise
+
 import dagster as dg
 import pytest
 
 from pairwise_pipeline.definitions import defs, pipeline
 
-CHAIN = "samples pairs batch_requests submitted_batches batch_status batch_results gaps retry_batches".split()
+CHAIN = [
+    "samples",
+    "pairs",
+    "batch_requests",
+    "submitted_batches",
+    "batch_status",
+    "batch_results",
+    "gaps",
+    "retry_batches",
+]
 
 
 def test_the_graph_is_the_documented_one():
     graph = defs.resolve_asset_graph()
     edges = {(parent.path[0], node.key.path[0]) for node in graph.asset_nodes for parent in node.parent_keys}
     tail = ["retry_batches", "judgments", "scores", "report"]
-    assert edges == {*zip(CHAIN, CHAIN[1:], strict=False), *zip(tail, tail[1:], strict=False), ("batch_results", "judgments")}
+    assert edges == {
+        *pairwise(CHAIN),
+        *pairwise(tail),
+        ("batch_results", "judgments"),
+    }
     assert all(node.description and node.partitions_def.name == "studies" for node in graph.asset_nodes)
     assert {sensor.default_status for sensor in defs.sensors} == {dg.DefaultSensorStatus.RUNNING}
     assert defs.resolve_schedule_def("refresh_schedule").default_status == dg.DefaultScheduleStatus.STOPPED
@@ -27,7 +42,9 @@ def test_another_team_can_merge_the_definitions(tmp_path):
 
 
 @pytest.mark.parametrize("seconds", [0, 600])
-def test_every_asset_materializes_with_metadata_whether_or_not_the_batch_has_ended(location, sandbox, seconds):
+def test_every_asset_materializes_with_metadata_whether_or_not_the_batch_has_ended(
+    location, sandbox, seconds
+):
     sandbox.faults.batch_seconds = seconds
     run = location.launch("run_study")
     shown = {e.asset_key.path[0]: e.materialization.metadata for e in run.get_asset_materialization_events()}
@@ -39,7 +56,10 @@ def test_every_asset_materializes_with_metadata_whether_or_not_the_batch_has_end
     assert shown["judgments"]["completeness"] == dg.FloatMetadataValue(0.0 if seconds else 1.0)
     assert shown["scores"]["provisional"].value == bool(seconds)
     checks = {check.check_name: check for check in run.get_asset_check_evaluations()}
-    assert (checks["complete"].passed, checks["complete"].severity) == (not seconds, dg.AssetCheckSeverity.WARN)
+    assert (checks["complete"].passed, checks["complete"].severity) == (
+        not seconds,
+        dg.AssetCheckSeverity.WARN,
+    )
     assert checks["unique_ids"].passed and len(checks) == 10
 
 

@@ -6,14 +6,16 @@ from tests.support import Lab, cli
 
 
 def test_one_materialize_takes_a_study_through_two_expiries(lab, sandbox, tmp_path):
-    """Under `dagster dev`, as started from the repository's root. A second study is then raced from the command line."""
+    """Under `dagster dev`. A second study is then raced from the command line."""
     sandbox.faults.batch_seconds = 2
     sandbox.arm(expire_batches=2)
     raced = Lab(lab.folder.parent / "raced", samples=8)
     raced.set(judge={"request_id_prefix": "RACE"}, limits={"requests_per_batch": 5})
     port = free_port()
     ui, environment = Webserver(port), os.environ | {"PAIRWISE_STUDIES": str(lab.folder.parent)}
-    with running([sys.executable, "-m", "dagster", "dev", "-p", port], tmp_path / "dev.log", cwd=ROOT, env=environment):
+    with running(
+        [sys.executable, "-m", "dagster", "dev", "-p", port], tmp_path / "dev.log", cwd=ROOT, env=environment
+    ):
         until(lambda: len(ui.studies()) == 2)
         assert sandbox.files() == []
         ui.materialize("essays")
@@ -27,7 +29,9 @@ def test_one_materialize_takes_a_study_through_two_expiries(lab, sandbox, tmp_pa
 
     assert [batch.status for batch in batches] == ["expired", "expired", "completed"]
     assert {run["status"] for run in runs} == {"SUCCESS"}
-    retries = [run["tags"] for run in runs if run["tags"].get("dagster/sensor_name") == "expired_batch_sensor"]
+    retries = [
+        run["tags"] for run in runs if run["tags"].get("dagster/sensor_name") == "expired_batch_sensor"
+    ]
     assert [tags["pairwise/expired_batch"] for tags in retries] == [batch.id for batch in batches[:2]]
     for study, prefix in ((lab, "EXP"), (raced, "RACE")):
         assert study.status().state == "complete"

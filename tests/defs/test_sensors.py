@@ -19,7 +19,11 @@ def test_each_expiry_gets_one_retry_run_tagged_with_its_batch(location, lab, san
     lab.begin()
     launched = location.settle()
     first, second, third = sandbox.batches()
-    retries = [(sensor, run.tags["pairwise/expired_batch"]) for sensor, run in launched if run.job_name == "resend_gaps"]
+    retries = [
+        (sensor, run.tags["pairwise/expired_batch"])
+        for sensor, run in launched
+        if run.job_name == "resend_gaps"
+    ]
     assert retries == [("expired_batch_sensor", first.id), ("expired_batch_sensor", second.id)]
     assert set(second.custom_ids) == set(first.expired_custom_ids)
     assert set(third.custom_ids) == set(second.expired_custom_ids)
@@ -63,7 +67,9 @@ def test_one_broken_study_does_not_stop_another(location, lab, sandbox):
 
 def _add_run(location, status, **tags):
     job = location.defs.resolve_job_def("collect_results")
-    return location.instance.create_run_for_job(job, status=status, tags={"dagster/partition": "essays", **tags})
+    return location.instance.create_run_for_job(
+        job, status=status, tags={"dagster/partition": "essays", **tags}
+    )
 
 
 def test_a_live_run_is_waited_for_and_a_dead_one_is_not(location, lab, sandbox):
@@ -96,7 +102,11 @@ def test_the_schedule_picks_up_new_samples_in_started_studies_only(location, lab
     lab.write_samples(lab.texts | essays(1, start=50))
     assert location.settle() == []
 
-    context = dg.build_schedule_context(location.instance, resources=location.defs.resources, repository_def=location.defs.get_repository_def())
+    context = dg.build_schedule_context(
+        location.instance,
+        resources=location.defs.resources,
+        repository_def=location.defs.get_repository_def(),
+    )
     (request,) = location.defs.resolve_schedule_def("refresh_schedule").evaluate_tick(context).run_requests
     location.launch("run_study", request.partition_key, tags={"dagster/schedule_name": "refresh_schedule"})
     location.settle()

@@ -10,13 +10,17 @@ from pairwise_pipeline.judge.controls import Controls
 from pairwise_pipeline.judge.prompts import TEMPLATES, Trait
 from pairwise_pipeline.judge.requests import RequestFormat, escape
 
-PAIRS = pd.DataFrame({"ID1": ["S1", "S2"], "text1": ["one", "two"], "ID2": ["S2", "S3"], "text2": ["two", "three"]})
+PAIRS = pd.DataFrame(
+    {"ID1": ["S1", "S2"], "text1": ["one", "two"], "ID2": ["S2", "S3"], "text2": ["two", "three"]}
+)
 TEMPLATE = "{TRAIT_NAME}|{TRAIT_DESCRIPTION}|{SAMPLE_1}|{SAMPLE_2}"
 EXPLICIT = {"prompt_cache_options": {"mode": "explicit"}}
 
 
 def build(model="gpt-4.1", pairs=PAIRS, **controls):
-    return build_openai_batch_requests(pairs, model, "Quality", "Good.", **{"prompt_template": TEMPLATE} | controls)
+    return build_openai_batch_requests(
+        pairs, model, "Quality", "Good.", **{"prompt_template": TEMPLATE} | controls
+    )
 
 
 def extras(model, **controls):
@@ -35,7 +39,12 @@ def test_a_chat_request_holds_only_the_model_and_the_prompt():
 
 def test_a_responses_request_holds_what_was_asked_for():
     row = build(
-        "gpt-5.6-sol", endpoint="responses", include_thoughts=True, reasoning="medium", store=False, max_output_tokens=1024.0
+        "gpt-5.6-sol",
+        endpoint="responses",
+        include_thoughts=True,
+        reasoning="medium",
+        store=False,
+        max_output_tokens=1024.0,
     ).iloc[0]
     assert row.url == "/v1/responses"
     assert json.dumps(row.body, sort_keys=True) == json.dumps(
@@ -58,9 +67,21 @@ def test_a_responses_request_holds_what_was_asked_for():
         ("gpt-5", {"temperature": 0}, {"temperature": 0}),
         ("gpt-5-mini", {"reasoning": "none"}, {"reasoning": {"effort": "minimal"}}),
         ("gpt-5.1", {"include_thoughts": True}, {"reasoning": {"effort": "low", "summary": "auto"}}),
-        ("gpt-5.4-2026-01-15", {"reasoning": "none", "top_p": 0.5}, {"reasoning": {"effort": "none"}, "top_p": 0.5}),
-        ("gpt-6-sol", {"include_thoughts": True}, {"reasoning": {"effort": "low", "summary": "auto"}, **EXPLICIT}),
-        ("gpt-4.1", {"reasoning": "new", "temperature": 1}, {"reasoning": {"effort": "new"}, "temperature": 1}),
+        (
+            "gpt-5.4-2026-01-15",
+            {"reasoning": "none", "top_p": 0.5},
+            {"reasoning": {"effort": "none"}, "top_p": 0.5},
+        ),
+        (
+            "gpt-6-sol",
+            {"include_thoughts": True},
+            {"reasoning": {"effort": "low", "summary": "auto"}, **EXPLICIT},
+        ),
+        (
+            "gpt-4.1",
+            {"reasoning": "new", "temperature": 1},
+            {"reasoning": {"effort": "new"}, "temperature": 1},
+        ),
         ("gpt-4.1", {"logprobs": True}, {"include": ["message.output_text.logprobs"]}),
         ("gpt-4.1", {"logprobs": False, "store": True}, {"store": True}),
     ],
@@ -70,7 +91,10 @@ def test_effort_and_sampling_on_responses(model, controls, expected):
 
 
 def test_reasoning_on_chat_is_sent_as_reasoning_effort():
-    assert extras("gpt-5.1", reasoning="none", logprobs=True) == {"reasoning_effort": "none", "logprobs": True}
+    assert extras("gpt-5.1", reasoning="none", logprobs=True) == {
+        "reasoning_effort": "none",
+        "logprobs": True,
+    }
 
 
 @pytest.mark.parametrize("endpoint", ["responses", "chat.completions"])
@@ -94,7 +118,15 @@ def test_caching_is_off_by_default_where_it_can_be(model):
 
 
 @pytest.mark.parametrize(
-    "model", ["gpt-4o-2024-08-06", "gpt-4-1106-preview", "gpt-5.5-pro", "gpt-5.1-codex-max", "o4-mini-deep-research", "o1"]
+    "model",
+    [
+        "gpt-4o-2024-08-06",
+        "gpt-4-1106-preview",
+        "gpt-5.5-pro",
+        "gpt-5.1-codex-max",
+        "o4-mini-deep-research",
+        "o1",
+    ],
 )
 def test_earlier_models_keep_the_providers_caching(model):
     assert extras(model) == extras(model, prompt_caching="implicit") == {}
@@ -103,7 +135,17 @@ def test_earlier_models_keep_the_providers_caching(model):
 
 
 @pytest.mark.parametrize(
-    "model", ["gpt-5.6", "gpt-5.6-luna-2026-10-01", "gpt-6-terra", "gpt-5.5-magic", "ft:gpt-4.1:x", "GPT-4.1", "gpt-4.1 ", "gpt-4.1\n"]
+    "model",
+    [
+        "gpt-5.6",
+        "gpt-5.6-luna-2026-10-01",
+        "gpt-6-terra",
+        "gpt-5.5-magic",
+        "ft:gpt-4.1:x",
+        "GPT-4.1",
+        "gpt-4.1 ",
+        "gpt-4.1\n",
+    ],
 )
 def test_unknown_models_need_the_opt_in(model):
     for policy in (None, "disabled"):
@@ -118,7 +160,10 @@ def test_unknown_models_need_the_opt_in(model):
         *({"model": model} for model in (" ", None, 4)),
         *({"prompt_caching": policy} for policy in ("off", False, ["implicit"])),
         *({name: "x"} for name in ("prompt_cache_key", "prompt_cache_options", "cache", "seed")),
-        *({"endpoint": "responses", "max_output_tokens": cap} for cap in (15, 20.5, 2**31, True, "64", float("nan"))),
+        *(
+            {"endpoint": "responses", "max_output_tokens": cap}
+            for cap in (15, 20.5, 2**31, True, "64", float("nan"))
+        ),
         {"max_output_tokens": 64},
         {"endpoint": "chat"},
         {"store": "no"},
@@ -156,7 +201,9 @@ def test_bad_pairs_are_named(pairs, message):
 
 
 def test_ids_come_out_as_typed():
-    assert build(pairs=PAIRS.assign(ID1=[100000.0, 7.0]), request_id_prefix="P").custom_id[0] == "P_100000_vs_S2"
+    assert (
+        build(pairs=PAIRS.assign(ID1=[100000.0, 7.0]), request_id_prefix="P").custom_id[0] == "P_100000_vs_S2"
+    )
     assert build(pairs=PAIRS.assign(pair_uid=["x", "y"])).custom_id.tolist() == ["x", "y"]
 
 
@@ -175,7 +222,9 @@ def test_the_file_has_one_request_on_each_line(tmp_path):
 
 def test_a_file_that_the_api_would_refuse_is_not_written_silently(tmp_path):
     ids = list(map(str, range(50_001)))
-    requests = pd.DataFrame({"custom_id": ids, "method": "POST", "url": "/v1/responses", "body": [{}] * len(ids)})
+    requests = pd.DataFrame(
+        {"custom_id": ids, "method": "POST", "url": "/v1/responses", "body": [{}] * len(ids)}
+    )
     with pytest.warns(UserWarning, match="50,001 requests"):
         write_openai_batch_file(requests, tmp_path / "in.jsonl")
 
@@ -183,7 +232,9 @@ def test_a_file_that_the_api_would_refuse_is_not_written_silently(tmp_path):
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(
     st.tuples(st.text(), st.text(), st.text()),
-    st.sampled_from([*TEMPLATES.values(), '"{SAMPLE_2}{TRAIT_NAME}\\{SAMPLE_1}{TRAIT_DESCRIPTION}{SAMPLE_2}']),
+    st.sampled_from(
+        [*TEMPLATES.values(), '"{SAMPLE_2}{TRAIT_NAME}\\{SAMPLE_1}{TRAIT_DESCRIPTION}{SAMPLE_2}']
+    ),
     st.sampled_from(["responses", "chat.completions"]),
 )
 def test_lines_joined_from_escaped_texts_equal_encoded_requests(request, template, endpoint):

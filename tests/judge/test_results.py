@@ -16,7 +16,9 @@ def line(body, status=200, custom_id="x"):
 
 
 def chat(content, ending="stop", custom_id="x", **choice):
-    return line({"choices": [{"message": {"content": content}, "finish_reason": ending, **choice}]}, 200, custom_id)
+    return line(
+        {"choices": [{"message": {"content": content}, "finish_reason": ending, **choice}]}, 200, custom_id
+    )
 
 
 def message(text, **item):
@@ -54,10 +56,22 @@ def parse(tmp_path):
         (line({"output": [message("<BETTER_SAM"), message(TWO)]}), "SAMPLE_2", None),
         (line({"output": [message(ONE, phase="commentary"), message(TWO)]}), "SAMPLE_2", None),
         (line({"output": [], "incomplete_details": {"reason": "max_output_tokens"}}), None, "cut_off"),
-        (line({"output": [{"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}]}), None, "refusal"),
+        (
+            line({"output": [{"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}]}),
+            None,
+            "refusal",
+        ),
         (line({"error": {"message": ONE, "code": "invalid_type"}}, 400), None, "invalid_type"),
-        (line({"error": {"message": "Oops", "type": "server_error", "code": None}}, 500), None, "server_error"),
-        ({"custom_id": "x", "response": None, "error": {"code": "batch_expired", "message": "m"}}, None, "batch_expired"),
+        (
+            line({"error": {"message": "Oops", "type": "server_error", "code": None}}, 500),
+            None,
+            "server_error",
+        ),
+        (
+            {"custom_id": "x", "response": None, "error": {"code": "batch_expired", "message": "m"}},
+            None,
+            "batch_expired",
+        ),
     ],
 )
 def test_a_line_gives_one_clear_verdict_or_a_reason(parse, result, verdict, reason):
@@ -67,26 +81,45 @@ def test_a_line_gives_one_clear_verdict_or_a_reason(parse, result, verdict, reas
 
 
 def test_usage_thoughts_and_probability_are_read_on_both_endpoints(parse):
-    tokens = [{"token": t, "logprob": p} for t, p in [("1 <BETTER_SAMPLE>SAMPLE", -0.1), ("_2", -0.5), ("</BETTER_SAMPLE>", 0)]]
+    tokens = [
+        {"token": t, "logprob": p}
+        for t, p in [("1 <BETTER_SAMPLE>SAMPLE", -0.1), ("_2", -0.5), ("</BETTER_SAMPLE>", 0)]
+    ]
     cache, thinking = {"cached_tokens": 30, "cache_write_tokens": 20}, {"reasoning_tokens": 7}
     on_chat = chat(f"<think>Hm.</think>{TWO}", logprobs={"content": tokens}, custom_id="c")
     on_chat["response"]["body"]["usage"] = {
-        "prompt_tokens": 100, "completion_tokens": 9, "prompt_tokens_details": cache, "completion_tokens_details": thinking
+        "prompt_tokens": 100,
+        "completion_tokens": 9,
+        "prompt_tokens_details": cache,
+        "completion_tokens_details": thinking,
     }
     answer = {"type": "message", "content": [{"type": "output_text", "text": TWO, "logprobs": tokens}]}
-    usage = {"input_tokens": 100, "output_tokens": 9, "input_tokens_details": cache, "output_tokens_details": thinking}
+    usage = {
+        "input_tokens": 100,
+        "output_tokens": 9,
+        "input_tokens_details": cache,
+        "output_tokens_details": thinking,
+    }
     summary = {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm."}]}
     rows = parse(on_chat, line({"output": [summary, answer], "usage": usage}))
     assert len(rows) == 2
     for row in rows:
-        assert (row["content"], row["thoughts"], row["probability"]) == (TWO, "Hm.", pytest.approx(math.exp(-0.5)))
+        assert (row["content"], row["thoughts"], row["probability"]) == (
+            TWO,
+            "Hm.",
+            pytest.approx(math.exp(-0.5)),
+        )
         assert [value for name, value in row.items() if name.endswith("_tokens")] == [100, 30, 20, 9, 7]
 
 
 def test_a_cut_line_is_reported_and_harms_no_neighbour(parse):
     whole = json.dumps(chat(f"a\u2028b {TWO}", custom_id="b"), ensure_ascii=False)
     rows = parse("\ufeff" + json.dumps(chat(ONE, custom_id="a")), json.dumps(chat(ONE))[:70], "", whole)
-    assert [(row["custom_id"], row["reason"]) for row in rows] == [("a", None), (None, "unreadable_line"), ("b", None)]
+    assert [(row["custom_id"], row["reason"]) for row in rows] == [
+        ("a", None),
+        (None, "unreadable_line"),
+        ("b", None),
+    ]
 
 
 def test_records_wrapped_over_lines_are_read(parse):
@@ -114,7 +147,9 @@ def test_the_functions_close_an_expired_batch_by_hand(sandbox, tmp_path):
     while len(todo):
         path = pp.write_openai_batch_file(todo, tmp_path / "requests.jsonl")
         upload = client.files.create(file=path, purpose="batch")
-        made = client.batches.create(input_file_id=upload.id, endpoint=todo.url.iloc[0], completion_window="24h")
+        made = client.batches.create(
+            input_file_id=upload.id, endpoint=todo.url.iloc[0], completion_window="24h"
+        )
         batch = client.batches.retrieve(made.id)
         for file_id in filter(None, (batch.output_file_id, batch.error_file_id)):
             files.append(tmp_path / file_id)
@@ -126,6 +161,8 @@ def test_the_functions_close_an_expired_batch_by_hand(sandbox, tmp_path):
     assert set(retry.custom_ids) == set(first.expired_custom_ids)
     results = pp.parse_openai_batch_output(files, pairs).set_index("custom_id")
     asked = pairs.set_index(requests.custom_id)
-    assert results.better_id.to_dict() == {c.custom_id: asked.loc[c.custom_id, f"ID{c.verdict}"] for c in sandbox.bill()}
+    assert results.better_id.to_dict() == {
+        c.custom_id: asked.loc[c.custom_id, f"ID{c.verdict}"] for c in sandbox.bill()
+    }
     assert len(pp.fit_scores(results)) == 12
     assert set(pp.find_gaps(requests, results.reset_index()[1:]).reason) == {"missing"}
