@@ -85,12 +85,10 @@ def test_a_batch_listed_after_the_study_ended_is_still_counted(rig):
 
 
 def test_a_late_batch_answers_what_its_replacement_left_open(rig):
-    rig.set(limits={"budget_usd": 25})
     rig.faults(create_accepted_drop=1, list_lag=HOUR)
     rig.begin()
     rig.faults(expire_batches=1)
-    while not rig.status().gaps:
-        rig.step()
+    assert any(rig.steps(1).gaps for _ in range(20))
     rig.set(limits={"budget_usd": 0})
     rig.wait(2 * HOUR)
     now = rig.follow()
