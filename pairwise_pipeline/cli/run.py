@@ -104,9 +104,8 @@ def retry(
                 "yellow",
             )
         extra = f", {dollars(ahead.extra_usd)} more than in a batch" if ahead.extra_usd else ""
-        show.say(
-            f"{ahead.gaps:,} gaps go {'live' if live else 'again'}, for about {dollars(ahead.gaps_usd)}{extra}."
-        )
+        how = "asked live" if live else "sent again"
+        show.say(f"{ahead.gaps:,} gaps will be {how}, for about {dollars(ahead.gaps_usd)}{extra}.")
         show.say(f"Finishing the whole study is expected to cost {dollars(ahead.finish_usd)}.")
         _confirm("Go ahead?", yes or not ahead.resumes)
         _drive(study, not no_wait, retry={"reopen": True, "live": live})

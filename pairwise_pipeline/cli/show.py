@@ -65,6 +65,27 @@ def estimate(ahead: Estimate) -> None:
     say(ahead.assumption, "dim")
 
 
+def _batches(batches: list[dict[str, Any]]) -> None:
+    """Numbered, because two ids do not fit on a line."""
+    number, shown = {batch["batch_id"]: n for n, batch in enumerate(batches, 1)}, batches[-_BATCHES_SHOWN:]
+    say(f"\nThe last {len(shown)} of {len(batches):,} batches:" if len(shown) < len(batches) else "")
+    _table(
+        ["#", "batch", "status", "retry of", "answered"],
+        (
+            (
+                number[batch["batch_id"]],
+                batch["batch_id"],
+                batch["status"],
+                number.get(batch["retry_of"]),
+                f"{batch['answered']}/{batch['requests']}"
+                if batch["ingested"]
+                else f"{batch['progress']:.0%}",
+            )
+            for batch in shown
+        ),
+    )
+
+
 def status(now: Status, batches: bool = True) -> None:
     if now.simulated:
         say(SIMULATED, "yellow")
@@ -86,16 +107,7 @@ def status(now: Status, batches: bool = True) -> None:
         rows.append(("Saved", f"{spared} by stopping at the target reliability"))
     _table(["", ""], rows)
     if batches and now.batches:
-        names = ("batch_id", "status", "retry_of", "requests", "answered")
-        shown = now.batches[-_BATCHES_SHOWN:]
-        say(
-            f"\nThe last {len(shown)} of {len(now.batches):,} batches:"
-            if len(shown) < len(now.batches)
-            else ""
-        )
-        _table(
-            [*names, "progress"], ([*map(batch.get, names), f"{batch['progress']:.0%}"] for batch in shown)
-        )
+        _batches(now.batches)
     for warning in now.warnings:
         say(warning, "yellow")
     if now.state != "complete":
@@ -153,7 +165,7 @@ def pilot(tried: "Pilot") -> None:
             ),
             (
                 "Tokens",
-                f"{tried.input_tokens / count:,.0f} in and {tried.output_tokens / count:,.0f} out, per answer",
+                f"{tried.input_tokens / count:,.0f} in, {tried.output_tokens / count:,.0f} out, per answer",
             ),
             ("Cost", dollars(tried.cost_usd)),
         ],

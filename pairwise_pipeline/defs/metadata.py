@@ -14,9 +14,9 @@ Metadata = dict[str, Any]
 PREVIEW_ROWS = 10
 _CELL_CHARACTERS = 200
 _BATCH_COLUMNS = {
-    **dict.fromkeys(("batch_id", "status", "retry_of"), "string"),
-    **dict.fromkeys(("round", "requests", "answered", "expired"), "int"),
-    **{"progress": "float", "expires_at": "string", "route": "string", "cost_usd": "float"},
+    **{"batch_id": "string", "status": "string", "progress": "float"},
+    **dict.fromkeys(("requests", "answered", "expired", "round"), "int"),
+    **{"expires_at": "string", "retry_of": "string", "route": "string", "cost_usd": "float"},
 }
 
 

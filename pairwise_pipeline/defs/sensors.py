@@ -2,17 +2,21 @@
 
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import dagster as dg
 
 from pairwise_pipeline.defs import jobs
+from pairwise_pipeline.defs.assets import batch_status
+from pairwise_pipeline.defs.metadata import batch_table
 from pairwise_pipeline.defs.resources import Studies, study_partitions
 from pairwise_pipeline.defs.runs import close_dead_runs, reason_to_wait, recent_runs
 from pairwise_pipeline.errors import InputError, Stopped
+from pairwise_pipeline.ledger.tables import Phase
 from pairwise_pipeline.steps.owed import Owed, Task, owed
 from pairwise_pipeline.steps.poll import poll
+from pairwise_pipeline.steps.status import batch_rows
 from pairwise_pipeline.steps.study import Study
 from pairwise_pipeline.study.settings import check_name
 
@@ -51,17 +55,29 @@ def batch_sensor(context: Context, studies: Studies) -> dg.SensorResult:
     its results, and retries of gaps other than expiries."""
     deadline = time.time() + _TICK_SECONDS
 
+    observations: list[dg.AssetObservation] = []
+
     def visit(study: Study) -> dg.RunRequest | str:
+        before = _progress(study)
         try:
             poll(study, deadline=deadline)
         except Stopped as error:
             return str(error)
+        # A batch runs for hours with no Dagster run, so this is how its progress reaches the UI.
+        if (after := _progress(study)) and after != before:
+            shown = batch_table(study, batch_rows(study.ledger.batches.all()))
+            observations.append(dg.AssetObservation(batch_status.key, partition=study.name, metadata=shown))
         outlook = owed(study)
         if outlook.expired_batch:
             return f"{outlook.expired_batch} expired, which expired_batch_sensor takes up."
         return _launch(context, study, outlook)
 
-    return _each_study(context, studies, visit, deadline)
+    return _each_study(context, studies, visit, deadline, observations)
+
+
+def _progress(study: Study) -> list[tuple[str, int]]:
+    """Of each open batch, in steps of 5%."""
+    return [(b.status, 20 * b.completed // b.requests) for b in study.ledger.batches.all(Phase.OPEN)]
 
 
 @sensor(job=jobs.for_task[Task.RETRY])
@@ -79,7 +95,7 @@ def expired_batch_sensor(context: Context, studies: Studies) -> dg.SensorResult:
 
 def _launch(context: Context, study: Study, outlook: Owed) -> dg.RunRequest | str:
     if not (outlook.task or outlook.moving):
-        return f"{outlook.state}. Next: {outlook.next_step}"
+        return f"{outlook.state.replace('_', ' ')}. {outlook.next_step}"
     if study.ledger.busy():
         return "Another process is at work on it."
     runs = recent_runs(context.instance, study.name)
@@ -97,7 +113,11 @@ def _launch(context: Context, study: Study, outlook: Owed) -> dg.RunRequest | st
 
 
 def _each_study(
-    context: Context, studies: Studies, visit: Callable[[Study], dg.RunRequest | str], deadline: float
+    context: Context,
+    studies: Studies,
+    visit: Callable[[Study], dg.RunRequest | str],
+    deadline: float,
+    events: Sequence[dg.AssetObservation] = (),
 ) -> dg.SensorResult:
     registered = set(context.instance.get_dynamic_partitions(str(study_partitions.name)))
     names = [name for name in studies.names() if name in registered]
@@ -123,10 +143,13 @@ def _each_study(
         else:
             requests.append(outcome)
     if requests:
-        return dg.SensorResult(run_requests=requests)
+        return dg.SensorResult(run_requests=requests, asset_events=list(events))
     ordered = sorted(
         reasons, key=lambda name: (reasons[name].startswith(("complete", "No", "Waiting")), name)
     )
     lines = [f"{name}: {reasons[name]}" for name in ordered[:_REASONS_SHOWN]]
     lines += [f"And {len(ordered) - _REASONS_SHOWN} more."] * (len(ordered) > _REASONS_SHOWN)
-    return dg.SensorResult(skip_reason="\n".join(lines) or f"There is no study in {studies.folder} yet.")
+    return dg.SensorResult(
+        skip_reason="\n".join(lines) or f"There is no study in {studies.folder} yet.",
+        asset_events=list(events),
+    )

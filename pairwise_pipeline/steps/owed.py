@@ -97,7 +97,7 @@ def _sending(study: Study, snapshot: Snapshot) -> Owed:
             return Owed("running", "Pairing the next round.", Task.SEND, moving=True)
         if gaps := snapshot.counts[State.GAP]:
             return Owed("incomplete", f"{gaps:,} gaps were given up on. `pairwise retry` sends them again.")
-        return Owed("complete", "Nothing: every request is answered.")
+        return Owed("complete", "Every request is answered.")
 
     room = Room(study, snapshot)
     lane = next((lane for lane in lanes if lane.state == State.RETRY), lanes[0])

@@ -14,6 +14,17 @@ def test_finding_a_folder_never_starts_spending(location, lab, sandbox):
     assert sandbox.files() == []
 
 
+def test_an_open_batchs_progress_is_observed_when_it_changes(location, lab, sandbox):
+    sandbox.faults.batch_seconds = 10_000
+    lab.begin()
+    with time_machine.travel(time.time() + 5000):
+        (seen,) = location.tick("batch_sensor").asset_events
+        assert not location.tick("batch_sensor").asset_events
+    (batch,) = (record.data for record in seen.metadata["preview"].records)
+    assert (seen.partition, batch["status"]) == ("essays", "in_progress")
+    assert 0 < batch["progress"] < 1 and batch["expires_at"]
+
+
 def test_each_expiry_gets_one_retry_run_tagged_with_its_batch(location, lab, sandbox):
     sandbox.arm(expire_batches=2)
     lab.begin()
