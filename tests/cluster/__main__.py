@@ -105,4 +105,5 @@ def main():
         )
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())

@@ -3,6 +3,7 @@ import shutil
 import signal
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from upath import UPath
@@ -12,18 +13,10 @@ from tests.daemon import ROOT, Webserver, free_port, running, until
 from tests.support import Lab, cli, essays
 
 pytestmark = pytest.mark.cluster
-WORKER = [
-    "-m",
-    "celery",
-    "-A",
-    "dagster_celery.app",
-    "worker",
-    "--concurrency",
-    "1",
-    "--disable-prefetch",
-    "--loglevel",
-    "INFO",
-]
+# The commands of docs/deployment.md.
+DAEMON = "dagster-daemon run -w workspace.yaml"
+WEBSERVER = "dagster-webserver -w workspace.yaml -h 127.0.0.1"
+WORKER = "celery -A dagster_celery.app worker --concurrency 1 --disable-prefetch"
 
 
 def in_bucket(bucket, name, number):
@@ -51,29 +44,28 @@ def test_studies_finish_on_two_workers_although_one_is_killed_while_creating_a_b
     port = free_port()
     ui = Webserver(port)
 
-    def machine(name, *command, stop=signal.SIGKILL):
+    def machine(name, command, stop=signal.SIGKILL):
         home = tmp_path / name
         home.mkdir()
         shutil.copy(ROOT / "deploy/dagster.yaml", home)
         shutil.copy(ROOT / "workspace.yaml", home)
-        own = (
-            {"DAGSTER_HOME": str(home), "TMPDIR": str(home)}
-            if name != "control"
-            else {"DAGSTER_HOME": str(home)}
-        )
-        environment = os.environ | own | {"PAIRWISE_STUDIES": "s3://workers/studies", "C_FORCE_ROOT": "1"}
-        return stack.enter_context(
-            running([sys.executable, *command], home / "log", stop, cwd=home, env=environment)
-        )
+        environment = os.environ | {"DAGSTER_HOME": str(home), "PAIRWISE_STUDIES": "s3://workers/studies"}
+        if command.startswith(WORKER):
+            environment |= {"TMPDIR": str(home), "C_FORCE_ROOT": "1"}
+        program, *arguments = command.split()
+        words = [Path(sys.executable).with_name(program), *arguments]
+        return stack.enter_context(running(words, home / "log", stop, cwd=home, env=environment))
 
     with ExitStack() as stack:
-        machine("control", "-m", "dagster", "dev", "-p", port, stop=signal.SIGINT)
-        doomed = machine("doomed", *WORKER, "--hostname", "doomed@127.0.0.1")
+        machine("webserver", f"{WEBSERVER} -p {port}", signal.SIGINT)
+        until(lambda: ui.studies() == [])
+        machine("daemon", DAEMON, signal.SIGINT)
+        doomed = machine("doomed", f"{WORKER} --hostname doomed@127.0.0.1")
         until(lambda: len(ui.studies()) == 3)
         ui.materialize("north")
         # The provider has the batch, and the worker is still waiting to be told its id.
         until(sandbox.batches)
-        machine("survivor", *WORKER, "--hostname", "survivor@127.0.0.1")
+        machine("survivor", f"{WORKER} --hostname survivor@127.0.0.1")
         ui.materialize("south")
         ui.materialize("west")
         until(lambda: len(sandbox.batches()) > 1)
