@@ -36,12 +36,10 @@ def _write(folder, what, table, pairs, peer=False):
 
     def as_the_assets_do():
         escaped = {id_: escape(text) for id_, text in texts.items()}
-        requests = zip(
-            custom_ids("EXP", ids1, ids2), map(escaped.get, ids1), map(escaped.get, ids2), strict=True
-        )
+        first, second = ([escaped[id_] for id_ in ids] for ids in (ids1, ids2))
         # They hand this to the upload. Here it goes to disk, as the others' files do.
         with path.open("wb") as file:
-            shutil.copyfileobj(form.file(list(requests)), file)
+            shutil.copyfileobj(form.file(custom_ids("EXP", ids1, ids2), first, second), file)
         path.unlink()
 
     loop = cpu_seconds(lambda: (baselines.write_loop(pairs, path), path.unlink()))

@@ -10,6 +10,7 @@ import httpx2
 
 from benchmarks.measure import PAIRWISE, make_study, process, row, samples, sandbox
 from pairwise_pipeline.definitions import pipeline
+from pairwise_pipeline.steps.owed import Task
 from pairwise_pipeline.steps.study import Study
 
 EXPIRING = ("--batch-seconds", 0, "--expire-over", 5000, "--expire-share", 0.1)
@@ -109,12 +110,15 @@ def shapes(folder):
 
 def many(folder):
     """Two hundred studies, each with an open batch that is due to be polled."""
-    from tests.support import Lab
+    from tests.support import Lab, do
 
     names = [f"study{number}" for number in range(200)]
     with sandbox("--batch-seconds", 3600):
         for name in names:
-            Lab(folder / name).begin()
+            lab = Lab(folder / name)
+            lab.begin()
+            with lab.open() as study:
+                do(study, Task.PUBLISH)
         process(PAIRWISE, "run", folder / names[0], "--no-wait")
         row("A sensor tick over 200 studies, each polled", _ticks(folder, names))
     row("`pairwise --help`", _times(min(process(PAIRWISE, "--help") for _ in range(5))))

@@ -6,7 +6,7 @@ import typer
 
 from pairwise_pipeline.cli import demo, init, look, run, sandbox, score
 from pairwise_pipeline.errors import InputError, Stopped
-from pairwise_pipeline.tuning import collect_garbage_seldom
+from pairwise_pipeline.tuning import collect_garbage_seldom, tune_libraries
 
 app = typer.Typer(
     help="Rank writing by a language model's pairwise verdicts.",
@@ -27,6 +27,7 @@ app.command(context_settings=sandbox.CONTEXT_SETTINGS)(sandbox.sandbox)
 
 def main(args: list[str] | None = None) -> None:
     collect_garbage_seldom()
+    tune_libraries()
     try:
         app(args, prog_name="pairwise")
     except Exception as error:

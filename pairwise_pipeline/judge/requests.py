@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 from uuid import uuid4
 
@@ -113,11 +113,10 @@ class RequestFormat:
                 parts[place] = request[item]  # type: ignore[assignment]
             yield b"".join(parts)
 
-    def file(self, requests: Sequence[tuple[str, bytes, bytes]]) -> RequestFile:
-        ids, first, second = zip(*requests, strict=True)
+    def file(self, ids: Sequence[str], first: Sequence[bytes], second: Sequence[bytes]) -> RequestFile:
         texts = self.prompt_size(sum(map(len, first)), sum(map(len, second))) - self.prompt_size(0, 0)
-        size = len(requests) * sum(map(len, self._line)) + len(escape("".join(ids))) + texts
-        return RequestFile(partial(self.lines, requests), size)
+        size = len(ids) * sum(map(len, self._line)) + len(escape("".join(ids))) + texts
+        return RequestFile(lambda: self.lines(zip(ids, first, second, strict=True)), size)
 
     def prompt_size(self, first: Any, second: Any) -> Any:
         """The escaped prompt's length in bytes, from those of its texts: numbers or arrays."""

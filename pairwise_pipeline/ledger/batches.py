@@ -10,6 +10,7 @@ from pairwise_pipeline.ledger.database import Database, Record
 from pairwise_pipeline.ledger.tables import answers, batches
 
 c = batches.c
+_SAMPLED_ANSWERS = 5000
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,9 @@ class Batches:
         self.db.execute(batches.update().where(c.key == key).values({n: c[n] + v for n, v in totals.items()}))
 
     def output_percentile(self, key: int, share: float) -> int:
+        """Among a sample of the batch's answers."""
         tokens = sa.select(answers.c.output_tokens).where(answers.c.batch == key)
-        ordered = sorted(count for (part,) in self.db.columns(tokens) for count in part)
+        ordered = sorted(self.db.execute(tokens.limit(_SAMPLED_ANSWERS)).scalars())
         return int(ordered[int(share * len(ordered))]) if ordered else 0
 
     def forget_size_refusals(self) -> None:

@@ -97,9 +97,12 @@ class Database:
     def _migrate(self) -> None:
         from alembic import command, config, util
 
-        self._run(
-            f"CREATE SCHEMA IF NOT EXISTS {self._schema}" if self._schema else "PRAGMA journal_mode = WAL"
-        )
+        if self._schema:
+            self._run(f"CREATE SCHEMA IF NOT EXISTS {self._schema}")
+        else:
+            # A page of the usual size would hold one essay, and stand half empty.
+            self._run("PRAGMA page_size = 16384")
+            self._run("PRAGMA journal_mode = WAL")
         settings = config.Config(attributes={"connection": self._connection})
         settings.set_main_option("script_location", "pairwise_pipeline.ledger:migrations")
         try:
@@ -121,6 +124,11 @@ class Database:
 
     def rows(self, statement: Any) -> list[Record]:
         return list(self.execute(statement).all())
+
+    def all_columns(self, statement: Any) -> list[tuple[Any, ...]]:
+        """The whole result, as columns."""
+        with self.execute(statement) as result:
+            return list(zip(*result.cursor.fetchall(), strict=True)) or [()] * len(result.keys())
 
     def columns(self, statement: Any) -> Iterator[list[tuple[Any, ...]]]:
         """A large result in stretches, each as columns. It skips SQLAlchemy's rows, for speed."""

@@ -1,8 +1,8 @@
 """Queries on requests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -23,6 +23,20 @@ def _goes_live(after_attempts: int | None) -> Any:
 
 def _claimed_by(batch: Record) -> Any:
     return c.key.between(batch.first_request, batch.last_request) & (c.batch == batch.key)
+
+
+class Unsent(NamedTuple):
+    """Requests as columns."""
+
+    key: Sequence[int]
+    custom_id: Sequence[str]
+    first: Sequence[int]
+    second: Sequence[int]
+    size: Sequence[int]
+    round: Sequence[int]
+
+    def head(self, count: int) -> "Unsent":
+        return Unsent._make(column[:count] for column in self)
 
 
 @dataclass(frozen=True)
@@ -47,14 +61,14 @@ class Requests:
             found.update(ids)
         return found
 
-    def pairs(self) -> Iterator[list[tuple[Any, ...]]]:
-        """Columns first, second, round and verdict (0 for none) of the requests that count."""
-        query = sa.select(c.first, c.second, c.round, sa.func.coalesce(c.verdict, 0))
-        return self.db.columns(query.where(COUNTS).order_by(c.key))
+    def pairs(self) -> list[str]:
+        """Key, first, second, round and verdict (0 for none) of the requests that count, in any order.
 
-    def counted_keys(self) -> list[int]:
-        """In the order of `pairs`."""
-        return list(self.db.execute(sa.select(c.key).where(COUNTS).order_by(c.key)).scalars())
+        Each column is one string of numbers and commas, which is read twice as fast as rows are.
+        """
+        columns = (c.key, c.first, c.second, c.round, sa.func.coalesce(c.verdict, 0))
+        joined = [sa.func.aggregate_strings(sa.cast(column, sa.Text), ",") for column in columns]
+        return [text or "" for text in self.db.execute(sa.select(*joined).where(COUNTS)).one()]
 
     def count_by_state(self) -> dict[str, int]:
         """Of the requests that count. Most are answered, and those are counted quickest as the rest."""
@@ -79,14 +93,14 @@ class Requests:
         query = sa.select(*columns, *totals).where(unanswered).group_by(*columns)
         return sorted(self.db.rows(query), key=lambda lane: (not lane.live, lane.failed_in or 0))
 
-    def in_lane(self, lane: Record, live_after: int | None, limit: int) -> list[Record]:
-        query = sa.select(c.key, c.custom_id, c.first, c.second, c.size, c.round).where(
+    def in_lane(self, lane: Record, live_after: int | None, limit: int) -> Unsent:
+        query = sa.select(*c[Unsent._fields]).where(
             c.state == lane.state,
             ~c.stale,
             c.failed_in == lane.failed_in,
             _goes_live(live_after) == bool(lane.live),
         )
-        return self.db.rows(query.order_by(c.key).limit(limit))
+        return Unsent(*self.db.all_columns(query.order_by(c.key).limit(limit)))
 
     def claim(self, keys: Sequence[int], batch: int) -> bool:
         """Reserve the requests for one batch. False if any is taken; the caller then rolls back."""

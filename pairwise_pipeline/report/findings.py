@@ -1,6 +1,6 @@
 """Everything that the report page is made from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,8 +18,10 @@ class Findings:
     scores: pd.DataFrame
     # Each sample's length in characters, by ID.
     lengths: dict[str, int]
-    # ID1, ID2, better_sample, round, model, content and thoughts.
+    # ID1, ID2, better_sample, round and model.
     judgments: pa.Table
+    # Their content and thoughts, which can run to gigabytes, in chunks.
+    reasons: Callable[[], Iterable[pa.RecordBatch]]
     gaps: pa.Table
     # round, judgments and reliability, for each round that is settled.
     rounds: list[dict[str, Any]]

@@ -6,7 +6,7 @@ from both ends of the ranking inwards, so that what does not fit belongs to a kn
 
 import zlib
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -67,7 +67,7 @@ def pack(findings: Findings, columns: dict[str, list[Any]]) -> dict[str, Part]:
 
     turns, sizes = turn[table[0]], np.full(len(source), _JUDGMENT_BYTES)
     kept = add("judgments", turns, sizes, lambda rows: table[:, rows].tolist())
-    sizes = _reason_sizes(findings.judgments)[source]
+    sizes = np.concatenate([np.empty(0, np.int64), *map(_reason_sizes, findings.reasons())])[source]
     explained = np.flatnonzero(sizes)
 
     if findings.texts:
@@ -78,7 +78,7 @@ def pack(findings: Findings, columns: dict[str, list[Any]]) -> dict[str, Part]:
 
     if len(explained):
         wanted = explained[(explained < kept) & (np.cumsum(sizes[explained]) <= MOST_UNPACKED)]
-        said = _take(findings.judgments.select(["content", "thoughts"]), source[wanted])
+        said = _take(findings.reasons(), len(findings.judgments), source[wanted])
 
         def reasons(rows: slice) -> list[Any]:
             contents, thoughts = (column[rows].to_pylist() for column in said.columns)
@@ -106,20 +106,23 @@ def _judgments(judgments: pa.Table, ids: list[str], turn: Ints) -> tuple[Ints, I
     return source, np.stack([own, other - own, code])[:, source]
 
 
-def _reason_sizes(judgments: pa.Table) -> Ints:
+def _reason_sizes(reasons: pa.RecordBatch) -> Ints:
     """Bytes of what the judge wrote, or 0 where that is only the verdict."""
     content, thoughts = (
-        pc.binary_length(judgments[name]).fill_null(0).to_numpy().astype(np.int64)
+        pc.binary_length(reasons[name]).fill_null(0).to_numpy().astype(np.int64)
         for name in ("content", "thoughts")
     )
     return np.where((content > _BARE_BYTES) | (thoughts > 0), content + thoughts, 0)
 
 
-def _take(table: pa.Table, rows: Ints) -> pa.Table:
-    """`take` alone would first copy every reason in the study into one array."""
-    chosen = np.zeros(len(table), bool)
+def _take(chunks: Iterable[pa.RecordBatch], count: int, rows: Ints) -> pa.Table:
+    """These of the chunks' `count` rows, in this order."""
+    chosen, kept, start = np.zeros(count, bool), [], 0
     chosen[rows] = True
-    return table.filter(chosen).take(np.cumsum(chosen)[rows] - 1)
+    for chunk in chunks:
+        kept.append(chunk.filter(chosen[start : start + len(chunk)]))
+        start += len(chunk)
+    return pa.Table.from_batches(kept).take(np.cumsum(chosen)[rows] - 1)
 
 
 def _without_verdict(content: str | None) -> str:

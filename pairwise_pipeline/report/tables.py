@@ -3,8 +3,9 @@
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -19,24 +20,32 @@ from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.study.files import AnyPath
 from pairwise_pipeline.study.tables import FORMULA_START
 
-ROWS_PER_CHUNK = 32_768
+ROWS_PER_CHUNK = 8192
 NEGATIVE_NUMBER = r"^-([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
 def csv_bytes(frame: pd.DataFrame | pa.Table) -> bytes:
     """UTF-8 without a byte-order mark, which many readers would take for part of the first header."""
-    buffer = io.BytesIO()
-    _write_csv(_arrow(frame), buffer)
+    table, buffer = _arrow(frame), io.BytesIO()
+    _write_csv(table.schema, table.to_batches(ROWS_PER_CHUNK), buffer)
     return buffer.getvalue()
 
 
-def write_table(folder: AnyPath, name: str, table: pd.DataFrame | pa.Table) -> None:
-    """Write `name.csv` and `name.parquet`."""
-    table = _arrow(table)
-    with replacing(UPath(folder) / f"{name}.parquet") as file:
-        pq.write_table(table, file, row_group_size=4 * ROWS_PER_CHUNK)
+def write_table(folder: AnyPath, name: str, parts: Iterable[pd.DataFrame | pa.Table]) -> None:
+    """Write `name.parquet` and `name.csv` from one part or more, which are never in memory together."""
+    tables, exact = map(_arrow, parts), UPath(folder) / f"{name}.parquet"
+    first = next(tables)
+    with replacing(exact) as file, pq.ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
     with replacing(UPath(folder) / f"{name}.csv") as file:
-        _write_csv(table, file)
+        _write_csv(first.schema, read_chunks(exact), file)
+
+
+def read_chunks(path: UPath, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+    with path.open("rb") as file:
+        parquet = pq.ParquetFile(file, pre_buffer=False)
+        yield from parquet.iter_batches(ROWS_PER_CHUNK, columns=columns, use_threads=False)
 
 
 def write_atomically(path: AnyPath, data: bytes) -> None:
@@ -90,12 +99,12 @@ def _arrow(table: pd.DataFrame | pa.Table) -> pa.Table:
     return pa.Table.from_pandas(table, preserve_index=False) if isinstance(table, pd.DataFrame) else table
 
 
-def _write_csv(table: pa.Table, file: IO[bytes]) -> None:
-    names = _guarded(pa.array(table.column_names, pa.string())).to_pylist()
-    # An empty table has no chunks, and still needs its header.
-    for start in range(0, max(table.num_rows, 1), ROWS_PER_CHUNK):
-        chunk = pa.table([_guarded(column) for column in table.slice(start, ROWS_PER_CHUNK).columns], names)
-        pyarrow.csv.write_csv(chunk, file, pyarrow.csv.WriteOptions(include_header=start == 0))
+def _write_csv(schema: pa.Schema, chunks: Iterable[pa.RecordBatch], file: IO[bytes]) -> None:
+    names = _guarded(pa.array(schema.names, pa.string())).to_pylist()
+    # The header goes with no rows, as an empty table has no chunks.
+    for number, chunk in enumerate(chain([schema.empty_table()], chunks)):
+        guarded = pa.table([_guarded(column) for column in chunk.columns], names)
+        pyarrow.csv.write_csv(guarded, file, pyarrow.csv.WriteOptions(include_header=not number))
 
 
 def _guarded(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

@@ -22,6 +22,7 @@ class Pairs:
     ids: list[str]
     keys: Ints
     sizes: Ints
+    request: Ints
     first: Ints
     second: Ints
     round: Ints
@@ -47,13 +48,14 @@ def positions(keys: Any) -> Ints:
 def load_pairs(study: Study) -> Pairs:
     with study.ledger.reading():
         ids, keys, sizes = study.ledger.samples.current("size")
-        stretches = [np.array(columns, np.int64) for columns in study.ledger.requests.pairs()]
-    first, second, rounds, verdict = np.hstack([np.empty((4, 0), np.int64), *stretches])
+        columns = np.array([np.fromstring(text, np.int64, sep=",") for text in study.ledger.requests.pairs()])
+    request, first, second, rounds, verdict = columns.take(np.argsort(columns[0], kind="stable"), axis=1)
     place = positions(keys)
     return Pairs(
         list(ids),
         np.array(keys, np.int64),
         np.array(sizes, np.int64),
+        request,
         place[first],
         place[second],
         rounds,

@@ -43,13 +43,8 @@ def choose_pilot(study: Study, count: int) -> tuple[int, float]:
     recover(study)
     plan_round(study)
     pairs = load_pairs(study)
-    rows = dict(
-        zip(
-            zip(pairs.first.tolist(), pairs.second.tolist(), strict=True),
-            ledger.requests.counted_keys(),
-            strict=True,
-        )
-    )
+    columns = np.column_stack([pairs.first, pairs.second, pairs.request])
+    rows = {(first, second): key for first, second, key in columns.tolist()}
     listed = list(rows)
     chosen = {frozenset(listed[at]): listed[at] for at in np.flatnonzero(pairs.round == PILOT_ROUND)}
     for at in np.random.default_rng(study.settings.pairs.seed).permutation(len(listed)):

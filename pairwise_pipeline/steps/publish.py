@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from pairwise_pipeline.report.checks import Summary
 from pairwise_pipeline.report.findings import Findings
 from pairwise_pipeline.report.page import render
-from pairwise_pipeline.report.tables import write_atomically, write_table
+from pairwise_pipeline.report.tables import read_chunks, write_atomically, write_table
 from pairwise_pipeline.steps.editions import edition, is_due
 from pairwise_pipeline.steps.owed import owed
 from pairwise_pipeline.steps.room import dollars
@@ -43,19 +43,19 @@ def publish(study: Study, *names: str) -> tuple[Status, Summary]:
 
 def _gaps(study: Study, now: Status) -> Summary:
     write_table(study.results, "gaps", gaps_table(study, now))
-    write_table(study.results, "batches", batches_table(now))
+    write_table(study.results, "batches", [batches_table(now)])
     return {}
 
 
 def _judgments(study: Study, now: Status) -> Summary:
-    table = judgments_table(study, now.simulated)
-    write_table(study.results, "judgments", table)
-    return {"rows": table.num_rows, "distinct_ids": len(table["custom_id"].unique())}
+    write_table(study.results, "judgments", judgments_table(study, now.simulated))
+    ids = read_result(study, "judgments", ["custom_id"])["custom_id"]
+    return {"rows": len(ids), "distinct_ids": len(ids.unique())}
 
 
 def _scores(study: Study, now: Status) -> Summary:
     table, summary = scores_table(study, now.simulated)
-    write_table(study.results, "scores", table)
+    write_table(study.results, "scores", [table])
     if summary["judgments"]:
         study.ledger.note_round(now.round, summary["judgments"], summary["reliability"])
     return summary
@@ -70,13 +70,13 @@ def _report(study: Study, now: Status) -> Summary:
     ledger = study.ledger
     ids, keys, lengths = ledger.samples.current("length")
     texts = dict(ledger.samples.texts(keys)) if study.settings.report.include_texts else None
-    shown = ["ID1", "ID2", "better_sample", "round", "model", "content", "thoughts"]
     findings = Findings(
         status=asdict(now),
         summary=ledger.outputs()["scores"].summary,
         scores=read_result(study, "scores").to_pandas(),
         lengths=dict(zip(ids, lengths, strict=True)),
-        judgments=read_result(study, "judgments", shown),
+        judgments=read_result(study, "judgments", ["ID1", "ID2", "better_sample", "round", "model"]),
+        reasons=lambda: read_chunks(study.results / "judgments.parquet", ["content", "thoughts"]),
         gaps=read_result(study, "gaps"),
         rounds=[row._asdict() for row in ledger.rounds() if min(now.round, 1) <= row.round <= now.round],
         methods=_methods(study),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pairwise_pipeline.judge.batches import stated_limit
 from pairwise_pipeline.ledger.database import Record
 from pairwise_pipeline.ledger.ledger import Snapshot
+from pairwise_pipeline.ledger.requests import Unsent
 from pairwise_pipeline.ledger.tables import State
 from pairwise_pipeline.steps.forecast import batch_load, forecast, lane_loads, loads_ahead, route_of
 from pairwise_pipeline.steps.study import Study
@@ -17,7 +18,7 @@ _QUEUE_FILL = 0.9
 
 
 class Shipment(NamedTuple):
-    requests: list[Record]
+    requests: Unsent
     route: str
     retry_of: int | None
     prompt_size: int
@@ -104,9 +105,11 @@ class Room:
         free_tokens = self.allowance - self.queued if batched else math.inf
         file_limit, wrapping = self.file_size if batched else math.inf, study.format.wrapping_size
 
+        # To read many more than a file holds would be wasted work.
+        most = int(min(most, file_limit / (lane.size / lane.requests + wrapping) * 1.02 + 100))
         candidates = study.ledger.requests.in_lane(lane, limits.live_after_attempts, most)
         count = size = file_size = 0
-        for _, custom_id, _, _, more, _ in candidates:
+        for custom_id, more in zip(candidates.custom_id, candidates.size, strict=True):
             # Twice an id's length allows for any escapes in it.
             line = more + wrapping + 2 * len(custom_id.encode())
             cost = (size + more) * per_byte + (count + 1) * per_request
@@ -122,10 +125,10 @@ class Room:
             return None
         reserved, tokens = size * per_byte + count * per_request, math.ceil(size * tokens_per_byte)
         return Shipment(
-            candidates[:count], route, lane.failed_in, size, file_size, reserved, tokens, self.queued
+            candidates.head(count), route, lane.failed_in, size, file_size, reserved, tokens, self.queued
         )
 
     def take(self, shipment: Shipment) -> None:
         self.usd -= shipment.reserved_usd
         self.queued += shipment.queued_tokens
-        self.in_flight += len(shipment.requests)
+        self.in_flight += len(shipment.requests.key)

@@ -8,6 +8,7 @@ from pairwise_pipeline.judge.batches import FILE_TOO_LARGE, refusal_of
 from pairwise_pipeline.judge.faults import ProviderError
 from pairwise_pipeline.judge.requests import escape
 from pairwise_pipeline.ledger.database import Record
+from pairwise_pipeline.ledger.requests import Unsent
 from pairwise_pipeline.ledger.tables import Phase, State
 from pairwise_pipeline.steps.live import ask_live
 from pairwise_pipeline.steps.owed import barred, require_same_judge
@@ -70,7 +71,7 @@ def ship(study: Study, shipment: Shipment) -> Record | None:
 
 
 def _claim(study: Study, shipment: Shipment) -> Record | None:
-    ledger, keys, live = study.ledger, [request[0] for request in shipment.requests], shipment.route == "live"
+    ledger, keys, live = study.ledger, shipment.requests.key, shipment.route == "live"
     with ledger.writing():
         if ledger.study().hold:
             return None
@@ -83,7 +84,7 @@ def _claim(study: Study, shipment: Shipment) -> Record | None:
             requests=len(keys),
             first_request=keys[0],
             last_request=keys[-1],
-            round=shipment.requests[-1].round,
+            round=shipment.requests.round[-1],
             model=study.settings.judge.model,
             judge=digest(study.judge),
             own_prices=study.own_prices,
@@ -95,11 +96,12 @@ def _claim(study: Study, shipment: Shipment) -> Record | None:
     return batch
 
 
-def _submit(study: Study, batch: Record, requests: list[Record]) -> None:
+def _submit(study: Study, batch: Record, requests: Unsent) -> None:
     batches, texts = study.ledger.batches, study.escaped
-    needed = {key for request in requests for key in request[2:4]} - texts.keys()
+    needed = {*requests.first, *requests.second}.difference(texts)
     texts.update((key, escape(text)) for key, text in study.ledger.samples.texts(list(needed)))
-    file = study.format.file([(id_, texts[a], texts[b]) for _, id_, a, b, _, _ in requests])
+    first, second = ([texts[key] for key in keys] for keys in (requests.first, requests.second))
+    file = study.format.file(requests.custom_id, first, second)
     try:
         file_id = study.provider.upload(upload_name(batch), file)
     except ProviderError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -34,25 +35,29 @@ class _Names:
     """Turns the ledger's keys into the IDs that users know."""
 
     def __init__(self, study: Study) -> None:
-        ids, keys = study.ledger.samples.current()
-        self._ids, self._place = pa.array(ids, _TEXT), positions(keys)
-        self._batches = study.ledger.batches.all()
+        self._ledger, self._batches = study.ledger, study.ledger.batches.all()
         self._batch_place = positions([batch.key for batch in self._batches])
 
+    @cached_property
+    def _ids(self) -> pa.Array:
+        """By key. It is read late, as most tables of gaps are empty."""
+        ids, keys = self._ledger.samples.current()
+        return pa.array(ids, _TEXT).take(positions(keys))
+
     def sample(self, keys: Any) -> pa.Array:
-        return self._ids.take(self._place[np.asarray(keys, np.int64)])
+        return self._ids.take(np.asarray(keys, np.int64)) if len(keys) else pa.array([], _TEXT)
 
     def batch(self, keys: Any, column: str = "batch_id") -> pa.Array:
         values = pa.array([getattr(batch, column) for batch in self._batches], _TEXT)
         return values.take(self._batch_place[np.asarray(keys, np.int64)])
 
 
-def _assemble(stretches: Iterator[dict[str, Any]], simulated: bool) -> pa.Table:
-    table = pa.concat_tables(map(pa.table, stretches))
-    return table.append_column("simulated", pa.repeat(simulated, table.num_rows))
+def _parts(stretches: Iterator[dict[str, Any]], simulated: bool) -> Iterator[pa.Table]:
+    for table in map(pa.table, stretches):
+        yield table.append_column("simulated", pa.repeat(simulated, table.num_rows))
 
 
-def judgments_table(study: Study, simulated: bool) -> pa.Table:
+def judgments_table(study: Study, simulated: bool) -> Iterator[pa.Table]:
     names = _Names(study)
 
     def columns(rows: Stretch) -> dict[str, Any]:
@@ -75,10 +80,10 @@ def judgments_table(study: Study, simulated: bool) -> pa.Table:
             "route": names.batch(batch, "route"),
         }
 
-    return _assemble(map(columns, study.ledger.results.judgments()), simulated)
+    return _parts(map(columns, study.ledger.results.judgments()), simulated)
 
 
-def gaps_table(study: Study, status: Status) -> pa.Table:
+def gaps_table(study: Study, status: Status) -> Iterator[pa.Table]:
     names = _Names(study)
     steps = {
         State.RETRY: "Will be sent again." if status.state == "running" else status.next_step,
@@ -96,7 +101,7 @@ def gaps_table(study: Study, status: Status) -> pa.Table:
             "batch_id": names.batch(rows["failed_in"]),
         }
 
-    return _assemble(map(columns, study.ledger.results.gaps()), status.simulated)
+    return _parts(map(columns, study.ledger.results.gaps()), status.simulated)
 
 
 def batches_table(status: Status) -> pa.Table:

@@ -243,7 +243,7 @@ def test_lines_joined_from_escaped_texts_equal_encoded_requests(request, templat
     (line,) = form.lines([(custom_id, escape(first), escape(second))])
     body = form.body(form.prompt(first, second))
     assert json.loads(line) == {"custom_id": custom_id, "method": "POST", "url": form.url, "body": body}
-    file = form.file([(custom_id, escape(first), escape(second))] * 3)
+    file = form.file([custom_id] * 3, [escape(first)] * 3, [escape(second)] * 3)
     assert (file.seek(0, 2), file.seek(0)) == (3 * len(line), 0)
     assert b"".join(iter(lambda: file.read(101), b"")) == 3 * line
     sizes = len(escape(first)), len(escape(second))

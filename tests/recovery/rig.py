@@ -7,6 +7,7 @@ from functools import partial
 from threading import Lock
 from types import SimpleNamespace
 
+import pyarrow as pa
 import pytest
 import time_machine
 
@@ -138,7 +139,7 @@ class Rig(Lab):
             if name == "scores":
                 return scores_table(study, True)[0]
             table = gaps_table(study, status(study)) if name == "gaps" else judgments_table(study, True)
-            return table.to_pandas()
+            return pa.concat_tables(table).to_pandas()
 
     def assert_complete(self, now, requests=30):
         """Every request has the server's own verdict, paid for once, and nothing is left at the provider."""

@@ -40,6 +40,17 @@ def findings_of(lab):
     return render.call_args.args[0]
 
 
+def with_judgments(found, table):
+    reasons = ["content", "thoughts"]
+    return replace(
+        found, judgments=table.drop_columns(reasons), reasons=lambda: table.select(reasons).to_batches(5000)
+    )
+
+
+def judgments_of(found):
+    return found.judgments.to_pandas().join(pa.Table.from_batches(found.reasons()).to_pandas())
+
+
 def split_study(folder):
     """Groups of five and three with no pair between them, and one sample in no pair."""
     lab = simulated(folder, 9, pairs={"design": "file", "path": "pairs.csv"})
@@ -78,7 +89,7 @@ def hostile_study(folder):
             b | dict.fromkeys(("batch_id", "status", "error"), HOSTILE) for b in found.status["batches"]
         ],
     }
-    return replace(found, status=status, judgments=pa.Table.from_pandas(judgments))
+    return with_judgments(replace(found, status=status), pa.Table.from_pandas(judgments))
 
 
 def enlarged(found, samples, judgments, reason_length=0):
@@ -125,12 +136,11 @@ def enlarged(found, samples, judgments, reason_length=0):
     }
     summary |= {"reference": None, "reference_column": None}
     return replace(
-        found,
+        with_judgments(found, pa.table(table)),
         status=found.status | {"planned": judgments, "answered": judgments},
         summary=found.summary | summary,
         scores=scores,
         lengths=dict(zip(ids.to_pylist(), rng.integers(200, 4000, samples).tolist(), strict=True)),
-        judgments=pa.table(table),
     )
 
 

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from pairwise_pipeline.report.page import render
-from tests.report.studies import HOSTILE, enlarged, hostile_study, split_study
+from tests.report.studies import HOSTILE, enlarged, hostile_study, judgments_of, split_study
 
 pytestmark = pytest.mark.browser
 
@@ -79,7 +79,7 @@ def test_sort(show, finished):
 
 
 def test_detail_shows_whom_a_sample_beat_and_why(show, finished):
-    page, judgments = show(finished), finished.judgments.to_pylist()
+    page, judgments = show(finished), judgments_of(finished).to_dict("records")
     for id_ in finished.scores["ID"][[0, 11, 12, 23]]:
         detail(page, id_)
         expected = {"beat": [], "lost": []}

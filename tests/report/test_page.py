@@ -15,6 +15,7 @@ from tests.report.studies import (
     enlarged,
     findings_of,
     hostile_study,
+    judgments_of,
     simulated,
     split_study,
     unpacked,
@@ -194,7 +195,7 @@ def test_what_is_left_out_lies_in_the_stated_places(finished, monkeypatch, room,
     large = enlarged(finished, 1001, 45_000, reason_length=60)
     page = render(large)
     stated = re.search(rf"{name} are left out .*? places (\d+) to (\d+)", words(page))
-    ids, table = large.scores["ID"].tolist(), large.judgments.to_pandas()
+    ids, table = large.scores["ID"].tolist(), judgments_of(large)
     whole = ids[: int(stated[1]) - 1] + ids[int(stated[2]) :]
     needed = table[table.ID1.isin(whole) | table.ID2.isin(whole)]
     blocks = unpacked(page, name)

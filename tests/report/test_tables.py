@@ -32,7 +32,7 @@ def test_our_judgments_read_the_same_from_csv_and_parquet(tmp_path, in_bucket):
     folder = UPath(f"memory://{tmp_path.name}" if in_bucket else tmp_path) / "results"
     ids = ["=a", "'=a", "''-x", "-x", "-5", "'-5", "'tis", "007", " padded", 'a,"b"\nc']
     names = ["custom_id", "ID1", "ID2", "better_sample", "better_id"]
-    write_table(folder, "judgments", pa.table(dict.fromkeys(names, ids)))
+    write_table(folder, "judgments", [pa.table(dict.fromkeys(names, ids))])
     for ending in ("csv", "parquet"):
         assert read_table(folder / f"judgments.{ending}").to_dict("list") == dict.fromkeys(names, ids)
 
@@ -44,7 +44,7 @@ def test_apostrophes_in_other_peoples_tables_are_left_alone(tmp_path):
 
 @pytest.mark.parametrize("count", [0, ROWS_PER_CHUNK + 1])
 def test_any_number_of_rows_gets_one_header(tmp_path, count):
-    write_table(tmp_path, "t", pd.DataFrame({"n": range(count)}))
+    write_table(tmp_path, "t", [pd.DataFrame({"n": range(count)})])
     assert rows((tmp_path / "t.csv").read_bytes()) == [["n"], *([str(n)] for n in range(count))]
 
 
