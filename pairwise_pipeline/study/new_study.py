@@ -35,6 +35,7 @@ comparisons_per_sample = {comparisons:g}
 [limits]
 budget_usd = {budget:g}  # spending stops here
 """
+QUICK_POLLS = "poll_seconds = 1  # the simulation answers in seconds; remove this line for a real provider\n"
 
 
 def create_study(
@@ -66,6 +67,7 @@ def create_study(
             comparisons=PairSettings.model_fields["comparisons_per_sample"].default,
             budget=LimitSettings.model_fields["budget_usd"].default,
         )
+        settings += QUICK_POLLS if provider == "sandbox" else ""
         (study / "study.toml").write_bytes(settings.encode())
     except OSError as error:
         raise InputError(

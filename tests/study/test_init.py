@@ -41,7 +41,8 @@ def test_flags_and_odd_names_reach_the_settings_unchanged(save, tmp_path):
     source = save('x~y\nID~text~"' + header.replace('"', '""') + '"\na~One~1\nb~Two~2\n')
     flags = ["--delimiter", "~", "--header-row", "2", "--provider", "sandbox", "--trait", "organization"]
     run(tmp_path / "suggested", source, *flags)
-    assert load_settings(tmp_path / "suggested").judge.provider == "sandbox"
+    settings = load_settings(tmp_path / "suggested")
+    assert (settings.judge.provider, settings.limits.poll_seconds) == ("sandbox", 1)
     run(tmp_path / "chosen", source, *flags, "--reference-column", header)
     assert samples_of(tmp_path / "chosen")[header].tolist() == [1, 2]
 
