@@ -123,7 +123,7 @@ def ranking(study: Study) -> None:
     scores = read_result(study, "scores")
     top = [row for row in scores.slice(0, _RANKS_SHOWN).to_pylist() if row["rank"]]
     say(
-        f"\nThe top {len(top)} of {scores.num_rows:,}, reliability {written.summary['reliability']:.2f}:",
+        f"\nThe top {len(top)} of {scores.num_rows:,}, reliability {written.summary['reliability']:z.2f}:",
         "bold",
     )
     _table(
@@ -132,8 +132,8 @@ def ranking(study: Study) -> None:
             (
                 r["rank"],
                 r["ID"],
-                f"{r['score']:.2f}",
-                f"{r['lower']:.2f} to {r['upper']:.2f}",
+                f"{r['score']:z.2f}",
+                f"{r['lower']:z.2f} to {r['upper']:z.2f}",
                 f"{r['wins']} of {r['comparisons']}",
             )
             for r in top

@@ -23,6 +23,9 @@ _MESSAGES = {
     "content_filter": "The provider's content filter stopped the answer.",
     "no_verdict": "The answer holds no verdict tag.",
     "conflicting_verdicts": "The answer names both samples.",
+    "missing": "Neither result file has a readable line for this request.",
+    EXPIRED: "The batch expired with no result for this request.",
+    CANCELLED: "The batch was cancelled with no result for this request.",
 }
 
 
@@ -202,4 +205,4 @@ def one_per_request(answers: Iterable[Answer]) -> dict[str | None, Answer]:
 
 
 def missing(reason: str = "missing") -> Answer:
-    return Answer(None, reason=reason, message="Neither result file has a readable line for this request.")
+    return Answer(None, reason=reason, message=_MESSAGES[reason])
