@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from hashlib import sha256
 from itertools import chain
@@ -36,7 +36,7 @@ def chunks(items: Sequence[Any], size: int = _VALUES_PER_STATEMENT) -> Iterator[
     return (items[at : at + size] for at in range(0, len(items), size))
 
 
-def among(column: sa.ColumnElement[int], keys: Sequence[int]) -> Iterator[sa.ColumnElement[bool]]:
+def among(column: sa.ColumnElement[int], keys: Iterable[int]) -> Iterator[sa.ColumnElement[bool]]:
     """Conditions that together select these keys. Binding a million values would cost more than the query."""
     for part in chunks(sorted(set(keys))):
         if part[-1] - part[0] == len(part) - 1:

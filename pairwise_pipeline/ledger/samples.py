@@ -1,6 +1,7 @@
 """Queries on samples and their texts."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -43,17 +44,20 @@ class Samples:
     def ids(self, keys: Sequence[int]) -> dict[int, str]:
         return dict(self.db.rows(sa.select(samples.c.key, samples.c.id).where(samples.c.key.in_(keys))))
 
-    def replace(self, rows: Sequence[Sample], new_texts: Sequence[tuple[int, str]]) -> None:
+    def replace(self, rows: Sequence[Sample], new_texts: Sequence[tuple[int, bytes]]) -> None:
         """Make `rows` the current samples, and mark the requests on any other text as stale."""
         self.db.execute(samples.update().values(current=False))
         for part in among(samples.c.key, [row.key for row in rows]):
             self.db.execute(samples.delete().where(part))
         self.db.insert(samples, Sample._fields, rows)
-        self.db.insert(texts, ("key", "text"), new_texts)
+        self.db.insert(texts, ("key", "escaped"), new_texts)
         former = sa.select(samples.c.key).where(~samples.c.current)
         stale = requests.c.first.in_(former) | requests.c.second.in_(former)
         self.db.execute(requests.update().where(requests.c.stale != stale).values(stale=stale))
 
-    def texts(self, keys: Sequence[int]) -> Iterator[tuple[int, str]]:
+    def escaped(self, keys: Iterable[int]) -> Iterator[tuple[int, bytes]]:
         for part in among(texts.c.key, keys):
             yield from self.db.rows(sa.select(texts).where(part).order_by(texts.c.key))
+
+    def texts(self, keys: Iterable[int]) -> dict[int, str]:
+        return {key: json.loads(b'"%b"' % data) for key, data in self.escaped(keys)}

@@ -3,7 +3,20 @@
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
 
 REVISION = "0001"
 
@@ -86,8 +99,9 @@ samples = Table(
     Column("others", Text),
 )
 
-# Apart from `samples`, so that a scan of those does not read every essay.
-texts = Table("texts", metadata, _key(), Column("text", Text, nullable=False))
+# Apart from `samples`, so that a scan of those does not read every essay. Each is kept as it stands inside
+# a JSON string, in UTF-8, since every round sends it in that form.
+texts = Table("texts", metadata, _key(), Column("escaped", LargeBinary, nullable=False))
 
 requests = Table(
     "requests",

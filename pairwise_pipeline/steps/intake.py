@@ -2,6 +2,7 @@
 
 import math
 from hashlib import sha256
+from itertools import repeat
 
 import msgspec
 import numpy as np
@@ -52,11 +53,14 @@ def _store_samples(study: Study) -> bool:
     """True if a text was added, edited or removed."""
     options = study.settings.samples.model_dump()
     frame = read_samples(study.folder / options.pop("path"), **options)
-    ids, texts = frame["ID"].tolist(), frame["text"].tolist()
-    escaped = [(sha256(data).hexdigest()[:32], len(data)) for data in map(escape, texts)]
+    ids = frame["ID"].tolist()
+    escaped, lengths, tagged = zip(
+        *((escape(text), len(text), bool(verdicts_in(text))) for text in frame["text"]), strict=True
+    )
+    digests = [sha256(data).hexdigest()[:32] for data in escaped]
     versions = study.ledger.samples.versions()
     were_current = set(study.ledger.samples.current()[1])
-    keys = _match(ids, [text_digest for text_digest, _ in escaped], versions)
+    keys = _match(ids, digests, versions)
 
     column = frame.attrs.get("reference_column")
     others = frame.drop(columns=["ID", "text"])
@@ -64,13 +68,10 @@ def _store_samples(study: Study) -> bool:
         [None if pd.isna(value) else value for value in frame[column]] if column else [None] * len(ids)
     )
     cells = [msgspec.json.encode(row).decode() for row in others.to_numpy(object).tolist()]
-    rows = [
-        Sample(key, id_, text_digest, True, size, len(text), bool(verdicts_in(text)), reference, row)
-        for key, id_, text, (text_digest, size), reference, row in zip(
-            keys, ids, texts, escaped, references, cells, strict=True
-        )
-    ]
-    new_texts = [(key, text) for key, text in zip(keys, texts, strict=True) if key > len(versions)]
+    rows = list(
+        map(Sample, keys, ids, digests, repeat(True), map(len, escaped), lengths, tagged, references, cells)
+    )
+    new_texts = [(key, data) for key, data in zip(keys, escaped, strict=True) if key > len(versions)]
     study.ledger.samples.replace(rows, new_texts)
     study.ledger.update_study(samples=len(ids), other_columns=list(others), reference_column=column)
     return set(keys) != were_current

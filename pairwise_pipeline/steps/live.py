@@ -48,9 +48,7 @@ class LiveGroup:
         self.study, self.batch = study, batch
         self.queue = deque(study.ledger.requests.in_flight(batch))
         self.pairs = study.ledger.requests.samples_of(batch)
-        self.texts = dict(
-            study.ledger.samples.texts(list({key for pair in self.pairs.values() for key in pair}))
-        )
+        self.texts = study.ledger.samples.texts(key for pair in self.pairs.values() for key in pair)
         self.pace = Pace(study.limits.concurrency, min(study.limits.poll_seconds, 1))
         self.calls: dict[Future[tuple[Answer, float | None]], tuple[Record, float]] = {}
         self.turned_away, self.seen = Counter[int](), Counter[str]()

@@ -129,4 +129,4 @@ def add_requests(study: Study, pairs: Pairs, first: Ints, second: Ints, number: 
 def example_prompt(study: Study) -> str:
     """The prompt for the study's first two samples."""
     texts = study.ledger.samples.texts([sample.key for sample in study.ledger.samples.first(2)])
-    return study.format.prompt(*(text for _, text in texts))
+    return study.format.prompt(*texts.values())

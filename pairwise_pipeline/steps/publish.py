@@ -69,7 +69,7 @@ def read_result(study: Study, name: str, columns: list[str] | None = None) -> pa
 def _report(study: Study, now: Status) -> Summary:
     ledger = study.ledger
     ids, keys, lengths = ledger.samples.current("length")
-    texts = dict(ledger.samples.texts(keys)) if study.settings.report.include_texts else None
+    texts = ledger.samples.texts(keys) if study.settings.report.include_texts else None
     findings = Findings(
         status=asdict(now),
         summary=ledger.outputs()["scores"].summary,

@@ -6,7 +6,6 @@ from uuid import uuid4
 from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.judge.batches import FILE_TOO_LARGE, refusal_of
 from pairwise_pipeline.judge.faults import ProviderError
-from pairwise_pipeline.judge.requests import escape
 from pairwise_pipeline.ledger.database import Record
 from pairwise_pipeline.ledger.requests import Unsent
 from pairwise_pipeline.ledger.tables import Phase, State
@@ -98,8 +97,7 @@ def _claim(study: Study, shipment: Shipment) -> Record | None:
 
 def _submit(study: Study, batch: Record, requests: Unsent) -> None:
     batches, texts = study.ledger.batches, study.escaped
-    needed = {*requests.first, *requests.second}.difference(texts)
-    texts.update((key, escape(text)) for key, text in study.ledger.samples.texts(list(needed)))
+    texts.update(study.ledger.samples.escaped({*requests.first, *requests.second}.difference(texts)))
     first, second = ([texts[key] for key in keys] for keys in (requests.first, requests.second))
     file = study.format.file(requests.custom_id, first, second)
     try:

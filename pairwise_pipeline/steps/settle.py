@@ -3,6 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from pairwise_pipeline.judge.answers import EXPIRED, Answer
@@ -19,6 +20,7 @@ _UNUSABLE_ANSWERS = 2
 _FEW = 10
 # Tokens can be released a day late. A queue that stays full for longer has some other cause.
 _QUEUE_PATIENCE_SECONDS = 48 * 3600
+_KEPT = attrgetter("model", "content", "thoughts", "probability", *TOKENS)
 
 
 def settle(
@@ -50,22 +52,9 @@ def settle(
         [(a.input_tokens, a.cached_tokens, a.cache_write_tokens, a.output_tokens) for _, a in paid]
     )
     number = batch.key
-    rows: list[tuple[Any, ...]] = [
-        (
-            *(number, key, a.model, a.content, a.thoughts, a.probability),
-            *(
-                a.input_tokens,
-                a.cached_tokens,
-                a.cache_write_tokens,
-                a.output_tokens,
-                a.reasoning_tokens,
-                cost,
-            ),
-        )
-        for (key, a), cost in zip(paid, costs, strict=True)
-    ]
+    rows = [(number, key, *_KEPT(answer), cost) for (key, answer), cost in zip(paid, costs, strict=True)]
     totals.update(answered=sum(map(len, verdicts.values())), metered=metered, metered_size=metered_size)
-    totals.update({name: sum([row[at] for row in rows]) for at, name in enumerate(TOKENS, 6)})
+    totals.update({name: sum(map(itemgetter(at), rows)) for at, name in enumerate(TOKENS, 6)})
     for (_, failure, reason, _), keys in failures.items():
         kinds = {
             "expired": reason == EXPIRED,

@@ -1,5 +1,6 @@
 """The four promises, as comparisons of a study's ledger with the sandbox's own record."""
 
+import json
 from collections import Counter
 
 import sqlalchemy as sa
@@ -12,7 +13,7 @@ class Audit:
     def __init__(self, study, box):
         self.bill, rows = box.bill(), study.ledger.rows
         self.remote = box.batches()
-        self.digests = {key: digest(text) for key, text in rows(sa.select(texts))}
+        self.digests = {key: digest(json.loads(b'"%b"' % data)) for key, data in rows(sa.select(texts))}
         self.requests = {row.key: row for row in rows(sa.select(requests))}
         self.batches = {row.key: row for row in rows(sa.select(batches))}
         self.answers = rows(sa.select(answers.c["batch", "request", "input_tokens", "output_tokens"]))

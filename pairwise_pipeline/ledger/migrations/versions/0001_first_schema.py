@@ -156,7 +156,7 @@ def upgrade() -> None:
     op.create_table(
         "texts",
         sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("escaped", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("key"),
     )
     op.create_table(
