@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import files, studies
+from benchmarks import files, interfaces, studies
 from benchmarks.measure import PEERS_PYTHON
 
 PARTS = {
@@ -15,6 +15,8 @@ PARTS = {
     "shapes": studies.shapes,
     "many": studies.many,
     "live": studies.live,
+    "commands": interfaces.commands,
+    "daemon": interfaces.daemon,
 }
 
 chosen = sys.argv[1:] or [*PARTS, "fits"]

@@ -56,13 +56,13 @@ def study(samples, requests):
 
     client, texts = openai.OpenAI(), pd.read_csv(samples)["text"].to_numpy(object)
     first, second = np.random.default_rng(1).integers(len(texts), size=(2, int(requests)))
-    todo, results = pd.DataFrame({"text1": texts[first], "text2": texts[second]}, dtype=object), []
+    unanswered, results = pd.DataFrame({"text1": texts[first], "text2": texts[second]}, dtype=object), []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "batch.jsonl")
-        while len(todo):
+        while len(unanswered):
             batches = []
-            for start in range(0, len(todo), 38_000):
-                write_loop(todo[start : start + 38_000], path)
+            for start in range(0, len(unanswered), 38_000):
+                write_loop(unanswered[start : start + 38_000], path)
                 with path.open("rb") as file:
                     upload = client.files.create(file=file, purpose="batch")
                 endpoint = "/v1/chat/completions"
@@ -75,7 +75,9 @@ def study(samples, requests):
                 client.files.content(batch.output_file_id).write_to_file(path)
                 client.files.delete(batch.input_file_id)
                 results.append(parse_loop(path))
-            todo = todo[~todo.index.isin(pd.concat(results[-len(batches) :]).custom_id.astype(int))]
+            unanswered = unanswered[
+                ~unanswered.index.isin(pd.concat(results[-len(batches) :]).custom_id.astype(int))
+            ]
     assert sum(map(len, results)) == int(requests)
 
 

@@ -143,19 +143,19 @@ def test_the_functions_close_an_expired_batch_by_hand(sandbox, tmp_path):
     samples = pd.DataFrame(essays(12).items(), columns=["ID", "text"])
     pairs = pp.sample_pairs(samples, comparisons_per_sample=6)
     requests = pp.build_openai_batch_requests(pairs, "gpt-6-luna", *pp.trait_description())
-    client, files, todo = openai.OpenAI(max_retries=0), [], requests
-    while len(todo):
-        path = pp.write_openai_batch_file(todo, tmp_path / "requests.jsonl")
+    client, files, unanswered = openai.OpenAI(max_retries=0), [], requests
+    while len(unanswered):
+        path = pp.write_openai_batch_file(unanswered, tmp_path / "requests.jsonl")
         upload = client.files.create(file=path, purpose="batch")
         made = client.batches.create(
-            input_file_id=upload.id, endpoint=todo.url.iloc[0], completion_window="24h"
+            input_file_id=upload.id, endpoint=unanswered.url.iloc[0], completion_window="24h"
         )
         batch = client.batches.retrieve(made.id)
         for file_id in filter(None, (batch.output_file_id, batch.error_file_id)):
             files.append(tmp_path / file_id)
             client.files.content(file_id).write_to_file(files[-1])
-        todo = pp.find_gaps(requests, files)
-        assert set(todo.reason) <= {"batch_expired"}
+        unanswered = pp.find_gaps(requests, files)
+        assert set(unanswered.reason) <= {"batch_expired"}
 
     first, retry = sandbox.batches()
     assert set(retry.custom_ids) == set(first.expired_custom_ids)
