@@ -26,7 +26,8 @@ def _events(batch: Record, ids: dict[int, str]) -> Iterator[tuple[str, str | Non
     """What has happened to the batch so far, each with its style."""
     if not batch.batch_id:
         return
-    live = f", live (at most about {dollars(batch.reserved_usd)})" if batch.route == "live" else ""
+    price = "" if batch.phase == Phase.INGESTED else f" (at most about {dollars(batch.reserved_usd)})"
+    live = f", live{price}" if batch.route == "live" else ""
     if batch.retry_of:
         yield (
             f"{batch.batch_id}: retry of {ids[batch.retry_of]}, with only its {batch.requests:,} gaps{live}",
@@ -58,7 +59,7 @@ def watching(study: Study, start: Status) -> Iterator[None]:
     )
     task, done = bar.add_task("", total=start.planned, completed=start.answered), Event()
     before = study.ledger.batches.all()
-    told = {batch.key: 2 for batch in before if batch.phase == Phase.INGESTED}
+    told = {batch.key: 2 if batch.phase == Phase.INGESTED else 1 for batch in before if batch.batch_id}
     answered_before, troubles = sum(batch.answered for batch in before), set[str]()
 
     def look(ledger: Ledger) -> None:

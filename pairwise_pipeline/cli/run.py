@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pairwise_pipeline.cli.options import Folder, NoWait, Yes
-from pairwise_pipeline.errors import Stopped
+from pairwise_pipeline.errors import InputError, Stopped
 
 if TYPE_CHECKING:
     from pairwise_pipeline.steps.study import Study
@@ -30,21 +30,39 @@ def _take_in(study: "Study") -> None:
         take_samples(study)
 
 
+def _has_sent(study: "Study") -> bool:
+    """Whether the study proper has reached a provider. A start that was refused at the door has not."""
+    from pairwise_pipeline.ledger.tables import UNSETTLED
+
+    record, batches = study.ledger.study(), study.ledger.batches.all()
+    return bool(record.started_at) and any(
+        batch.created_at >= record.started_at
+        and (batch.input_file_id or batch.metered or batch.phase in UNSETTLED)
+        for batch in batches
+    )
+
+
 def _agree_to_start(study: "Study", yes: bool) -> None:
     from pairwise_pipeline.cli import show
     from pairwise_pipeline.steps.room import Room
     from pairwise_pipeline.steps.status import estimate
 
-    ahead = estimate(study)
-    if not ahead.requests:
-        return
-    _ = study.provider  # A missing key is reported before the question.
-    started = study.ledger.study().started_at
+    # A new judge voids a pilot's answers, so that edit is only rehearsed until the person agrees.
+    rehearsal = bool(study.judge_changes(study.ledger.study().judge))
+    with study.ledger.lock(), study.ledger.writing(keep=not rehearsal):
+        _take_in(study)
+        ahead, started = estimate(study), _has_sent(study)
+        if not ahead.requests:
+            return
+        _ = study.provider  # A missing key is reported before the question.
+        shortfall = None if started or ahead.fits_budget else Room(study, study.snapshot()).shortfall
     show.estimate(ahead)
-    if not started and not ahead.fits_budget:
-        raise Stopped(f"{Room(study, study.snapshot()).shortfall} Nothing was sent.")
-    _confirm("Start the study?", yes or bool(started))
+    if shortfall:
+        raise Stopped(f"{shortfall} Nothing was sent.")
+    _confirm("Start the study?", yes or started)
     show.say()
+    if rehearsal:
+        _take_in(study)
 
 
 def _drive(study: "Study", wait: bool, retry: dict[str, bool] | None = None) -> None:
@@ -74,7 +92,6 @@ def run(folder: Folder, yes: Yes = False, no_wait: NoWait = False) -> None:
     from pairwise_pipeline.steps.study import Study
 
     with Study(folder) as study:
-        _take_in(study)
         _agree_to_start(study, yes)
         _drive(study, not no_wait)
 
@@ -92,11 +109,11 @@ def retry(
     from pairwise_pipeline.steps.study import Study
 
     with Study(folder) as study:
-        _take_in(study)
-        if not study.ledger.study().started_at:
+        if not study.ledger.study().started_at or study.judge_changes(study.ledger.study().judge):
             _agree_to_start(study, yes)
             _drive(study, not no_wait)
             return
+        _take_in(study)
         ahead = preview_retry(study, live)
         if ahead.lost_batches:
             show.say(
@@ -107,7 +124,9 @@ def retry(
         how = "asked live" if live else "sent again"
         show.say(f"{ahead.gaps:,} gaps will be {how}, for about {dollars(ahead.gaps_usd)}{extra}.")
         show.say(f"Finishing the whole study is expected to cost {dollars(ahead.finish_usd)}.")
-        _confirm("Go ahead?", yes or not ahead.resumes)
+        if live and not ahead.fits_budget:
+            raise Stopped("The budget does not cover that. Raise budget_usd, or retry without --live.")
+        _confirm("Go ahead?", yes or not (ahead.resumes or ahead.finish_usd))
         _drive(study, not no_wait, retry={"reopen": True, "live": live})
 
 
@@ -115,14 +134,21 @@ def cancel(folder: Folder) -> None:
     """Cancel open batches, keep their answers and pause."""
     from pairwise_pipeline.cli import show
     from pairwise_pipeline.steps import control
+    from pairwise_pipeline.steps.owed import uncancelled
     from pairwise_pipeline.steps.status import status
     from pairwise_pipeline.steps.study import Study
 
-    with Study(folder) as study:
+    try:
+        opened = Study(folder)
+    except InputError as error:
+        raise InputError(f"{error}\nNothing was cancelled. Put that right, and cancel again.") from None
+    with opened as study:
         # Before Dagster loads, which takes seconds in which the study would go on spending.
         control.cancel(study)
         if trouble := study.ledger.troubles().get("poll"):
             raise Stopped(f"The study is paused, but its batches are not cancelled yet. {trouble.message}")
+        if uncancelled(study.snapshot()):
+            raise Stopped(f"The study is paused. {status(study).next_step}")
         if study.ledger.study().hold:
             from pairwise_pipeline.cli.driver import driving
 
@@ -143,21 +169,27 @@ def pilot(
     """Try a few pairs live before starting. The study reuses the answers."""
     from pairwise_pipeline.cli import show
     from pairwise_pipeline.steps import pilot as steps
+    from pairwise_pipeline.steps.recover import recover
     from pairwise_pipeline.steps.room import dollars
     from pairwise_pipeline.steps.status import estimate
     from pairwise_pipeline.steps.study import Study
 
     with Study(folder) as study, study.ledger.lock():
-        _take_in(study)
-        _ = study.provider
-        requests, high_usd = steps.choose_pilot(study, pairs)
+        recover(study)
+        # A rehearsal, so that a pilot which is declined changes nothing.
+        with study.ledger.writing(keep=False):
+            _take_in(study)
+            _ = study.provider
+            requests, high_usd = steps.choose_pilot(study, pairs)
         show.say(f"Asking {requests} requests live, for at most about {dollars(high_usd)}.")
         _confirm("Go ahead?", yes or high_usd <= _PILOT_ASKS_ABOVE_USD)
+        _take_in(study)
+        steps.choose_pilot(study, pairs)
         steps.run_pilot(study)
         tried = steps.pilot_results(study)
         show.pilot(tried)
         show.estimate(estimate(study))
     if not tried.parsed:
         raise Stopped(
-            "No answer held a verdict. Change the template or the judge, or set structured_output = true."
+            "No answer held a verdict (see above). A small model may need structured_output = true."
         )

@@ -99,7 +99,9 @@ def status(now: Status, batches: bool = True) -> None:
         ("To finish", dollars(now.cost_to_finish_usd)),
     ]
     if now.unconfirmed_usd:
-        rows.append(("Unconfirmed", f"up to {dollars(now.unconfirmed_usd)} for answers that never arrived"))
+        rows.append(
+            ("Unconfirmed", f"up to {dollars(now.unconfirmed_usd)} for answers whose usage never arrived")
+        )
     if now.saved_by_retrying_gaps_usd:
         rows.append(("Saved", f"{dollars(now.saved_by_retrying_gaps_usd)} by resending only the gaps"))
     if now.spared_requests:

@@ -39,8 +39,12 @@ def table(count: int, columns: Mapping[str, str], rows: Sequence[Mapping[str, An
 
 def result_table(study: Study, name: str) -> Metadata:
     with (study.results / f"{name}.parquet").open("rb") as stream:
-        file = pq.ParquetFile(stream)
-        rows = next(file.iter_batches(PREVIEW_ROWS)).to_pylist() if file.metadata.num_rows else []
+        file = pq.ParquetFile(stream, pre_buffer=False)
+        rows = (
+            next(file.iter_batches(PREVIEW_ROWS, use_threads=False)).to_pylist()
+            if file.metadata.num_rows
+            else []
+        )
     columns = {field.name: str(field.type).removeprefix("large_") for field in file.schema_arrow}
     return table(file.metadata.num_rows, columns, rows, study.results / f"{name}.csv")
 

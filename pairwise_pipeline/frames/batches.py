@@ -203,6 +203,8 @@ def find_gaps(
     """
     if not isinstance(results, pd.DataFrame):
         results = parse_openai_batch_output(results)
+    if not {"custom_id", "better_sample", "reason", "message"} <= set(results):
+        raise InputError("results must be the result files, or a table from parse_openai_batch_output.")
     ids = pd.Series(_filled(requests, "custom_id"), dtype="str")
     is_gap = ~ids.isin(results["custom_id"][results["better_sample"].notna()]).to_numpy()
     why = results.drop_duplicates("custom_id", keep="last").set_index("custom_id").reindex(ids[is_gap])

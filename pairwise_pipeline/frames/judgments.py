@@ -111,10 +111,13 @@ def _named_winner(name: str, cells: pd.Series, first: pd.Series, second: pd.Seri
     """The column holds IDs or positions, never a mix: a 1 or an A could be either."""
     tie, blank = _coded(cells, TIES), _blank(cells)
     outcome: Floats = np.where(cells == first, 1.0, np.where(cells == second, 0.0, tie))
-    # An empty cell is no ID, and NA is one only beside a real one.
-    outcome[(cells == "").to_numpy() | (blank & _blank(first) & _blank(second))] = np.nan
+    # An empty cell is no ID, and NA is one only beside another.
+    no_pair = ((first == second) | (first == "") | (second == "")).to_numpy()
+    outcome[(cells == "").to_numpy() | (blank & no_pair)] = np.nan
     wrong = np.isnan(outcome) & ~blank
-    if wrong.any() and not str(cells.name).lower().endswith("id"):
+    # Where most winners are IDs, the rest are slips, and no sign that all are positions.
+    mostly_ids = wrong.sum() < np.isin(outcome, (0, 1)).sum()
+    if wrong.any() and not mostly_ids and not str(cells.name).lower().endswith("id"):
         sides = {str(first.name).lower(): 1.0, str(second.name).lower(): 0.0}
         by_position = _coded(cells, POSITIONS | TIES | sides)
         if (unknown := np.isnan(by_position) & ~blank).sum() < wrong.sum():

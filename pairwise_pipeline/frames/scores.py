@@ -15,6 +15,7 @@ from pairwise_pipeline.ranking import ep, mle
 from pairwise_pipeline.ranking.graph import appearances, totals
 from pairwise_pipeline.ranking.model import Z_95, Fit, Floats, Ints
 from pairwise_pipeline.ranking.ranks import ranks
+from pairwise_pipeline.study.columns import NO_SCORE
 from pairwise_pipeline.study.files import listed, quoted
 
 WITHOUT_POSITION = "position=False (--no-position)"
@@ -161,6 +162,8 @@ def _notes(table: Judgments, fit: Fit, method: str) -> list[str]:
     plain = table.ids.astype("str").str.normalize("NFKC").str.casefold().str.rstrip(".")
     if len(alike := table.ids[plain.duplicated(keep=False)]):
         notes.append(f"These IDs look alike, but count as different samples: {_names(alike)}.")
+    if len(blanks := table.ids[plain.isin(NO_SCORE)]):
+        notes.append(f"These look like missing values, but count as samples: {_names(blanks)}.")
     if not table.has_order():
         notes.append("The winner is always in the same column, so no position effect was fitted.")
     if method == "mle":

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
-from functools import cache
+from functools import cache, cached_property
 from http import HTTPStatus
 from typing import IO, Any
 from urllib.parse import quote
@@ -240,11 +240,28 @@ class Provider:
                 yield chunk[skip:]
                 skip = max(skip - len(chunk), 0)
 
+    @cached_property
+    def simulates(self) -> bool:
+        """The sandbox is only ever on loopback, and marks every reply."""
+        if self._client.base_url.host not in ("127.0.0.1", "localhost", "::1"):
+            return False
+        with self._calling():
+            try:
+                reply = self._list_models()
+            except openai.APIStatusError as error:
+                if error.status_code in _DOWN:
+                    raise
+                reply = error.response
+        return "x-simulated" in reply.headers
+
+    def _list_models(self) -> httpx2.Response:
+        return self._client.get("/models", cast_to=httpx2.Response, options={"timeout": _POLL_TIMEOUT})
+
     def is_down(self) -> bool:
         """Whether even a free call fails, which tells an outage from a request that the server chokes on."""
         try:
             with self._calling():
-                self._client.get("/models", cast_to=httpx2.Response, options={"timeout": _POLL_TIMEOUT})
+                self._list_models()
         except ProviderError as error:
             return error.status in _DOWN
         return False

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 from uuid import uuid4
 
-from msgspec.json import encode
+from msgspec.json import decode, encode
 
 from pairwise_pipeline.judge.controls import URLS, Controls, check_text
 from pairwise_pipeline.judge.prompts import Trait, set_prompt_template, split_template
@@ -75,7 +75,7 @@ class RequestFormat:
         check_text("trait_description", trait.description)
         self.controls = controls
         self.url = URLS[controls.endpoint]
-        self._fields = controls.fields()
+        self._fields = encode(controls.fields())
         self._stretches, self._slots = split_template(set_prompt_template(template), trait)
         if controls.structured_output:
             self._stretches[-1] += _ANSWER_AS_JSON
@@ -87,10 +87,11 @@ class RequestFormat:
         return "".join(parts)
 
     def body(self, prompt: str) -> dict[str, Any]:
-        model = self.controls.model
+        # Each body has nested values of its own, as users edit them row by row.
+        model, fields = self.controls.model, decode(self._fields)
         if self.controls.on_chat:
-            return {"model": model, "messages": [{"role": "user", "content": prompt}], **self._fields}
-        return {"model": model, "input": prompt, **self._fields}
+            return {"model": model, "messages": [{"role": "user", "content": prompt}], **fields}
+        return {"model": model, "input": prompt, **fields}
 
     @cached_property
     def _line(self) -> list[bytes]:

@@ -47,5 +47,8 @@ class Batches:
         ordered = sorted(self.db.execute(tokens.limit(_SAMPLED_ANSWERS)).scalars())
         return int(ordered[int(share * len(ordered))]) if ordered else 0
 
+    def forget_simulated_costs(self) -> None:
+        self.db.execute(batches.update().where(c.simulated).values(cost_usd=0, reserved_usd=0))
+
     def forget_size_refusals(self) -> None:
         self.db.execute(batches.update().where(c.refusal.is_not(None)).values(refusal=None))

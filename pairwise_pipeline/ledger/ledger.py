@@ -39,7 +39,7 @@ class Snapshot:
 
     @property
     def unconfirmed_usd(self) -> float:
-        """The high estimate for answers that may have been billed but never arrived."""
+        """The high estimate for answers that may have been billed, but whose usage never arrived."""
         return float(sum(batch.reserved_usd for batch in self.batches if batch.phase not in UNSETTLED))
 
 

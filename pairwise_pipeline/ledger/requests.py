@@ -14,6 +14,7 @@ c = requests.c
 COUNTS = ~c.stale & (c.state != State.VOID)
 IS_GAP = c.state.in_([State.RETRY, State.GAP]) & ~c.stale
 _UNSENT = c.state.in_([State.WAITING, State.RETRY])
+_LEFT_BY_PILOT = (c.round == 0) & c.state.in_([State.WAITING, State.RETRY, State.GAP])
 _RELEASED = sa.case((c.failed_in.is_(None), State.WAITING.value), else_=State.RETRY.value)
 
 
@@ -148,9 +149,18 @@ class Requests:
             requests.update().where(IS_GAP).values(state=State.RETRY, forgiven=c.attempts, live=live)
         )
 
-    def end_pilot(self) -> None:
+    def unmark_pilot(self) -> None:
         """What a pilot left unanswered goes by the study's own route."""
-        self.db.execute(requests.update().where(_UNSENT, c.round == 0).values(live=False))
+        self.db.execute(requests.update().where(_LEFT_BY_PILOT).values(live=False))
+
+    def end_pilot(self) -> None:
+        """What a pilot left unanswered joins the first round, with fresh attempts."""
+        state = sa.case((c.state == State.GAP, State.RETRY.value), else_=c.state)
+        self.db.execute(
+            requests.update()
+            .where(_LEFT_BY_PILOT)
+            .values(live=False, round=1, state=state, forgiven=c.attempts)
+        )
 
     def keys_of(self, custom_ids: Sequence[str]) -> dict[str, int]:
         query = sa.select(c.custom_id, c.key)

@@ -157,6 +157,7 @@ batches = Table(
     _count("round", Integer),
     Column("model", Text, nullable=False),
     Column("judge", Text, nullable=False),
+    Column("output_cap", BigInteger),
     # The study's own input and output prices, if it gave any.
     Column("own_prices", JSON),
     _flag("simulated"),

@@ -31,7 +31,9 @@ class Design:
             f'The design "{self.kind}" is unknown. Use adaptive, balanced, random or all.': (
                 self.kind in ("adaptive", "balanced", "random", "all")
             ),
-            "comparisons_per_sample must be a number above 0.": 0 < self.comparisons_per_sample < 1e9,
+            "comparisons_per_sample must be a number above 0 and under a billion.": (
+                0 < self.comparisons_per_sample < 1e9
+            ),
             "rounds must be at least 1.": self.rounds >= 1,
             "reversed_share must be from 0 to 0.5 (0.5 asks every pair in both orders).": (
                 0 <= self.reversed_share <= 0.5

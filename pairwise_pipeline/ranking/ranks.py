@@ -11,8 +11,9 @@ DRAWS = 200_000
 def ranks(fit: Fit) -> tuple[Ints, Ints, Ints]:
     """Each sample's rank, and the best and worst that it plausibly has. Equal scores share a rank."""
     n = len(fit.score)
-    sd = np.sqrt(fit.variance)
     sizes = np.bincount(fit.component)
+    # Centred scores err in opposite ways. Independent draws need more variance to give the same differences.
+    sd = np.sqrt(fit.variance * (sizes / np.maximum(sizes - 1, 1))[fit.component])
     earlier = (np.cumsum(sizes) - sizes)[fit.component]
     # One axis for all components, best first, with room enough between them that they never mix.
     room = np.ceil(2 * (np.abs(fit.score) + 10 * sd).max(initial=1))

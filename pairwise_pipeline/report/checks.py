@@ -7,6 +7,7 @@ Summary = dict[str, Any]
 RELIABLE = 0.7
 # Below this, more of the true differences between samples is missed than found.
 USABLE = 0.5
+_FEW_SAMPLES = 8
 _CONSISTENT = 0.7
 _NOTABLE_POSITION_EFFECT = 0.5
 FOLLOWS_LENGTH = 0.7
@@ -40,10 +41,15 @@ def reliable(summary: Summary) -> Finding:
     """The scores separate the samples well enough to rank them."""
     reliability, settled = summary["reliability"], summary["converged"]
     warning = "Do not use this ranking." if reliability < USABLE else "Much of this ranking may be chance."
+    samples, advice = summary["samples"], f"{warning} Raise comparisons_per_sample, or use a better judge."
+    if samples < _FEW_SAMPLES:
+        advice = "So few samples cannot show how reliable the judge is. Go by the intervals, or add samples."
+    elif summary["judgments"] >= samples * (samples - 1):
+        advice = f"{warning} Every pair is judged in both orders, so only a better judge can help."
     return _finding(
         reliability >= RELIABLE and settled,
         f"Reliability is {reliability:.2f}{'' if settled else ', and the fit did not settle'}.",
-        f"{warning} Raise comparisons_per_sample, or use a better judge.",
+        advice,
     )
 
 
@@ -120,7 +126,8 @@ def length_effect(summary: Summary) -> Finding:
 def reference_agreement(summary: Summary) -> Finding:
     """The scores agree with those in reference_column."""
     if not (reference := summary["reference"]):
-        return Finding(True, "There are no reference scores to compare with.")
+        count = "too few different" if summary.get("reference_column") else "no"
+        return Finding(True, f"There are {count} reference scores to compare with.")
     return _finding(
         reference["spearman"] >= _AGREES,
         f"The rank correlation with the reference scores of {reference['n']:,} samples is "

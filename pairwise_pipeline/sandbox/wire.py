@@ -42,6 +42,7 @@ class Reply:
     release: Callable[[], None] = lambda: None
 
     def __post_init__(self) -> None:
+        self.headers["x-simulated"] = "true"
         if isinstance(self.content, bytes):
             self.size = len(self.content)
             self.headers["content-type"] = "application/json"

@@ -7,6 +7,7 @@ from pairwise_pipeline.steps.forecast import forecast, lane_loads, loads_ahead
 from pairwise_pipeline.steps.ingest import collect, ingest
 from pairwise_pipeline.steps.poll import poll
 from pairwise_pipeline.steps.recover import recover
+from pairwise_pipeline.steps.room import Room
 from pairwise_pipeline.steps.settle import CANCELLED_MESSAGE, close
 from pairwise_pipeline.steps.study import Study
 
@@ -58,6 +59,7 @@ class RetryPreview:
     # What the live route adds to that.
     extra_usd: float
     finish_usd: float
+    fits_budget: bool
     lost_batches: int
     # Whether the retry leads to any spending that would not happen without it.
     resumes: bool
@@ -80,6 +82,7 @@ def preview_retry(study: Study, live: bool) -> RetryPreview:
         if live
         else 0,
         finish_usd=prices.cost(*loads_ahead(study, after)),
+        fits_budget=Room(study, after).can_finish,
         lost_batches=sum(bool(batch.problem) for batch in before.unsettled),
         resumes=bool(after.counts[State.RETRY] or before.study.hold),
     )

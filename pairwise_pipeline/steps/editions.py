@@ -19,7 +19,8 @@ def edition(study: Study, snapshot: Snapshot, name: str, state: str) -> str:
     if name in ("judgments", "scores"):
         return digest(answers)
     phases = [batch.phase for batch in snapshot.batches]
-    return digest(answers, state, phases, snapshot.counts, record.unpaired, study.settings.model_dump())
+    settings = study.name, study.settings.model_dump()
+    return digest(answers, state, phases, snapshot.counts, record.unpaired, settings)
 
 
 def is_due(study: Study, snapshot: Snapshot, name: str, state: str, moving: bool, eager: bool) -> bool:

@@ -17,6 +17,7 @@ _VERDICT_TOKENS, _EXPLANATION_TOKENS = 20, 150
 _REASONING_TOKENS = {"none": 0, "minimal": 50, "low": 300, "medium": 700, None: 700}
 _DEEP_REASONING_TOKENS = 2000
 _ASSUMED_MARGIN, _OBSERVED_MARGIN = 4, 1.25
+_NEAR_CAP = 0.9
 
 
 class Load(NamedTuple):
@@ -71,7 +72,8 @@ class Forecast:
 
 def forecast(study: Study, snapshot: Snapshot) -> Forecast:
     controls, judge = study.format.controls, digest(study.judge)
-    seen = [batch for batch in snapshot.batches if batch.metered and batch.judge == judge]
+    cap = controls.max_output_tokens
+    seen = [b for b in snapshot.batches if b.metered and b.judge == judge and not _cut_short(b, cap)]
     observed = sum(batch.metered for batch in seen)
     if observed:
         per_byte = sum(batch.input_tokens for batch in seen) / sum(batch.metered_size for batch in seen)
@@ -86,9 +88,15 @@ def forecast(study: Study, snapshot: Snapshot) -> Forecast:
         if controls.effort or rule_for(controls.model).reasons:
             output += _REASONING_TOKENS.get(controls.effort, _DEEP_REASONING_TOKENS)
         output_high = output * _ASSUMED_MARGIN
-    if cap := controls.max_output_tokens:
+    if cap:
         output, output_high = min(output, cap), cap
     return Forecast(study, observed, per_byte, per_byte_high, output, output_high)
+
+
+def _cut_short(batch: Record, cap: int | None) -> bool:
+    """Answers that ran into a lower cap than today's do not show how long they would run."""
+    raised = batch.output_cap and (cap is None or cap > batch.output_cap)
+    return bool(raised and batch.output_p90 >= _NEAR_CAP * batch.output_cap)
 
 
 def route_of(study: Study, lane: Record) -> str:

@@ -22,16 +22,19 @@ from pairwise_pipeline.steps.recover import release_dead_claims
 from pairwise_pipeline.steps.study import Study, digest
 from pairwise_pipeline.study.limits import check_study_size
 from pairwise_pipeline.study.pair_file import read_pairs
+from pairwise_pipeline.study.paths import address
 from pairwise_pipeline.study.samples import read_samples, source_digest
 
 
 def take_samples(study: Study) -> None:
     """Bring the ledger in line with study.toml and the samples, and work out what is left to pair."""
     settings, ledger = study.settings, study.ledger
-    source = digest(source_digest(study.folder / settings.samples.path), settings.samples.model_dump())
+    source = digest(
+        source_digest(study.folder / address(settings.samples.path)), settings.samples.model_dump()
+    )
     design = settings.pairs.model_dump()
     if settings.pairs.path:
-        design["pairs"] = source_digest(study.folder / settings.pairs.path)
+        design["pairs"] = source_digest(study.folder / address(settings.pairs.path))
     judge = study.judge
     with ledger.writing():
         before = ledger.study()
@@ -42,6 +45,8 @@ def take_samples(study: Study) -> None:
             if ledger.requests.bind_judge():
                 raise InputError(changed_judge_message(changes))
             ledger.requests.void_all()
+            if before.judge["provider"] == "sandbox":
+                ledger.batches.forget_simulated_costs()
             ledger.update_study(hold=None, hold_message=None, started_at=None)
         texts_changed = before.source != source and _store_samples(study)
         ledger.update_study(source=source, design=design, judge=judge)
@@ -52,7 +57,7 @@ def take_samples(study: Study) -> None:
 def _store_samples(study: Study) -> bool:
     """True if a text was added, edited or removed."""
     options = study.settings.samples.model_dump()
-    frame = read_samples(study.folder / options.pop("path"), **options)
+    frame = read_samples(study.folder / address(options.pop("path")), **options)
     ids = frame["ID"].tolist()
     escaped, lengths, tagged = zip(
         *((escape(text), len(text), bool(verdicts_in(text))) for text in frame["text"]), strict=True
@@ -122,14 +127,15 @@ def _replan(study: Study, before: Record, afresh: bool) -> None:
         # A newcomer gets its full number of comparisons. Those with other newcomers count for both.
         unpaired = max(unpaired, min(math.ceil(2 * total * newcomers / (n + newcomers)), total))
         unpaired = min(unpaired, n * (n - 1) - len(pairs.first))
-    rounds = settings.rounds if settings.design == "adaptive" else 1
+    # Where every ordered pair is asked anyway, there is nothing to adapt.
+    rounds = settings.rounds if settings.design == "adaptive" and total < n * (n - 1) else 1
     rounds_left = min(max(round(rounds * unpaired / total), 2 if joining else 1), rounds)
     ledger.update_study(unpaired=unpaired, rounds_left=rounds_left, spared=0 if afresh else before.spared)
 
 
 def _add_listed_pairs(study: Study, pairs: Pairs) -> None:
     settings, n = study.settings.pairs, len(pairs.ids)
-    first, second = read_pairs(study.folder / str(settings.path), pairs.ids)
+    first, second = read_pairs(study.folder / address(settings.path), pairs.ids)
     listed = with_reversed(first, second, settings.reversed_share, settings.seed)
     check_study_size(len(listed.first), n, "file")
     taken = pairs.first * n + pairs.second

@@ -20,8 +20,6 @@ _BUSY = (429, 502, 503)
 _TURNED_AWAY_AT_MOST = 6
 _FAILURES_IN_A_ROW = 20
 _LONGEST_PAUSE = 120
-# The reasons of failures that may have been billed, for an amount that never reached us.
-_UNSEEN = ("connection_lost", "unreadable_answer")
 
 
 class Pace:
@@ -184,4 +182,9 @@ def ask_live(study: Study, batch: Record) -> None:
 def close_group(study: Study, batch: Record, cut: int, status: str = "interrupted") -> None:
     """End a live group, `cut` of whose calls may have been billed and have no result in the ledger."""
     reasons = study.ledger.results.gap_reasons(failed_in=batch.key)
-    close(study, batch, cut + sum(count for reason, count, _ in reasons if reason in _UNSEEN), status=status)
+    close(
+        study,
+        batch,
+        cut + sum(count for reason, count, _ in reasons if reason == "connection_lost"),
+        status=status,
+    )

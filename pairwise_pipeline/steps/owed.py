@@ -55,6 +55,11 @@ def require_same_judge(study: Study) -> None:
         raise InputError(changed_judge_message(changes))
 
 
+def uncancelled(snapshot: Snapshot) -> list[Record]:
+    at_work = (b for b in snapshot.unsettled if b.status in ("validating", "in_progress"))
+    return [batch for batch in at_work if batch.cancel_wanted and batch.route == "batch"]
+
+
 def barred(study: Study, snapshot: Snapshot) -> Owed | None:
     """Why nothing may be sent, if that is so."""
     record = snapshot.study
@@ -64,6 +69,12 @@ def barred(study: Study, snapshot: Snapshot) -> Owed | None:
         if study.ledger.requests.bind_judge():
             return Owed("stopped", changed_judge_message(changes))
         return Owed("not_started", "The judge has changed. `pairwise run` or Materialize starts afresh.")
+    if record.hold == "cancelled" and (running := uncancelled(snapshot)):
+        return Owed(
+            "paused",
+            f"{running[0].batch_id} is not cancelled yet, so it may still be billed. Use `pairwise cancel` "
+            "again, with the API key that sent it.",
+        )
     if record.hold:
         return Owed("paused" if record.hold == "cancelled" else "stopped", record.hold_message)
     if not record.started_at:

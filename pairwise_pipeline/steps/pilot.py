@@ -10,9 +10,8 @@ from pairwise_pipeline.ledger.tables import State
 from pairwise_pipeline.steps.forecast import Load, forecast
 from pairwise_pipeline.steps.intake import take_samples
 from pairwise_pipeline.steps.pairing import add_requests, load_pairs, plan_round
-from pairwise_pipeline.steps.recover import recover
 from pairwise_pipeline.steps.room import Room
-from pairwise_pipeline.steps.send import ship
+from pairwise_pipeline.steps.send import require_same_server, ship
 from pairwise_pipeline.steps.study import Study
 from pairwise_pipeline.steps.trouble import attempting
 
@@ -33,14 +32,13 @@ class Pilot:
 def choose_pilot(study: Study, count: int) -> tuple[int, float]:
     """Set aside pairs of the first round until the pilot has `count`, so that the study can use the answers.
 
-    Returns the number of requests to ask, and their high estimate.
+    Returns the number of requests to ask, and their high estimate. Call `recover` first.
     """
     ledger = study.ledger
     if ledger.study().started_at and ledger.requests.bind_judge():
         raise InputError(
             f"{study.name} has started, so its own answers show what a pilot would. See results/."
         )
-    recover(study)
     plan_round(study)
     pairs = load_pairs(study)
     columns = np.column_stack([pairs.first, pairs.second, pairs.request])
@@ -75,13 +73,17 @@ def choose_pilot(study: Study, count: int) -> tuple[int, float]:
 def run_pilot(study: Study) -> None:
     """One attempt at each request that has no verdict: a pilot shows failures, and does not mend them."""
     snapshot = study.snapshot()
-    with attempting(study, "send"):
-        for lane in (lane for lane in snapshot.lanes if lane.live):
-            while True:
-                room = Room(study, study.snapshot())
-                room.measuring = False
-                if not (shipment := room.shipment(lane)) or not ship(study, shipment):
-                    break
+    try:
+        with attempting(study, "send"):
+            require_same_server(study, snapshot)
+            for lane in (lane for lane in snapshot.lanes if lane.live):
+                while True:
+                    room = Room(study, study.snapshot())
+                    room.measuring = False
+                    if not (shipment := room.shipment(lane)) or not ship(study, shipment):
+                        break
+    finally:
+        study.ledger.requests.unmark_pilot()
     if trouble := study.ledger.troubles().get("send"):
         raise Stopped(trouble.message.replace("it will be tried again", "run the pilot again"))
     if any(request.state == State.WAITING for request in study.ledger.requests.select(round=PILOT_ROUND)):

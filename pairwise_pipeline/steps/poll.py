@@ -21,9 +21,9 @@ _AT_ONCE = 8
 
 def not_found(what: str) -> str:
     return (
-        f"The provider cannot find {what}. Is the key from another project, or is the batch over 30 days "
-        "old? With the right key, `pairwise run` carries on. `pairwise retry` gives the batch up and sends "
-        "its requests again, which may pay for them twice."
+        f"The provider cannot find {what}. Is the key from another project, is the batch over 30 days "
+        "old, or has a copy of this study collected it? With the right key, `pairwise run` carries on. "
+        "`pairwise retry` gives the batch up and sends its requests again, which may pay for them twice."
     )
 
 

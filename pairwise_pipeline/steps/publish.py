@@ -63,7 +63,8 @@ def _scores(study: Study, now: Status) -> Summary:
 
 def read_result(study: Study, name: str, columns: list[str] | None = None) -> pa.Table:
     with (study.results / f"{name}.parquet").open("rb") as file:
-        return pq.read_table(file, columns=columns)
+        # An Arrow thread that lets go of a Python file late can abort the process as it exits.
+        return pq.ParquetFile(file, pre_buffer=False).read(columns, use_threads=False)
 
 
 def _report(study: Study, now: Status) -> Summary:

@@ -7,6 +7,7 @@ from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.judge.batches import FILE_TOO_LARGE, refusal_of
 from pairwise_pipeline.judge.faults import ProviderError
 from pairwise_pipeline.ledger.database import Record
+from pairwise_pipeline.ledger.ledger import Snapshot
 from pairwise_pipeline.ledger.requests import Unsent
 from pairwise_pipeline.ledger.tables import Phase, State
 from pairwise_pipeline.steps.live import ask_live
@@ -42,6 +43,7 @@ def send(study: Study, state: State) -> None:
         return
     room = Room(study, snapshot)
     with attempting(study, "send"):
+        require_same_server(study, snapshot)
         for lane in lanes:
             while room.can_finish and (shipment := room.shipment(lane)):
                 if not (batch := ship(study, shipment)):
@@ -52,6 +54,22 @@ def send(study: Study, state: State) -> None:
                     return
                 else:
                     room = Room(study, study.snapshot())
+
+
+def require_same_server(study: Study, snapshot: Snapshot) -> None:
+    """OPENAI_BASE_URL can move between the sandbox and a real server with no change to study.toml."""
+    judge = digest(study.judge)
+    paid = [b for b in snapshot.batches if b.judge == judge and (b.answered or b.unusable)]
+    if not paid or study.settings.judge.provider == "sandbox":
+        return
+    if study.provider.simulates != (simulated := any(batch.simulated for batch in paid)):
+        then, now = ("the sandbox", "another") if simulated else ("a real model", "the sandbox")
+        raise ProviderError(
+            "rejected",
+            f"This study's answers came from {then}, but its server is now {now}, and the two do not make "
+            "one scale. Restore OPENAI_BASE_URL, or copy study.toml and the samples, without .pairwise, to a "
+            "new folder",
+        )
 
 
 def ship(study: Study, shipment: Shipment) -> Record | None:
@@ -86,6 +104,7 @@ def _claim(study: Study, shipment: Shipment) -> Record | None:
             round=shipment.requests.round[-1],
             model=study.settings.judge.model,
             judge=digest(study.judge),
+            output_cap=study.settings.judge.max_output_tokens,
             own_prices=study.own_prices,
             simulated=study.settings.judge.provider == "sandbox",
             created_at=time.time(),

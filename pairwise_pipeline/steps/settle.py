@@ -79,6 +79,9 @@ def close(study: Study, batch: Record, unseen: int = 0, **fields: Any) -> None:
     """End the batch, and put back what it did not settle. `unseen` answers may have been billed."""
     ledger = study.ledger
     with ledger.writing():
+        totals = ledger.batches.get(batch.key)
+        # An answer that came without its usage was billed too, for an amount that nobody told us.
+        unseen += max(totals.answered + totals.unusable - totals.metered, 0)
         ledger.requests.release(batch)
         ledger.batches.update(
             batch.key,

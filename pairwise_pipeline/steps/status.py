@@ -32,7 +32,7 @@ class Status:
     round: int
     budget_usd: float
     spent_usd: float
-    # The high estimate for answers that may have been billed but never arrived.
+    # The high estimate for answers that may have been billed, but whose usage never arrived.
     unconfirmed_usd: float
     cost_to_finish_usd: float
     # What sending each retried batch whole would have paid for a second time.
@@ -132,7 +132,12 @@ def status(study: Study, snapshot: Snapshot | None = None, outlook: Owed | None 
         unconfirmed_usd=snapshot.unconfirmed_usd,
         cost_to_finish_usd=prices.cost(*_to_finish(study, snapshot)),
         saved_by_retrying_gaps_usd=sum(
-            (batch.cost_usd for batch in snapshot.batches if batch.key in retried and batch.route == "batch"),
+            (
+                # Unusable answers are paid for again either way.
+                batch.cost_usd * batch.answered / (batch.answered + batch.unusable)
+                for batch in snapshot.batches
+                if batch.key in retried and batch.route == "batch" and batch.answered
+            ),
             0.0,
         ),
         spared_requests=record.spared,

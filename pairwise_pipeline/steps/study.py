@@ -18,6 +18,7 @@ from pairwise_pipeline.judge.models import rule_for
 from pairwise_pipeline.judge.prompts import TEMPLATES, set_prompt_template
 from pairwise_pipeline.judge.requests import RequestFormat
 from pairwise_pipeline.ledger.ledger import Ledger, Snapshot
+from pairwise_pipeline.study.paths import address
 from pairwise_pipeline.study.settings import check_name, explain, load_settings, read_text
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def locate(folder: Any) -> UPath:
 
     Other machines write to a bucket too, so its listings are never cached.
     """
-    path = UPath(folder)
+    path = address(folder)
     return UPath(os.path.abspath(path)) if isinstance(path, Path) else UPath(path, use_listings_cache=False)
 
 
@@ -75,9 +76,15 @@ class Study:
             )
         text = read_text(self.folder / name)
         try:
-            return set_prompt_template(text)
+            set_prompt_template(text)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
+        if "better_sample" not in text.lower() and not self.settings.judge.structured_output:
+            raise InputError(
+                f"{name}: the template never asks for a verdict, so no answer could be used. Have it ask for "
+                "<BETTER_SAMPLE>SAMPLE_1</BETTER_SAMPLE> or SAMPLE_2, or set structured_output = true."
+            )
+        return text
 
     @cached_property
     def format(self) -> RequestFormat:

@@ -54,7 +54,7 @@ def sample_columns(
     texts = texts or _only(name, "text_column", "the texts", _text_candidates(free), free)
     free = free.drop(columns=texts, errors="ignore")
     if ids is None:
-        candidates = _id_candidates(free)
+        candidates = _id_candidates(free, table.columns[0])
         if text_column is None and not _named(candidates, ID_WORDS):
             _check_header(name, texts, candidates)
         ids = _only(name, "id_column", "the IDs", candidates, free)
@@ -90,7 +90,7 @@ def _text_candidates(table: pd.DataFrame) -> list[str]:
     return [column for column in others if column in named or lengths[column] > least]
 
 
-def _id_candidates(table: pd.DataFrame) -> list[str]:
+def _id_candidates(table: pd.DataFrame, first: str) -> list[str]:
     if exact := [column for column in table.columns if _key(column) == "id"]:
         return exact
     unique = [column for column in table.columns if table[column].is_unique]
@@ -98,13 +98,13 @@ def _id_candidates(table: pd.DataFrame) -> list[str]:
     if named:
         return [column for column in named if column in unique] or named
     # Without a telling name, only the first column is taken on trust: marks can be unique too.
-    return unique if len(unique) > 1 or unique == list(table.columns[:1]) else list(table.columns)
+    return unique if len(unique) > 1 or unique == [first] else []
 
 
 def _check_header(name: str, texts: str, id_candidates: list[str]) -> None:
     """With no familiar name to go by, make sure that the first sample is not serving as the header."""
     numbered = any(character.isdigit() for header in id_candidates[:1] for character in header)
-    if numbered or len(texts) > PROSE_CHARACTERS or len(texts.split()) > 2:
+    if numbered or len(texts) > PROSE_CHARACTERS or len(texts.split()) > 2 or texts.endswith((".", "!")):
         raise InputError(
             f"{name}: the first row, with {quoted(texts)}, looks like a sample, not column names. Add a row "
             f"of names above the data, such as ID and text; or set {setting('header_row')}; or, if that is "

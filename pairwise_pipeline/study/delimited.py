@@ -10,6 +10,8 @@ from pairwise_pipeline.study.files import open_text, quoted, setting
 
 # In order of preference: a header is far likelier to hold a comma of its own than a tab or a semicolon.
 DELIMITERS = "\t;,|"
+# One word, then any that are capitalised: ann-lee, or Ann Lee.
+NAME = r"[\w.'’@-]+( [^\Wa-z][\w.'’-]*)*"
 QUOTING = 'Put the whole cell in quotation marks and double those inside it (""), or use an Excel workbook.'
 
 
@@ -58,9 +60,9 @@ def _check_not_swallowed(name: str, number: int, row: list[str], delimiter: str)
     """Two stray quotation marks make valid CSV, in which the rows between them are part of one essay."""
     for cell in row[1:]:
         last_line = cell.rfind("\n") + 1
-        if not last_line or not re.match(rf"[^\s{delimiter}]+[{delimiter}]\S", cell[last_line:]):
+        if not last_line or not re.match(rf"[^{delimiter}]+[{delimiter}]\S", cell[last_line:]):
             continue
-        shape = re.sub(r"\d+", r"\\d+", re.escape(row[0])) if re.search(r"\d", row[0]) else r"\w+"
+        shape = re.sub(r"\d+", r"\\d+", re.escape(row[0])) if re.search(r"\d", row[0]) else NAME
         lines = [line for line in cell.split("\n")[1:] if line]
         # An ID like this row's, then a delimiter that is not the comma of "Well, ..." or "1,000 years".
         if all(re.match(rf"{shape}[{delimiter}](?!\s|\d{{3}}\b)", line) for line in lines):

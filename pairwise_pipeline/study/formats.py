@@ -67,10 +67,15 @@ def _sheet_name(name: str, book: CalamineWorkbook, wanted: str | None) -> str:
 
 def parquet_table(name: str, data: bytes) -> pa.Table:
     with parsing(name, "a Parquet file"):
-        file = pq.ParquetFile(pa.BufferReader(data))
+        file = pq.ParquetFile(pa.BufferReader(data), pre_buffer=False)
         unpacked = sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups))
         check_bytes(f"{name}, once unpacked,", unpacked, MAX_TABLE_BYTES)
-        table = file.read()
+        table = file.read(use_threads=False)
+        # pandas stores a named index of consecutive numbers as a note, not as a column.
+        for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
+            if isinstance(index, dict) and index["name"] not in (None, *table.column_names):
+                numbers = pa.array(range(index["start"], index["stop"], index["step"])[: len(table) + 1])
+                table = table.add_column(0, str(index["name"]), numbers)
         return pa.table([_column_text(column) for column in table.columns], names=table.column_names)
 
 

@@ -33,7 +33,8 @@ def table_in_rows(name: str, rows: Iterator[list[str]], header_row: int | None) 
     numbers, chunks = [], []
     cells: list[str] = []
     for number, row in numbered:
-        if row == header:  # Files that were joined end to end repeat it.
+        # Files that were joined end to end repeat the header, each with its byte-order mark.
+        if row == header or (row[0].startswith("\ufeff") and row[1:] == header[1:]):
             continue
         # Spare delimiters at the end of every row are harmless. On one row only, they mean shifted cells.
         length = length or len(row)
@@ -59,10 +60,10 @@ def _find_header(name: str, head: dict[int, list[str]]) -> int:
     usual = max(statistics.multimode(len(filled[number]) for number in wide))
     header = wide[0]
     for above, number in itertools.pairwise(wide):
-        if len(filled[above]) > max(2, usual // 2) or _names_ids(filled[above]):
+        if len(filled[above]) > max(2, usual // 2) or _familiar(filled[above]):
             break
         set_apart = number - 1 not in head and len(filled[number]) > len(filled[above])
-        if set_apart or _names_ids(filled[number]):
+        if set_apart or _familiar(filled[number]):
             header = number
             break
     if not any(character.isalpha() for cell in filled[header] for character in cell):
@@ -73,8 +74,8 @@ def _find_header(name: str, head: dict[int, list[str]]) -> int:
     return header
 
 
-def _names_ids(cells: list[str]) -> bool:
-    return any(cell.casefold() in ("id", "id1") for cell in cells)
+def _familiar(cells: list[str]) -> bool:
+    return any(cell.casefold() in ("id", "id1", "text", "essay") for cell in cells)
 
 
 def _ragged(name: str, number: int, row: list[str], header_row: int, header: list[str]) -> InputError:

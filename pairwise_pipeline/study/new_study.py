@@ -11,6 +11,7 @@ from pairwise_pipeline.judge.prompts import TRAITS
 from pairwise_pipeline.study.columns import numeric_columns
 from pairwise_pipeline.study.documents import list_documents
 from pairwise_pipeline.study.files import listed, quoted
+from pairwise_pipeline.study.paths import address
 from pairwise_pipeline.study.samples import read_samples, source_digest
 from pairwise_pipeline.study.settings import LimitSettings, PairSettings, check_name
 
@@ -42,7 +43,7 @@ def create_study(
     folder: str, source: str, options: dict[str, Any], *, trait: str, provider: str, model: str
 ) -> list[str]:
     """Write study.toml, after every check has passed. `options` go to `read_samples`. Returns what to say."""
-    study, data = UPath(folder).expanduser().resolve(), UPath(source).expanduser()
+    study, data = address(folder).resolve(), address(source)
     check_name(study.name)
     if trait not in TRAITS:
         raise InputError(

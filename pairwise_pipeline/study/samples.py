@@ -3,14 +3,16 @@
 import hashlib
 
 import pandas as pd
-from upath import UPath
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.study import limits
 from pairwise_pipeline.study.columns import numbers, sample_columns
 from pairwise_pipeline.study.documents import list_documents, read_documents
 from pairwise_pipeline.study.files import AnyPath, listed, quoted, reading, setting
+from pairwise_pipeline.study.paths import address
 from pairwise_pipeline.study.tables import read_table
+
+SPREADSHEET_ERROR = r"#(NAME\?|N/A|(REF|VALUE|NUM|NULL|DIV/0)!)$"
 
 
 def read_samples(
@@ -29,7 +31,7 @@ def read_samples(
     The reference column holds floats. `attrs["reference_column"]` is its name in the frame, or None;
     `attrs["id_column"]` and `attrs["text_column"]` are the headers in the file.
     """
-    source = UPath(path)
+    source = address(path)
     with reading(source):
         is_folder = source.is_dir()
     name = source.name or str(source)
@@ -63,7 +65,7 @@ def read_samples(
 
 def source_digest(path: AnyPath) -> str:
     """A hash that changes whenever the file, or any document in the folder, does."""
-    source, digest = UPath(path), hashlib.sha256()
+    source, digest = address(path), hashlib.sha256()
     with reading(source):
         files = list_documents(source) if source.is_dir() else [source]
     for file in files:
@@ -118,6 +120,11 @@ def _check_cells(name: str, table: pd.DataFrame, ids: str, texts: str) -> None:
         if (empty := lengths == 0).any():
             raise InputError(
                 f"{name}: the {what} is empty in {_places(empty)}. Fill it in, or remove the sample."
+            )
+        if (broken := (lengths < 10) & table[column].str.match(SPREADSHEET_ERROR)).any():
+            raise InputError(
+                f"{name}: the {what} in {_places(broken)} is a spreadsheet's error, as when a cell that "
+                "begins with = or - is taken for a formula. Enter it again as text."
             )
         if (long := lengths > most).any():
             raise InputError(

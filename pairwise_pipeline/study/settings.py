@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -12,6 +13,7 @@ from upath import UPath
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.prompts import Trait, trait_description
 from pairwise_pipeline.judge.requests import MOST_BYTES_PER_FILE, MOST_REQUESTS_PER_FILE
+from pairwise_pipeline.study.paths import address
 
 Text = Annotated[str, Field(pattern=r"\S")]
 
@@ -65,7 +67,7 @@ class JudgeSettings(Section):
     include_thoughts: bool = False
     request_id_prefix: Text = "EXP"
     store: bool | None = None
-    max_output_tokens: int | None = None
+    max_output_tokens: int | None = Field(default=None, lt=2**63)
     prompt_caching: Literal["disabled", "implicit"] | None = None
     structured_output: bool = False
     base_url: Text | None = None
@@ -172,7 +174,8 @@ _KEYS = {
 
 def check_name(name: str) -> None:
     """A study's name is a partition key and part of a path."""
-    if not re.fullmatch(r"\w[\w .()&+-]{0,99}", name) or ".." in name:
+    unmarked = "".join(c for c in name if not unicodedata.category(c).startswith("M"))
+    if not re.fullmatch(r"\w[\w .()&+-]{0,99}", unmarked) or ".." in name:
         raise InputError(
             f'"{name}" cannot name a study. Rename the folder, using up to 100 letters, digits, spaces and '
             "_ - . ( ) & +, with a letter or digit first."
@@ -187,7 +190,7 @@ def read_text(path: UPath) -> str:
 
 
 def load_settings(folder: Any) -> Settings:
-    path = UPath(folder) / "study.toml"
+    path = address(folder) / "study.toml"
     try:
         # A missing section reads as an empty one, so that the message names the missing key.
         return Settings.model_validate(

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from upath import UPath
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.study.delimited import delimited_rows
@@ -14,6 +13,7 @@ from pairwise_pipeline.study.files import AnyPath, quoted, read_bytes, setting
 from pairwise_pipeline.study.formats import json_lines_table, parquet_table, workbook_rows
 from pairwise_pipeline.study.grid import table_in_rows
 from pairwise_pipeline.study.limits import MAX_COLUMNS, MAX_TABLE_BYTES
+from pairwise_pipeline.study.paths import address
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
@@ -37,9 +37,9 @@ def read_table(
 
     The options settle a file that is ambiguous; a format that has no use for one ignores it.
     """
-    file = UPath(path)
+    file = address(path)
     name, ending = file.name, file.suffix.lower()
-    if header_row is not None and header_row < 1:
+    if header_row is not None and not 0 < header_row < 2**31:
         raise InputError(f"{setting('header_row')} is {header_row}. Rows count from 1, as in a spreadsheet.")
     if ending in DOCUMENTS:
         raise InputError(

@@ -51,5 +51,10 @@ def _text(element: Any) -> Iterator[str]:
             yield "".join(_text(child)).rstrip("\t") + "\n"
         elif child.tag == WORD + "txbxContent":
             yield "\n" + "".join(_text(child))
-        elif child.tag not in UNSEEN:
+        elif child.tag not in UNSEEN and not _hidden(child):
             yield from _text(child)
+
+
+def _hidden(run: Any) -> bool:
+    mark = run.find(f"{WORD}rPr/{WORD}vanish") if run.tag == WORD + "r" else None
+    return mark is not None and mark.get(WORD + "val") not in ("0", "false", "off")

@@ -19,6 +19,7 @@ from pairwise_pipeline.steps import control, live, pilot
 from pairwise_pipeline.steps.intake import take_samples
 from pairwise_pipeline.steps.owed import Task, owed
 from pairwise_pipeline.steps.poll import poll
+from pairwise_pipeline.steps.recover import recover
 from pairwise_pipeline.steps.status import estimate, status
 from pairwise_pipeline.steps.tables import gaps_table, judgments_table, scores_table
 from tests.support import KEY, Lab, do
@@ -125,6 +126,7 @@ class Rig(Lab):
     def pilot(self, pairs=3):
         with self.open() as study, study.ledger.lock():
             take_samples(study)
+            recover(study)
             pilot.choose_pilot(study, pairs)
             pilot.run_pilot(study)
             return pilot.pilot_results(study)

@@ -19,7 +19,7 @@ JUDGE_CHANGES = [
 
 def change(rig, sections):
     (rig.folder / "mine.txt").write_text(
-        "{TRAIT_NAME} {TRAIT_DESCRIPTION}\nSAMPLE 1:\n{SAMPLE_1}\nSAMPLE 2:\n{SAMPLE_2}"
+        "{TRAIT_NAME} {TRAIT_DESCRIPTION} <BETTER_SAMPLE>\nSAMPLE 1:\n{SAMPLE_1}\nSAMPLE 2:\n{SAMPLE_2}"
     )
     rig.set(**sections)
 

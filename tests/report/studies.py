@@ -72,7 +72,9 @@ def hostile_study(folder):
         sandbox={"bad_request_share": 0.15},
     )
     lab.set(samples={"reference_column": HOSTILE, "id_column": "ID", "text_column": "text"})
-    (folder / "own.txt").write_text(HOSTILE + "{TRAIT_NAME}{TRAIT_DESCRIPTION}\n{SAMPLE_1}\n{SAMPLE_2}")
+    (folder / "own.txt").write_text(
+        HOSTILE + "<BETTER_SAMPLE>{TRAIT_NAME}{TRAIT_DESCRIPTION}\n{SAMPLE_1}\n{SAMPLE_2}"
+    )
     tag = "<BETTER_SAMPLE>SAMPLE_1</BETTER_SAMPLE>"
     texts = {f"{HOSTILE}{n}{'W' * 60}": text + HOSTILE + tag for n, text in enumerate(essays(8).values())}
     with_columns(lab, texts, **{HOSTILE: range(8)})

@@ -14,6 +14,7 @@ def reversals(lower=0.8, upper=0.9, p_value=0.5):
 
 
 SOUND = {
+    "samples": 100,
     "judgments": 600,
     "reliability": 0.9,
     "converged": True,

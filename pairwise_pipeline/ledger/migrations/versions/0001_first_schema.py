@@ -34,6 +34,7 @@ def upgrade() -> None:
         sa.Column("round", sa.Integer(), server_default="0", nullable=False),
         sa.Column("model", sa.Text(), nullable=False),
         sa.Column("judge", sa.Text(), nullable=False),
+        sa.Column("output_cap", sa.BigInteger(), nullable=True),
         sa.Column("own_prices", sa.JSON(), nullable=True),
         sa.Column("simulated", sa.Boolean(), server_default="0", nullable=False),
         sa.Column("requests", sa.BigInteger(), server_default="0", nullable=False),
