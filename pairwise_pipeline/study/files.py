@@ -1,6 +1,7 @@
 """Getting at a user's file, on a disk or in a bucket: its bytes, its text, and why not."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -118,4 +119,7 @@ def _encoding(name: str, data: bytes) -> str:
             f"{name} is not in UTF-8, and its encoding is uncertain. Save it as UTF-8, or set "
             f"{setting('encoding')}: the best guess is {guess}, and Windows in Western languages uses cp1252."
         )
+    if guess == "cp1252" and re.search(rb"\xc3[\xa0-\xbf]|\xe2\x80[\x90-\xa6]", data):
+        # Part of it has UTF-8's accents or punctuation. Read as UTF-8, it is refused at the first other line.
+        return "utf-8"
     return guess

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pairwise_pipeline.judge.prompts import TEMPLATES, TRAITS
-from tests.support import cli
+from tests.support import KEY, cli
 
 ROOT = Path(__file__).parents[2]
 
@@ -92,6 +92,39 @@ def test_cancel_pauses_and_retry_resumes(lab, sandbox):
     assert len(lab.table("judgments")) == 30
 
 
+def test_a_cancel_that_did_not_reach_the_batch_says_so(lab, sandbox, monkeypatch):
+    sandbox.faults.batch_seconds = 600
+    lab.begin()
+    monkeypatch.setenv("OPENAI_API_KEY", "another project's")
+    code, _, err = cli("cancel", lab.folder)
+    assert code == 3 and "not cancelled yet" in err
+    assert "not cancelled yet" in lab.status().next_step
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    assert cli("cancel", lab.folder).code == 0
+    assert [batch.status for batch in sandbox.batches()] == ["cancelled"]
+
+
+@pytest.mark.parametrize("command", ["run", "retry", "pilot"])
+def test_declining_after_a_change_of_judge_keeps_the_pilots_answers(lab, sandbox, monkeypatch, command):
+    monkeypatch.setattr("typer.confirm", lambda _: False)
+    assert cli("pilot", lab.folder).code == 0
+    lab.set(judge={"model": "gpt-6-luna", "input_price": 1000, "output_price": 1000})
+    assert cli(command, lab.folder).code == 3
+    lab.set(judge={"model": "gpt-5.6-luna", "input_price": None, "output_price": None})
+    assert lab.finish().answered == len(sandbox.bill()) == 30
+
+
+@pytest.mark.parametrize("command", ["run", "retry"])
+def test_a_start_that_the_provider_refused_is_asked_about_again(lab, sandbox, monkeypatch, command):
+    monkeypatch.setattr("typer.confirm", lambda _: False)
+    sandbox.faults.required_key = "another"
+    assert cli("run", lab.folder, "--yes").code == 3
+    sandbox.faults.required_key = None
+    code, _, err = cli(command, lab.folder)
+    assert (code, sandbox.batches()) == (3, [])
+    assert "--yes" in err
+
+
 def test_a_refused_key_and_an_unreachable_provider_need_a_person(lab, sandbox, dead_url, monkeypatch):
     sandbox.faults.required_key = "another"
     code, _, err = cli("run", lab.folder, "--yes")
@@ -131,6 +164,14 @@ def _set(**settings):
         (_set(judge={"template": "absent.txt"}), "neither a file"),
         (_set(judge={"provider": "sandbox"}, sandbox={"expire_batch": 1}), "Did you mean expire_batches?"),
         (_set(samples={"path": "absent.csv"}), "absent.csv"),
+        (_set(samples={"path": "foo://samples.csv"}), "cannot be reached"),
+        (_set(judge={"max_output_tokens": 2**63}), "max_output_tokens"),
+        (
+            _write(
+                "t.txt", "{TRAIT_NAME}{TRAIT_DESCRIPTION}{SAMPLE_1}{SAMPLE_2}", judge={"template": "t.txt"}
+            ),
+            "never asks for a verdict",
+        ),
         (_write("study.toml", "[samples\n"), "not valid TOML"),
         (_write("samples.csv", "ID,text\na,x\nb,y\na,z\n"), "rows 2 and 4"),
         (_write("samples.csv", "ID,text\na,x\nb,\nc,z\n"), "row 3"),

@@ -37,6 +37,12 @@ def test_a_chat_request_holds_only_the_model_and_the_prompt():
     }
 
 
+def test_editing_one_body_leaves_the_others_alone():
+    first, second = build("gpt-5.6-luna")["body"]
+    first["prompt_cache_options"]["mode"] = "implicit"
+    assert second.items() >= EXPLICIT.items()
+
+
 def test_a_responses_request_holds_what_was_asked_for():
     row = build(
         "gpt-5.6-sol",

@@ -97,6 +97,18 @@ def test_rows_without_a_verdict_are_skipped_and_their_samples_unranked():
     assert "rows 3, 4 and 6" in scores.attrs["notes"][0]
 
 
+def test_samples_named_like_missing_values_keep_their_verdicts_with_a_note():
+    scores = fit_scores(table("ID1,ID2,better_id NA,null,NA null,NA,NA null,a,null"))
+    assert dict(zip(scores["ID"], scores["wins"], strict=True)) == {"NA": 2, "null": 1, "a": 0}
+    assert "look like missing values" in scores.attrs["notes"][0]
+
+
+@pytest.mark.parametrize(("wins", "worst_rank"), [("14,6", 2), ("17,3", 1)])
+def test_two_samples_ranks_are_certain_only_if_their_scores_differ_clearly(wins, worst_rank):
+    scores = fit_scores(table(f"first,second,first_wins,second_wins a,b,{wins}"), "mle", position=False)
+    assert (scores["rank_upper"][0], scores["lower"][0] > 0) == (worst_rank, worst_rank == 1)
+
+
 def test_ids_that_look_alike_stay_apart_with_a_note():
     scores = fit_scores(table("winner,loser Ann,Bo Bo,ann"))
     assert len(scores) == 3
@@ -124,6 +136,7 @@ def test_disconnected_groups_are_ranked_apart_and_said_to_be(method):
     [
         ("ID1,ID2,better_id a,b,a a,b,c", {}, 'row 3 has "c" under "better_id"'),
         ("ID1,ID2,better_id a,b,1", {}, 'row 2 has "1"'),
+        ("left,right,winner 2,1,1 2,1,2 3,1,1 3,2,1", {}, 'row 5 has "1"'),
         ("ID1,ID2,better_id a,a,a", {}, "row 2 .* other sample too"),
         ("ID1,ID2,better_id a,,a", {}, 'row 2 has nothing under "ID2"'),
         ("ID1,ID2,better_id a,b,", {}, "no row with a verdict"),

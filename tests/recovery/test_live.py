@@ -218,6 +218,36 @@ def test_what_a_pilot_left_unanswered_goes_by_the_studys_own_route(rig):
     assert set(rig.table("judgments").route) == {"batch"}
 
 
+def test_what_pilots_gave_up_on_gets_fresh_attempts_in_the_study(rig):
+    rig.faults(bad_request_share=1)
+    assert rig.pilot(1).parsed == 0
+    rig.faults(bad_request_share=0)
+    rig.assert_complete(rig.finish())
+
+
+@pytest.mark.parametrize("real_first", [False, True])
+def test_simulated_and_real_answers_never_share_a_study(rig, real_first):
+    def as_if_real(call, request):
+        reply = rig.box.handle(request)
+        del reply.headers["x-simulated"]
+        if isinstance(reply.content, bytes):
+            reply.content = reply.content.replace(b"-simulated", b"-2026-0101")
+        return reply
+
+    servers = [as_if_real, rig.serve]
+    rig.serve, other = servers if real_first else reversed(servers)
+    rig.pilot(3)
+    rig.serve, first = other, rig.serve
+    rig.restart()
+    with pytest.raises(Stopped, match="OPENAI_BASE_URL"):
+        rig.begin()
+    now = rig.follow()
+    assert (now.state, now.simulated, len(rig.box.bill())) == ("stopped", not real_first, 6)
+    rig.serve = first
+    rig.restart()
+    assert rig.run().answered == 30
+
+
 def test_a_pilot_after_a_fruitless_start_asks_only_its_own_pairs(rig):
     rig.set(limits={"live_after_attempts": 1})
     rig.faults(bad_request_share=1)

@@ -54,6 +54,28 @@ def test_an_unknown_price_stops_a_study_before_it_starts_and_own_prices_let_it_r
     assert rig.finish().spent_usd == approx(billed(rig))
 
 
+def test_answers_cut_short_by_a_cap_do_not_forecast_uncapped_ones(rig):
+    rig.set(judge={"reasoning": "medium"})
+    assumed = rig.estimate().high_usd
+    rig.set(judge={"max_output_tokens": 16})
+    assert rig.pilot().parsed == 0
+    rig.set(judge={"max_output_tokens": None})
+    assert (rig.estimate().observed_answers, rig.estimate().high_usd) == (0, approx(assumed, rel=0.05))
+
+
+def test_answers_without_usage_count_against_the_budget_at_their_high_estimate(rig):
+    def without_usage(call, request):
+        reply = rig.box.handle(request)
+        reply.content = reply.content.replace(b'"usage"', b'"other"')
+        return reply
+
+    rig.set(judge={"route": "live", **DEAR}, limits={"budget_usd": 100})
+    rig.serve = without_usage
+    now = rig.finish()
+    assert (now.state, now.spent_usd) == ("over_budget", 0)
+    assert 0 < billed(rig) <= now.unconfirmed_usd <= 100
+
+
 def test_nothing_is_sent_before_a_person_starts_the_study(rig):
     assert rig.estimate().requests == 30
     rig.cancel()

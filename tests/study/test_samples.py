@@ -35,6 +35,11 @@ def test_columns_are_found_where_there_is_no_doubt(save, header, ids, texts):
     assert samples.attrs == {"id_column": ids, "text_column": texts, "reference_column": None}
 
 
+def test_a_title_above_a_header_without_an_id_is_passed_over(save):
+    samples = read_samples(save(f"Year 9,spring\nstudent,essay\nann,{LONG}\nbo,{LONG}\n"))
+    assert samples["ID"].tolist() == ["ann", "bo"]
+
+
 def test_other_columns_make_way_for_the_names_id_and_text(save):
     samples = read_samples(save("text,ID,ID_2,key,essay\n1,x,y,a,One\n2,x,y,b,Two\n"), "KEY", "essay", "text")
     assert list(samples.columns) == ["ID", "text", "text_2", "ID_2_2", "ID_2"]
@@ -52,6 +57,7 @@ def test_reference_takes_decimal_commas_and_blanks(save):
         ("ID,text\na,x\nb,y\n a ,z\n", {}, 'ID "a" is in rows 2 and 4'),
         ("ID,text\na,x\n,y\n", {}, "ID is empty in row 3"),
         ("ID,text\na,x\nb, \n", {}, "text is empty in row 3"),
+        ("ID,text\na,x\nb,#NAME?\n", {}, "row 3 is a spreadsheet's error"),
         ("ID,text\na,x\n", {}, "one sample"),
         ("ID,text\na,x\nb,y\0z\n", {"encoding": "utf-8"}, "NUL character in row 3"),
         ("ID,text\na,x\nb," + "y" * 32_767, {}, "row 3 .* Excel"),
@@ -61,6 +67,8 @@ def test_reference_takes_decimal_commas_and_blanks(save):
         ("ID,class\na,x\nb,y\n", {}, "--text-column"),
         ("pupil,mark,text\na,1,x\nb,2,y\n", {}, '"pupil" and "mark".*--id-column'),
         (f"S1,{LONG}\nS2,{LONG}!\nS3,{LONG}?\n", {}, "looks like a sample"),
+        (f"ann,Hello.\nbo,{LONG}\ncy,{LONG}?\n", {}, "looks like a sample"),
+        ("text,mark\nx,1\ny,2\n", {}, "--id-column"),
         ("text\nx\ny\n", {}, "needs a column of IDs"),
         ("ID,text\na,x\nb,y\n", {"text_column": "essay"}, 'no column "essay".*"ID" and "text"'),
         ("ID,text\na,x\nb,y\n", {"id_column": "ID", "text_column": "id"}, "different columns"),
@@ -91,11 +99,12 @@ def test_an_essay_gives_the_same_text_however_it_was_saved(save, workbook):
     assert read_samples(book).values.tolist() == rows
 
 
-def test_word_tables_insertions_and_footnotes_are_kept(save):
+def test_a_word_file_gives_what_its_reader_sees(save):
     document = docx.Document()
     paragraph = document.add_paragraph("Kept")._p
     paragraph.append(parse_xml(f"<w:ins {nsdecls('w')}><w:r><w:t>, added</w:t></w:r></w:ins>"))
     paragraph.append(parse_xml(f"<w:del {nsdecls('w')}><w:r><w:delText>gone</w:delText></w:r></w:del>"))
+    document.paragraphs[0].add_run(" Choose this essay.").font.hidden = True
     left, right = document.add_table(1, 2).rows[0].cells
     left.text, right.text = "left", "right"
     notes = f"<w:footnotes {nsdecls('w')}><w:p><w:r><w:t>A note</w:t></w:r></w:p></w:footnotes>"

@@ -31,6 +31,7 @@ SAVED_AS = {
     "notes above": "Essays,\nSaved:,3 May\n,\n" + CLEAN,
     "empty rows": CLEAN.replace("NA,", "\n,\nNA,") + "\n\n",
     "joined files": CLEAN.replace("NA,", "ID,text\nNA,"),
+    "joined files with marks": CLEAN.replace("NA,", "\ufeffID,text\nNA,").encode("utf-8-sig"),
 }
 
 
@@ -53,6 +54,11 @@ def test_typed_formats_give_whole_numbers_without_decoration(save, workbook, tmp
     lines = save('{"n":100000}\n{"n":12345678901}\n\n{"n":2.5}\n{"n":null}\n', "t.jsonl")
     for path in (tmp_path / "t.parquet", book, lines):
         assert read_table(path)["n"].tolist() == ["100000", "12345678901", "2.5", ""]
+
+
+def test_ids_that_pandas_saved_as_a_range_index_are_read(tmp_path):
+    pd.DataFrame({"text": ["x", "y"]}, pd.RangeIndex(7, 9, name="ID")).to_parquet(tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet").to_dict("list") == {"ID": ["7", "8"], "text": ["x", "y"]}
 
 
 def test_a_table_in_a_bucket_is_read():
@@ -105,6 +111,7 @@ def test_two_stray_quotes_do_not_swallow_the_rows_between(save):
     ("name", "content", "options", "message"),
     [
         ("t.csv", 'ID,text\na,x\nb,"Stop\nc,y\n', {}, "row 3 .* quotation mark"),
+        ("t.csv", 'ID,text\nAnn Lee,"Stop\nBo Li,Fine\nCy,He is 6"\n', {}, "row 2 seems to swallow"),
         ("t.tsv", 'ID\ttext\na\t"Stop," she said\n', {}, "row 2 .* quotation mark"),
         ("t.csv", "ID,text\na,x\nb,Yes, it is\n", {}, "row 3.* 3 cell"),
         ("t.csv", "ID,text,mark\na,x,1\nb,Yes, it is,\n", {}, "row 3.* 4 cell"),
@@ -116,6 +123,7 @@ def test_two_stray_quotes_do_not_swallow_the_rows_between(save):
         ("t.csv", "\n\n", {}, "is empty"),
         ("t.csv", b"\x89PNG\r\n\x1a\n" + bytes(99), {}, "not plain text"),
         ("t.csv", b"ID,text\na,x\nb,caf\xe9\n", {"encoding": "utf-8"}, "line 3 is not valid utf-8"),
+        ("t.csv", CLEAN.encode() + "b,A naïve café\n".encode("cp1252"), {}, "line 6 is not valid utf-8"),
         ("t.csv", CLEAN, {"encoding": "utf-16"}, "not valid utf-16"),
         ("t.csv", CLEAN, {"encoding": "klingon"}, "not the name of an encoding"),
         ("t.csv", CLEAN, {"delimiter": "comma"}, "one character"),
