@@ -1,5 +1,7 @@
 """The `pairwise` command. Each subcommand imports what it needs when it runs, so that help is instant."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -28,6 +30,8 @@ app.command(context_settings=sandbox.CONTEXT_SETTINGS)(sandbox.sandbox)
 def main(args: list[str] | None = None) -> None:
     collect_garbage_seldom()
     tune_libraries()
+    # Taking Dagster's and pandas' modules apart at exit would cost every command up to a second.
+    atexit.register(gc.freeze)
     try:
         app(args, prog_name="pairwise")
     except Exception as error:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import lru_cache
 from hashlib import sha256
 from itertools import chain
 from pathlib import Path
@@ -47,6 +48,20 @@ def among(column: sa.ColumnElement[int], keys: Iterable[int]) -> Iterator[sa.Col
             )
 
 
+@lru_cache(maxsize=256)
+def _engine(url: str | sa.URL, postgres: bool) -> sa.Engine:
+    """It holds no connection. It is kept for its compiled statements, which every sensor tick uses again."""
+    return sa.create_engine(
+        url,
+        # Transactions are begun by hand, to say whether they will write.
+        isolation_level="AUTOCOMMIT",
+        poolclass=sa.NullPool,
+        hide_parameters=True,
+        query_cache_size=100,
+        connect_args={"connect_timeout": 10} if postgres else {"timeout": 120},
+    )
+
+
 class Database:
     """One connection, for one thread. A ledger stays in the database where it was made."""
 
@@ -66,15 +81,7 @@ class Database:
                 f"{home.parent}: this study's ledger belongs in PostgreSQL. "
                 "Set PAIRWISE_DATABASE_URL to the postgresql:// address of its database."
             )
-        # Transactions are begun by hand, to say whether they will write.
-        engine = sa.create_engine(
-            url_or_file,
-            isolation_level="AUTOCOMMIT",
-            poolclass=sa.NullPool,
-            hide_parameters=True,
-            connect_args={"connect_timeout": 10} if self._schema else {"timeout": 120},
-        )
-        self._connection, self._depth = engine.connect(), 0
+        self._connection, self._depth = _engine(url_or_file, bool(self._schema)).connect(), 0
         self._run(f"SET search_path TO {self._schema}" if self._schema else "PRAGMA cache_size = -64000")
         if self._revision() != REVISION:
             with self.lock():
