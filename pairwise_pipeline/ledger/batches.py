@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,6 +12,16 @@ from pairwise_pipeline.ledger.tables import answers, batches
 
 c = batches.c
 _SAMPLED_ANSWERS = 5000
+# The live route runs these for every few answers, and building a statement costs more than running it.
+_THIS = c.key == sa.bindparam("batch")
+_GET = sa.select(batches).where(_THIS)
+
+
+@cache
+def _adding_to(*names: str) -> sa.Update:
+    return (
+        batches.update().where(_THIS).values({name: c[name] + sa.bindparam(f"more_{name}") for name in names})
+    )
 
 
 @dataclass(frozen=True)
@@ -22,7 +33,7 @@ class Batches:
         return self.db.rows(query.where(c.phase.in_(phases)) if phases else query)
 
     def get(self, key: int) -> Record:
-        return self.db.execute(sa.select(batches).where(c.key == key)).one()
+        return self.db.execute(_GET, {"batch": key}).one()
 
     def add(self, **values: Any) -> Record:
         key = (self.db.execute(sa.select(sa.func.max(c.key))).scalar() or 0) + 1
@@ -39,7 +50,8 @@ class Batches:
     def add_answers(self, key: int, rows: Sequence[Sequence[Any]], totals: dict[str, float]) -> None:
         """`rows` are in the order of the columns of `answers`; `totals` are added to the batch's."""
         self.db.insert(answers, answers.c.keys(), rows)
-        self.db.execute(batches.update().where(c.key == key).values({n: c[n] + v for n, v in totals.items()}))
+        more = {f"more_{name}": value for name, value in totals.items()}
+        self.db.execute(_adding_to(*sorted(totals)), {"batch": key, **more})
 
     def output_percentile(self, key: int, share: float) -> int:
         """Among a sample of the batch's answers."""

@@ -23,7 +23,7 @@ Record = Any
 
 _SQLITE = "ledger.sqlite"
 _SCHEMA_NOTE = "ledger-schema.txt"
-_VALUES_PER_STATEMENT = 8000
+_FEW_VALUES, _VALUES_PER_STATEMENT = 100, 8000
 _ROWS_PER_FETCH = 8192
 # Alembic keeps the running migration in module globals.
 _MIGRATING = Lock()
@@ -42,6 +42,9 @@ def among(column: sa.ColumnElement[int], keys: Iterable[int]) -> Iterator[sa.Col
     for part in chunks(sorted(set(keys))):
         if part[-1] - part[0] == len(part) - 1:
             yield column.between(part[0], part[-1])
+        elif len(part) < _FEW_VALUES:
+            # With bound values, the compiled statement serves again.
+            yield column.in_(part)
         else:
             yield column.op("IN", is_comparison=True)(
                 sa.literal_column(f"({','.join(f'{key:d}' for key in part)})")

@@ -16,6 +16,7 @@ from pairwise_pipeline.ledger.tables import UNSETTLED, outputs, rounds, study, t
 
 # What a ledger raises when its disk is full or its server is away.
 LedgerError = sa.exc.OperationalError
+_STUDY = sa.select(study)
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Ledger(Database):
         self.batches, self.results = Batches(self), Results(self)
 
     def study(self) -> Record:
-        return self.execute(sa.select(study)).one()
+        return self.execute(_STUDY).one()
 
     def update_study(self, **values: Any) -> None:
         self.execute(study.update(), values)

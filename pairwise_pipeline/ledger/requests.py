@@ -15,6 +15,7 @@ COUNTS = ~c.stale & (c.state != State.VOID)
 IS_GAP = c.state.in_([State.RETRY, State.GAP]) & ~c.stale
 _UNSENT = c.state.in_([State.WAITING, State.RETRY])
 _LEFT_BY_PILOT = (c.round == 0) & c.state.in_([State.WAITING, State.RETRY, State.GAP])
+_ANSWER = requests.update().values(state=State.ANSWERED, attempts=c.attempts + 1)
 _RELEASED = sa.case((c.failed_in.is_(None), State.WAITING.value), else_=State.RETRY.value)
 
 
@@ -128,7 +129,8 @@ class Requests:
         ).rowcount
 
     def answer(self, keys: Sequence[int], verdict: int) -> None:
-        self.update(keys, state=State.ANSWERED, verdict=verdict, attempts=c.attempts + 1)
+        for part in among(c.key, keys):
+            self.db.execute(_ANSWER.where(part), {"verdict": verdict})
 
     def fail(
         self, keys: Sequence[int], batch: int, state: State, failure: str, reason: str, message: str
