@@ -30,18 +30,6 @@ def _take_in(study: "Study") -> None:
         take_samples(study)
 
 
-def _has_sent(study: "Study") -> bool:
-    """Whether the study proper has reached a provider. A start that was refused at the door has not."""
-    from pairwise_pipeline.ledger.tables import UNSETTLED
-
-    record, batches = study.ledger.study(), study.ledger.batches.all()
-    return bool(record.started_at) and any(
-        batch.created_at >= record.started_at
-        and (batch.input_file_id or batch.metered or batch.phase in UNSETTLED)
-        for batch in batches
-    )
-
-
 def _agree_to_start(study: "Study", yes: bool) -> None:
     from pairwise_pipeline.cli import show
     from pairwise_pipeline.steps.room import Room
@@ -51,11 +39,12 @@ def _agree_to_start(study: "Study", yes: bool) -> None:
     rehearsal = bool(study.judge_changes(study.ledger.study().judge))
     with study.ledger.lock(), study.ledger.writing(keep=not rehearsal):
         _take_in(study)
-        ahead, started = estimate(study), _has_sent(study)
+        snapshot = study.snapshot()
+        ahead, started = estimate(study, snapshot), snapshot.has_sent
         if not ahead.requests:
             return
         _ = study.provider  # A missing key is reported before the question.
-        shortfall = None if started or ahead.fits_budget else Room(study, study.snapshot()).shortfall
+        shortfall = None if started or ahead.fits_budget else Room(study, snapshot).shortfall
     show.estimate(ahead)
     if shortfall:
         raise Stopped(f"{shortfall} Nothing was sent.")

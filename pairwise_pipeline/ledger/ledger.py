@@ -35,6 +35,15 @@ class Snapshot:
         return [batch for batch in self.batches if batch.phase in UNSETTLED]
 
     @property
+    def has_sent(self) -> bool:
+        """Whether the study proper has reached a provider. A start that was refused at the door has not."""
+        return bool(self.study.started_at) and any(
+            batch.created_at >= self.study.started_at
+            and (batch.input_file_id or batch.metered or batch.phase in UNSETTLED)
+            for batch in self.batches
+        )
+
+    @property
     def spent_usd(self) -> float:
         return float(sum(batch.cost_usd for batch in self.batches))
 

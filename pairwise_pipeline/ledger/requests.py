@@ -14,7 +14,8 @@ c = requests.c
 COUNTS = ~c.stale & (c.state != State.VOID)
 IS_GAP = c.state.in_([State.RETRY, State.GAP]) & ~c.stale
 _UNSENT = c.state.in_([State.WAITING, State.RETRY])
-_LEFT_BY_PILOT = (c.round == 0) & c.state.in_([State.WAITING, State.RETRY, State.GAP])
+_UNANSWERED = c.state.in_([State.WAITING, State.RETRY, State.GAP])
+_LEFT_BY_PILOT = (c.round == 0) & _UNANSWERED
 _ANSWER = requests.update().values(state=State.ANSWERED, attempts=c.attempts + 1)
 _RELEASED = sa.case((c.failed_in.is_(None), State.WAITING.value), else_=State.RETRY.value)
 
@@ -91,8 +92,7 @@ class Requests:
             sa.func.count().label("requests"),
             sa.cast(sa.func.sum(c.size), sa.BigInteger).label("size"),
         )
-        unanswered = c.state.in_([State.WAITING, State.RETRY, State.GAP]) & ~c.stale
-        query = sa.select(*columns, *totals).where(unanswered).group_by(*columns)
+        query = sa.select(*columns, *totals).where(_UNANSWERED, ~c.stale).group_by(*columns)
         return sorted(self.db.rows(query), key=lambda lane: (not lane.live, lane.failed_in or 0))
 
     def in_lane(self, lane: Record, live_after: int | None, limit: int) -> Unsent:
