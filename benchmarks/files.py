@@ -10,9 +10,9 @@ import openai
 import pairwise_pipeline as pp
 from benchmarks import baselines
 from benchmarks.measure import PEERS_PYTHON, ROOT, cpu_seconds, row, samples, sandbox
-from pairwise_pipeline.judge.controls import Controls
 from pairwise_pipeline.judge.prompts import TEMPLATES, TRAITS
 from pairwise_pipeline.judge.requests import RequestFormat, custom_ids, escape
+from pairwise_pipeline.providers.openai.controls import Controls
 
 TRAIT = TRAITS["overall_quality"]
 

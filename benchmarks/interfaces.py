@@ -10,8 +10,8 @@ import pairwise_pipeline as pp
 from benchmarks.fits import judgments
 from benchmarks.measure import PAIRWISE, ROOT, cpu_seconds, make_study, process, row, samples, sandbox
 from benchmarks.studies import EXPIRING
-from pairwise_pipeline.steps.owed import owed
-from pairwise_pipeline.steps.study import Study
+from pairwise_pipeline.policy.next_action import owed
+from pairwise_pipeline.study.study import Study
 from tests.daemon import Webserver, free_port, running, until
 
 

@@ -10,8 +10,8 @@ import httpx2
 
 from benchmarks.measure import PAIRWISE, make_study, process, row, samples, sandbox
 from pairwise_pipeline.definitions import pipeline
-from pairwise_pipeline.steps.owed import Task
-from pairwise_pipeline.steps.study import Study
+from pairwise_pipeline.policy.next_action import Task
+from pairwise_pipeline.study.study import Study
 
 EXPIRING = ("--batch-seconds", 0, "--expire-over", 5000, "--expire-share", 0.1)
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pairwise_pipeline.frames.pairs import sample_pairs
     from pairwise_pipeline.frames.scores import fit_scores
     from pairwise_pipeline.judge.prompts import set_prompt_template, trait_description
-    from pairwise_pipeline.study.samples import read_samples
+    from pairwise_pipeline.readers.samples import read_samples
 
 __all__ = [
     "build_openai_batch_requests",
@@ -33,7 +33,7 @@ __all__ = [
 
 _HOMES = {
     "fit_scores": "frames.scores",
-    "read_samples": "study.samples",
+    "read_samples": "readers.samples",
     "sample_pairs": "frames.pairs",
     "set_prompt_template": "judge.prompts",
     "trait_description": "judge.prompts",

@@ -10,17 +10,17 @@ from typing import NamedTuple
 import pandas as pd
 
 from pairwise_pipeline.cli.main import main
-from pairwise_pipeline.ledger.tables import State
+from pairwise_pipeline.ledger.schema import State
+from pairwise_pipeline.policy.next_action import Task, owed
+from pairwise_pipeline.results.publish import publish
+from pairwise_pipeline.results.status import status
 from pairwise_pipeline.sandbox.judge import digest
 from pairwise_pipeline.steps.ingest import collect
 from pairwise_pipeline.steps.intake import take_samples
-from pairwise_pipeline.steps.owed import Task, owed
 from pairwise_pipeline.steps.pairing import plan_round
 from pairwise_pipeline.steps.poll import poll
-from pairwise_pipeline.steps.publish import publish
 from pairwise_pipeline.steps.send import send, start
-from pairwise_pipeline.steps.status import status
-from pairwise_pipeline.steps.study import Study
+from pairwise_pipeline.study.study import Study
 
 KEY = "sk-test-0123456789-never-written-down"
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from pairwise_pipeline.steps.study import Study
 from pairwise_pipeline.study.settings import Settings
+from pairwise_pipeline.study.study import Study
 from tests.support import Lab, cli
 
 ROOT = Path(__file__).parents[1]

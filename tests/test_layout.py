@@ -23,16 +23,15 @@ def importers(module):
     ("module", "allowed"),
     [
         ("dagster", TOP),
-        ("openai", {"judge"}),
+        ("openai", {"providers"}),
         # The command line tunes the connections to Dagster's own history.
         ("sqlalchemy", {"ledger", "cli"}),
-        ("pandas", {"cli", "frames", "report", "steps", "study"}),
+        ("pandas", {"cli", "frames", "readers", "report", "results", "steps", "study"}),
         ("pairwise_pipeline.cli", {"cli"}),
         ("pairwise_pipeline.defs", TOP),
-        ("pairwise_pipeline.steps", {*TOP, "steps"}),
-        ("pairwise_pipeline.ledger", {*TOP, "steps", "ledger"}),
-        ("pairwise_pipeline.sandbox", {"cli", "steps", "sandbox"}),
-        ("pairwise_pipeline.judge", {"__init__", "cli", "frames", "judge", "report", "steps", "study"}),
+        ("pairwise_pipeline.steps", {*TOP, "steps", "results"}),
+        ("pairwise_pipeline.ledger", {*TOP, "steps", "policy", "results", "study", "ledger"}),
+        ("pairwise_pipeline.sandbox", {"cli", "study", "sandbox"}),
     ],
 )
 def test_imports_run_one_way(module, allowed):

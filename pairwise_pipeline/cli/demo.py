@@ -26,7 +26,7 @@ def demo(
     ] = False,
 ) -> None:
     """Run the bundled example on the sandbox, through two expiries."""
-    from pairwise_pipeline.steps.study import Study
+    from pairwise_pipeline.study.study import Study
 
     folder = folder or Path("studies" if "://" in _studies() else _studies(), "demo")
     example = {
@@ -64,8 +64,8 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, help="Port on 127.0.0.1.")] = 3000,
 ) -> None:
     """Start the Dagster UI and daemon on loopback."""
-    from pairwise_pipeline.cli.history import dagster_home
-    from pairwise_pipeline.steps.study import locate
+    from pairwise_pipeline.cli.dagster_instance import dagster_home
+    from pairwise_pipeline.study.study import locate
 
     root = locate(studies or _studies())
     if (root / "study.toml").exists():

@@ -11,16 +11,16 @@ import dagster as dg
 from dagster._core.errors import DagsterExecutionInterruptedError
 from filelock import FileLock
 
-from pairwise_pipeline.cli.history import dagster_home, held_open
+from pairwise_pipeline.cli.dagster_instance import dagster_home, held_open
 from pairwise_pipeline.definitions import pipeline
 from pairwise_pipeline.defs.resources import study_partitions
 from pairwise_pipeline.defs.runs import COMMAND_LINE_TAG, close_dead_runs, recent_runs
 from pairwise_pipeline.defs.sensors import EXPIRED_BATCH_TAG
 from pairwise_pipeline.errors import InputError, Stopped
-from pairwise_pipeline.ledger.tables import Phase
-from pairwise_pipeline.steps.owed import Owed, Task, owed
+from pairwise_pipeline.ledger.schema import Phase
+from pairwise_pipeline.policy.next_action import Owed, Task, owed
 from pairwise_pipeline.steps.poll import poll
-from pairwise_pipeline.steps.study import Study
+from pairwise_pipeline.study.study import Study
 
 # How long a failing provider is waited for: briefly if it has never answered, and otherwise for many polls.
 _PATIENCE_SECONDS, _PATIENCE_POLLS = 20, 30

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pairwise_pipeline.cli import demo, init, look, run, sandbox, score
+from pairwise_pipeline.cli import demo, init, read_only, run, sandbox, score
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.tuning import collect_garbage_seldom, tune_libraries
 
@@ -20,8 +20,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(demo.demo, init.init, look.estimate, run.pilot, run.run, look.status, run.retry, run.cancel),
-    *(score.score, look.traits, look.templates, demo.ui),
+    *(demo.demo, init.init, read_only.estimate, run.pilot, run.run, read_only.status, run.retry, run.cancel),
+    *(score.score, read_only.traits, read_only.templates, demo.ui),
 ):
     app.command()(command)
 app.command(context_settings=sandbox.CONTEXT_SETTINGS)(sandbox.sandbox)

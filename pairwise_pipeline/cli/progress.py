@@ -13,13 +13,13 @@ from rich.progress import (
     TimeElapsedColumn,
 )
 
-from pairwise_pipeline.cli.show import console, say
+from pairwise_pipeline.cli.output import console, say
 from pairwise_pipeline.ledger.database import Record
 from pairwise_pipeline.ledger.ledger import Ledger, LedgerError
-from pairwise_pipeline.ledger.tables import Phase
-from pairwise_pipeline.steps.room import dollars
-from pairwise_pipeline.steps.status import Status
-from pairwise_pipeline.steps.study import Study
+from pairwise_pipeline.ledger.schema import Phase
+from pairwise_pipeline.policy.capacity import dollars
+from pairwise_pipeline.results.status import Status
+from pairwise_pipeline.study.study import Study
 
 
 def _events(batch: Record, ids: dict[int, str]) -> Iterator[tuple[str, str | None]]:

@@ -8,7 +8,7 @@ from pairwise_pipeline.cli.options import Folder, NoWait, Yes
 from pairwise_pipeline.errors import InputError, Stopped
 
 if TYPE_CHECKING:
-    from pairwise_pipeline.steps.study import Study
+    from pairwise_pipeline.study.study import Study
 
 # A pilot asks first only if it might cost more than this.
 _PILOT_ASKS_ABOVE_USD = 1
@@ -31,9 +31,9 @@ def _take_in(study: "Study") -> None:
 
 
 def _agree_to_start(study: "Study", yes: bool) -> None:
-    from pairwise_pipeline.cli import show
-    from pairwise_pipeline.steps.room import Room
-    from pairwise_pipeline.steps.status import estimate
+    from pairwise_pipeline.cli import output
+    from pairwise_pipeline.policy.capacity import Room
+    from pairwise_pipeline.results.status import estimate
 
     # A new judge voids a pilot's answers, so that edit is only rehearsed until the person agrees.
     rehearsal = bool(study.judge_changes(study.ledger.study().judge))
@@ -45,21 +45,21 @@ def _agree_to_start(study: "Study", yes: bool) -> None:
             return
         _ = study.provider  # A missing key is reported before the question.
         shortfall = None if started or ahead.fits_budget else Room(study, snapshot).shortfall
-    show.estimate(ahead)
+    output.estimate(ahead)
     if shortfall:
         raise Stopped(f"{shortfall} Nothing was sent.")
     _confirm("Start the study?", yes or started)
-    show.say()
+    output.say()
     if rehearsal:
         _take_in(study)
 
 
 def _drive(study: "Study", wait: bool, retry: dict[str, bool] | None = None) -> None:
-    from pairwise_pipeline.cli import show
+    from pairwise_pipeline.cli import output
     from pairwise_pipeline.cli.driver import driving
     from pairwise_pipeline.cli.progress import watching
-    from pairwise_pipeline.steps.status import status
-    from pairwise_pipeline.steps.study import Study
+    from pairwise_pipeline.results.status import status
+    from pairwise_pipeline.study.study import Study
 
     with driving(study) as driver, watching(study, status(study)):
         if retry:
@@ -68,17 +68,17 @@ def _drive(study: "Study", wait: bool, retry: dict[str, bool] | None = None) -> 
         driver.follow(wait)
     with Study(study.folder) as study:
         now = status(study)
-        show.say()
-        show.status(now, batches=False)
+        output.say()
+        output.status(now, batches=False)
         if now.state != "running":
-            show.ranking(study)
+            output.ranking(study)
     if now.state not in ("complete", "running"):
         raise typer.Exit(3)
 
 
 def run(folder: Folder, yes: Yes = False, no_wait: NoWait = False) -> None:
     """Drive a study to its end. Running it again resumes."""
-    from pairwise_pipeline.steps.study import Study
+    from pairwise_pipeline.study.study import Study
 
     with Study(folder) as study:
         _agree_to_start(study, yes)
@@ -92,10 +92,10 @@ def retry(
     no_wait: NoWait = False,
 ) -> None:
     """Send the gaps again, then carry on as run does."""
-    from pairwise_pipeline.cli import show
+    from pairwise_pipeline.cli import output
+    from pairwise_pipeline.policy.capacity import dollars
     from pairwise_pipeline.steps.control import preview_retry
-    from pairwise_pipeline.steps.room import dollars
-    from pairwise_pipeline.steps.study import Study
+    from pairwise_pipeline.study.study import Study
 
     with Study(folder) as study:
         if not study.ledger.study().started_at or study.judge_changes(study.ledger.study().judge):
@@ -105,14 +105,14 @@ def retry(
         _take_in(study)
         ahead = preview_retry(study, live)
         if ahead.lost_batches:
-            show.say(
+            output.say(
                 f"{ahead.lost_batches} missing batches will be given up, and may be paid for twice.",
                 "yellow",
             )
         extra = f", {dollars(ahead.extra_usd)} more than in a batch" if ahead.extra_usd else ""
         how = "asked live" if live else "sent again"
-        show.say(f"{ahead.gaps:,} gaps will be {how}, for about {dollars(ahead.gaps_usd)}{extra}.")
-        show.say(f"Finishing the whole study is expected to cost {dollars(ahead.finish_usd)}.")
+        output.say(f"{ahead.gaps:,} gaps will be {how}, for about {dollars(ahead.gaps_usd)}{extra}.")
+        output.say(f"Finishing the whole study is expected to cost {dollars(ahead.finish_usd)}.")
         if live and not ahead.fits_budget:
             raise Stopped("The budget does not cover that. Raise budget_usd, or retry without --live.")
         _confirm("Go ahead?", yes or not (ahead.resumes or ahead.finish_usd))
@@ -121,11 +121,11 @@ def retry(
 
 def cancel(folder: Folder) -> None:
     """Cancel open batches, keep their answers and pause."""
-    from pairwise_pipeline.cli import show
+    from pairwise_pipeline.cli import output
+    from pairwise_pipeline.policy.next_action import uncancelled
+    from pairwise_pipeline.results.status import status
     from pairwise_pipeline.steps import control
-    from pairwise_pipeline.steps.owed import uncancelled
-    from pairwise_pipeline.steps.status import status
-    from pairwise_pipeline.steps.study import Study
+    from pairwise_pipeline.study.study import Study
 
     try:
         opened = Study(folder)
@@ -145,9 +145,9 @@ def cancel(folder: Folder) -> None:
                 driver.launch("cancel_batches", batch_status={"cancel": True})
                 driver.follow(wait=False)
         now = status(study)
-    show.status(now)
+    output.status(now)
     if now.in_flight:
-        show.say("The provider is still cancelling. `pairwise run` collects the answers, and sends nothing.")
+        output.say("The provider is still cancelling. `pairwise run` collects the answers and sends nothing.")
 
 
 def pilot(
@@ -156,12 +156,12 @@ def pilot(
     yes: Yes = False,
 ) -> None:
     """Try a few pairs live before starting. The study reuses the answers."""
-    from pairwise_pipeline.cli import show
+    from pairwise_pipeline.cli import output
+    from pairwise_pipeline.policy.capacity import dollars
+    from pairwise_pipeline.results.status import estimate
     from pairwise_pipeline.steps import pilot as steps
     from pairwise_pipeline.steps.recover import recover
-    from pairwise_pipeline.steps.room import dollars
-    from pairwise_pipeline.steps.status import estimate
-    from pairwise_pipeline.steps.study import Study
+    from pairwise_pipeline.study.study import Study
 
     with Study(folder) as study, study.ledger.lock():
         recover(study)
@@ -170,14 +170,14 @@ def pilot(
             _take_in(study)
             _ = study.provider
             requests, high_usd = steps.choose_pilot(study, pairs)
-        show.say(f"Asking {requests} requests live, for at most about {dollars(high_usd)}.")
+        output.say(f"Asking {requests} requests live, for at most about {dollars(high_usd)}.")
         _confirm("Go ahead?", yes or high_usd <= _PILOT_ASKS_ABOVE_USD)
         _take_in(study)
         steps.choose_pilot(study, pairs)
         steps.run_pilot(study)
         tried = steps.pilot_results(study)
-        show.pilot(tried)
-        show.estimate(estimate(study))
+        output.pilot(tried)
+        output.estimate(estimate(study))
     if not tried.parsed:
         raise Stopped(
             "No answer held a verdict (see above). A small model may need structured_output = true."

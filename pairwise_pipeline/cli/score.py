@@ -44,8 +44,8 @@ def score(
 ) -> None:
     """Score judgments made elsewhere. Prints CSV, and a summary on standard error. Sends nothing."""
     from pairwise_pipeline.frames.scores import DisconnectedWarning, fit_scores
-    from pairwise_pipeline.report.tables import csv_bytes
-    from pairwise_pipeline.study.tables import read_table
+    from pairwise_pipeline.readers.tables import read_table
+    from pairwise_pipeline.results.table_files import csv_bytes
 
     warnings.simplefilter("ignore", DisconnectedWarning)  # The summary says the same.
     scores = fit_scores(

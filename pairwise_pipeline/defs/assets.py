@@ -9,16 +9,16 @@ import dagster as dg
 
 from pairwise_pipeline.defs import metadata as show
 from pairwise_pipeline.defs.resources import Studies, study_partitions
-from pairwise_pipeline.ledger.tables import State
+from pairwise_pipeline.ledger.schema import State
 from pairwise_pipeline.report.checks import run_checks
+from pairwise_pipeline.results.publish import publish
+from pairwise_pipeline.results.status import estimate, status
 from pairwise_pipeline.steps.control import cancel, reopen_gaps
 from pairwise_pipeline.steps.ingest import collect
 from pairwise_pipeline.steps.intake import take_samples
 from pairwise_pipeline.steps.pairing import plan_round
 from pairwise_pipeline.steps.poll import poll
-from pairwise_pipeline.steps.publish import publish
 from pairwise_pipeline.steps.send import send, start
-from pairwise_pipeline.steps.status import estimate, status
 
 GROUP = "pairwise"
 Context = dg.AssetExecutionContext

@@ -8,7 +8,7 @@ from pairwise_pipeline.defs import assets
 from pairwise_pipeline.defs.metadata import progress
 from pairwise_pipeline.defs.resources import Studies, study_partitions
 from pairwise_pipeline.report.checks import CHECKS, run_checks
-from pairwise_pipeline.steps.publish import publish
+from pairwise_pipeline.results.publish import publish
 
 WARN = dg.AssetCheckSeverity.WARN
 _SAMPLES_SHOWN = 50

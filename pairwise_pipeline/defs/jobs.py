@@ -5,7 +5,7 @@ from typing import Any
 import dagster as dg
 
 from pairwise_pipeline.defs import assets as a
-from pairwise_pipeline.steps.owed import Task
+from pairwise_pipeline.policy.next_action import Task
 
 
 def _job(name: str, description: str, selection: Any, **config: dg.Config) -> Any:

@@ -6,9 +6,9 @@ from typing import Any
 import dagster as dg
 import pyarrow.parquet as pq
 
-from pairwise_pipeline.ledger.tables import State
-from pairwise_pipeline.steps.status import Status
-from pairwise_pipeline.steps.study import Study
+from pairwise_pipeline.ledger.schema import State
+from pairwise_pipeline.results.status import Status
+from pairwise_pipeline.study.study import Study
 
 Metadata = dict[str, Any]
 PREVIEW_ROWS = 10

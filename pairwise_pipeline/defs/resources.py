@@ -8,8 +8,8 @@ from upath import UPath
 
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger import database
-from pairwise_pipeline.steps.study import HOME, Study, locate
 from pairwise_pipeline.study.settings import check_name
+from pairwise_pipeline.study.study import HOME, Study, locate
 from pairwise_pipeline.tuning import collect_garbage_seldom
 
 study_partitions = dg.DynamicPartitionsDefinition(name="studies")

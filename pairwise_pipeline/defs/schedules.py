@@ -4,8 +4,8 @@ import dagster as dg
 
 from pairwise_pipeline.defs import jobs
 from pairwise_pipeline.defs.resources import Studies, study_partitions
-from pairwise_pipeline.steps.owed import barred
-from pairwise_pipeline.steps.study import Study
+from pairwise_pipeline.policy.next_action import barred
+from pairwise_pipeline.study.study import Study
 
 
 @dg.schedule(job=jobs.run_study, cron_schedule="0 6 * * *", default_status=dg.DefaultScheduleStatus.STOPPED)

@@ -13,12 +13,12 @@ from pairwise_pipeline.defs.metadata import batch_table
 from pairwise_pipeline.defs.resources import Studies, study_partitions
 from pairwise_pipeline.defs.runs import close_dead_runs, reason_to_wait, recent_runs
 from pairwise_pipeline.errors import InputError, Stopped
-from pairwise_pipeline.ledger.tables import Phase
-from pairwise_pipeline.steps.owed import Owed, Task, owed
+from pairwise_pipeline.ledger.schema import Phase
+from pairwise_pipeline.policy.next_action import Owed, Task, owed
+from pairwise_pipeline.results.status import batch_rows
 from pairwise_pipeline.steps.poll import poll
-from pairwise_pipeline.steps.status import batch_rows
-from pairwise_pipeline.steps.study import Study
 from pairwise_pipeline.study.settings import check_name
+from pairwise_pipeline.study.study import Study
 
 EXPIRED_BATCH_TAG = "pairwise/expired_batch"
 # Dagster ends a tick after 60 seconds, and a poll that has just begun may take another 20.

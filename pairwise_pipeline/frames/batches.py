@@ -15,8 +15,6 @@ import pyarrow.compute as pc
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.judge.answers import Answer, missing, one_per_request, read_answers
-from pairwise_pipeline.judge.controls import Controls, check_text
 from pairwise_pipeline.judge.prompts import TEMPLATES, Trait
 from pairwise_pipeline.judge.requests import (
     MOST_BYTES_PER_FILE,
@@ -24,7 +22,9 @@ from pairwise_pipeline.judge.requests import (
     RequestFormat,
     custom_ids,
 )
-from pairwise_pipeline.report.tables import replacing
+from pairwise_pipeline.providers.openai.answers import Answer, missing, one_per_request, read_answers
+from pairwise_pipeline.providers.openai.controls import Controls, check_text
+from pairwise_pipeline.results.table_files import replacing
 
 AnyPath = str | os.PathLike[str] | UPath
 _LINE = ["custom_id", "method", "url", "body"]

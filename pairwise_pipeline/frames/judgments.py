@@ -8,8 +8,8 @@ import pandas as pd
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.frames.layouts import Layout, find_layout
 from pairwise_pipeline.ranking.model import Bools, Floats, Ints
-from pairwise_pipeline.study.columns import NO_SCORE
-from pairwise_pipeline.study.files import quoted, setting
+from pairwise_pipeline.readers.columns import NO_SCORE
+from pairwise_pipeline.readers.files import quoted, setting
 
 MAX_JUDGMENTS = 20_000_000
 """Win counts become one judgment each, so a stray large number must not exhaust the memory."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields, replace
 import pandas as pd
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.study.columns import find_column
-from pairwise_pipeline.study.files import listed, quoted, setting
+from pairwise_pipeline.readers.columns import find_column
+from pairwise_pipeline.readers.files import listed, quoted, setting
 
 SIDES = [
     ("ID1", "ID2"),

@@ -12,8 +12,8 @@ from pairwise_pipeline.ranking import ep
 from pairwise_pipeline.ranking.model import Fit, Ints
 from pairwise_pipeline.ranking.plan import Design, Kind, total_requests
 from pairwise_pipeline.ranking.rounds import next_round
-from pairwise_pipeline.study.columns import find_column
-from pairwise_pipeline.study.files import listed, quoted
+from pairwise_pipeline.readers.columns import find_column
+from pairwise_pipeline.readers.files import listed, quoted
 
 
 def sample_pairs(

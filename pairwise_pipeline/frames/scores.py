@@ -15,8 +15,8 @@ from pairwise_pipeline.ranking import ep, mle
 from pairwise_pipeline.ranking.graph import appearances, totals
 from pairwise_pipeline.ranking.model import Z_95, Fit, Floats, Ints
 from pairwise_pipeline.ranking.ranks import ranks
-from pairwise_pipeline.study.columns import NO_SCORE
-from pairwise_pipeline.study.files import listed, quoted
+from pairwise_pipeline.readers.columns import NO_SCORE
+from pairwise_pipeline.readers.files import listed, quoted
 
 WITHOUT_POSITION = "position=False (--no-position)"
 

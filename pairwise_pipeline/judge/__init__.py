@@ -1,1 +1,1 @@
-"""OpenAI's dialect: prompts, requests, model rules, answers, prices and the client."""
+"""Prompts, verdicts and prices, for any provider."""

@@ -8,8 +8,8 @@ from uuid import uuid4
 
 from msgspec.json import decode, encode
 
-from pairwise_pipeline.judge.controls import URLS, Controls, check_text
 from pairwise_pipeline.judge.prompts import Trait, set_prompt_template, split_template
+from pairwise_pipeline.providers.openai.controls import URLS, Controls, check_text
 
 MOST_REQUESTS_PER_FILE = 50_000
 MOST_BYTES_PER_FILE = 200_000_000

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pairwise_pipeline.ledger.database import Database, Record
-from pairwise_pipeline.ledger.tables import answers, batches
+from pairwise_pipeline.ledger.schema import answers, batches
 
 c = batches.c
 _SAMPLED_ANSWERS = 5000

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.ledger.tables import REVISION
+from pairwise_pipeline.ledger.schema import REVISION
 
 # A row, with its columns as attributes.
 Record = Any

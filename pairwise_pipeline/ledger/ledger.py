@@ -12,7 +12,7 @@ from pairwise_pipeline.ledger.database import Database, Record
 from pairwise_pipeline.ledger.requests import Requests
 from pairwise_pipeline.ledger.results import Results
 from pairwise_pipeline.ledger.samples import Samples
-from pairwise_pipeline.ledger.tables import UNSETTLED, outputs, rounds, study, troubles
+from pairwise_pipeline.ledger.schema import UNSETTLED, outputs, rounds, study, troubles
 
 # What a ledger raises when its disk is full or its server is away.
 LedgerError = sa.exc.OperationalError

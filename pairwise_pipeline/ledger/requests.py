@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from pairwise_pipeline.ledger.database import Database, Record, among, chunks
-from pairwise_pipeline.ledger.tables import State, answers, batches, requests
+from pairwise_pipeline.ledger.schema import State, answers, batches, requests
 
 c = requests.c
 # A request counts while its two texts and its judge are the study's own.

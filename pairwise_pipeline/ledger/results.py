@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from pairwise_pipeline.ledger.database import Database
 from pairwise_pipeline.ledger.requests import IS_GAP
-from pairwise_pipeline.ledger.tables import TOKENS, State, answers, requests
+from pairwise_pipeline.ledger.schema import TOKENS, State, answers, requests
 
 r, a = requests.c, answers.c
 Stretch = dict[str, tuple[Any, ...]]

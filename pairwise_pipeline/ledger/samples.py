@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from pairwise_pipeline.ledger.database import Database, Record, among
-from pairwise_pipeline.ledger.tables import requests, samples, texts
+from pairwise_pipeline.ledger.schema import requests, samples, texts
 
 
 class Sample(NamedTuple):

@@ -1,1 +1,1 @@
-"""What each asset does, and what a study owes next."""
+"""What each asset does."""

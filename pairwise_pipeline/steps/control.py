@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from pairwise_pipeline.ledger.tables import UNSETTLED, Phase, State
-from pairwise_pipeline.steps.forecast import forecast, lane_loads, loads_ahead
+from pairwise_pipeline.ledger.schema import UNSETTLED, Phase, State
+from pairwise_pipeline.policy.capacity import Room
+from pairwise_pipeline.policy.forecast import forecast, lane_loads, loads_ahead
 from pairwise_pipeline.steps.ingest import collect, ingest
+from pairwise_pipeline.steps.outcomes import CANCELLED_MESSAGE, close
 from pairwise_pipeline.steps.poll import poll
 from pairwise_pipeline.steps.recover import recover
-from pairwise_pipeline.steps.room import Room
-from pairwise_pipeline.steps.settle import CANCELLED_MESSAGE, close
-from pairwise_pipeline.steps.study import Study
+from pairwise_pipeline.study.study import Study
 
 
 def cancel(study: Study) -> None:

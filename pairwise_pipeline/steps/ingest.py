@@ -5,16 +5,23 @@ from collections.abc import Iterator
 
 from upath import UPath
 
-from pairwise_pipeline.judge.answers import CANCELLED, EXPIRED, Answer, missing, one_per_request, read_answers
-from pairwise_pipeline.judge.faults import ProviderError
 from pairwise_pipeline.ledger.database import Record
-from pairwise_pipeline.ledger.tables import Phase
-from pairwise_pipeline.report.tables import replacing
+from pairwise_pipeline.ledger.schema import Phase
+from pairwise_pipeline.policy.backoff import attempting
+from pairwise_pipeline.providers.openai.answers import (
+    CANCELLED,
+    EXPIRED,
+    Answer,
+    missing,
+    one_per_request,
+    read_answers,
+)
+from pairwise_pipeline.providers.openai.faults import ProviderError
+from pairwise_pipeline.results.table_files import replacing
+from pairwise_pipeline.steps.outcomes import close, refuse, settle
 from pairwise_pipeline.steps.poll import not_found
 from pairwise_pipeline.steps.recover import clean, recover
-from pairwise_pipeline.steps.settle import close, refuse, settle
-from pairwise_pipeline.steps.study import Study
-from pairwise_pipeline.steps.trouble import attempting
+from pairwise_pipeline.study.study import Study
 
 
 def collect(study: Study) -> None:

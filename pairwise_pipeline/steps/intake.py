@@ -13,17 +13,17 @@ from pairwise_pipeline.judge.requests import escape
 from pairwise_pipeline.judge.verdicts import verdicts_in
 from pairwise_pipeline.ledger.database import Record
 from pairwise_pipeline.ledger.samples import Sample
+from pairwise_pipeline.policy.next_action import changed_judge_message
 from pairwise_pipeline.ranking.graph import pair_keys
 from pairwise_pipeline.ranking.plan import request_counts, total_requests
 from pairwise_pipeline.ranking.rounds import with_reversed
-from pairwise_pipeline.steps.owed import changed_judge_message
+from pairwise_pipeline.readers.limits import check_study_size
+from pairwise_pipeline.readers.pair_file import read_pairs
+from pairwise_pipeline.readers.paths import address
+from pairwise_pipeline.readers.samples import read_samples, source_digest
 from pairwise_pipeline.steps.pairing import Pairs, add_requests, design_of, load_pairs
 from pairwise_pipeline.steps.recover import release_dead_claims
-from pairwise_pipeline.steps.study import Study, digest
-from pairwise_pipeline.study.limits import check_study_size
-from pairwise_pipeline.study.pair_file import read_pairs
-from pairwise_pipeline.study.paths import address
-from pairwise_pipeline.study.samples import read_samples, source_digest
+from pairwise_pipeline.study.study import Study, digest
 
 
 def take_samples(study: Study) -> None:

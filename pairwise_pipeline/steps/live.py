@@ -9,11 +9,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any
 
-from pairwise_pipeline.judge.answers import Answer
-from pairwise_pipeline.judge.faults import ProviderError
 from pairwise_pipeline.ledger.database import Record
-from pairwise_pipeline.steps.settle import close, settle
-from pairwise_pipeline.steps.study import Study
+from pairwise_pipeline.providers.openai.answers import Answer
+from pairwise_pipeline.providers.openai.faults import ProviderError
+from pairwise_pipeline.steps.outcomes import close, settle
+from pairwise_pipeline.study.study import Study
 
 # The server is busy, and nothing is wrong with the request.
 _BUSY = (429, 502, 503)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from pairwise_pipeline.judge.requests import custom_ids
-from pairwise_pipeline.ledger.tables import State
+from pairwise_pipeline.ledger.schema import State
+from pairwise_pipeline.policy.next_action import require_same_judge
 from pairwise_pipeline.ranking import ep
 from pairwise_pipeline.ranking.model import Fit, Floats, Ints
 from pairwise_pipeline.ranking.plan import Design
 from pairwise_pipeline.ranking.rounds import next_round
-from pairwise_pipeline.steps.owed import require_same_judge
-from pairwise_pipeline.steps.study import Study
+from pairwise_pipeline.study.study import Study
 
 
 @dataclass(frozen=True)

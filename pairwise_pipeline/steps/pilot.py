@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from pairwise_pipeline.errors import InputError, Stopped
-from pairwise_pipeline.ledger.tables import State
-from pairwise_pipeline.steps.forecast import Load, forecast
+from pairwise_pipeline.ledger.schema import State
+from pairwise_pipeline.policy.backoff import attempting
+from pairwise_pipeline.policy.capacity import Room
+from pairwise_pipeline.policy.forecast import Load, forecast
 from pairwise_pipeline.steps.intake import take_samples
 from pairwise_pipeline.steps.pairing import add_requests, load_pairs, plan_round
-from pairwise_pipeline.steps.room import Room
 from pairwise_pipeline.steps.send import require_same_server, ship
-from pairwise_pipeline.steps.study import Study
-from pairwise_pipeline.steps.trouble import attempting
+from pairwise_pipeline.study.study import Study
 
 PILOT_ROUND = 0
 

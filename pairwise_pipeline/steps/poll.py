@@ -6,15 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from pairwise_pipeline.judge.batches import RemoteBatch
-from pairwise_pipeline.judge.faults import ProviderError
 from pairwise_pipeline.ledger.database import Record, chunks
-from pairwise_pipeline.ledger.tables import Phase
-from pairwise_pipeline.steps.study import Study
-from pairwise_pipeline.steps.trouble import attempting, backing_off
+from pairwise_pipeline.ledger.schema import Phase
+from pairwise_pipeline.policy.backoff import attempting, backing_off
+from pairwise_pipeline.providers.openai.batches import RemoteBatch
+from pairwise_pipeline.providers.openai.faults import ProviderError
+from pairwise_pipeline.study.study import Study
 
 if TYPE_CHECKING:
-    from pairwise_pipeline.judge.client import Provider
+    from pairwise_pipeline.providers.openai.client import Provider
 
 _AT_ONCE = 8
 

@@ -2,15 +2,15 @@
 
 import time
 
-from pairwise_pipeline.judge.batches import RemoteBatch
 from pairwise_pipeline.ledger.database import Record
-from pairwise_pipeline.ledger.tables import Phase
-from pairwise_pipeline.steps.forecast import batch_load, forecast
+from pairwise_pipeline.ledger.schema import Phase
+from pairwise_pipeline.policy.backoff import attempting
+from pairwise_pipeline.policy.forecast import batch_load, forecast
+from pairwise_pipeline.policy.next_action import is_watched
+from pairwise_pipeline.providers.openai.batches import RemoteBatch
 from pairwise_pipeline.steps.live import close_group
-from pairwise_pipeline.steps.owed import is_watched
 from pairwise_pipeline.steps.poll import not_found, open_fields
-from pairwise_pipeline.steps.study import Study
-from pairwise_pipeline.steps.trouble import attempting
+from pairwise_pipeline.study.study import Study
 
 
 def upload_name(batch: Record) -> str:

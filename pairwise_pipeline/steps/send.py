@@ -4,20 +4,20 @@ import time
 from uuid import uuid4
 
 from pairwise_pipeline.errors import Stopped
-from pairwise_pipeline.judge.batches import FILE_TOO_LARGE, refusal_of
-from pairwise_pipeline.judge.faults import ProviderError
 from pairwise_pipeline.ledger.database import Record
 from pairwise_pipeline.ledger.ledger import Snapshot
 from pairwise_pipeline.ledger.requests import Unsent
-from pairwise_pipeline.ledger.tables import Phase, State
+from pairwise_pipeline.ledger.schema import Phase, State
+from pairwise_pipeline.policy.backoff import attempting
+from pairwise_pipeline.policy.capacity import Room, Shipment, dollars
+from pairwise_pipeline.policy.next_action import barred, require_same_judge
+from pairwise_pipeline.providers.openai.batches import FILE_TOO_LARGE, refusal_of
+from pairwise_pipeline.providers.openai.faults import ProviderError
 from pairwise_pipeline.steps.live import ask_live
-from pairwise_pipeline.steps.owed import barred, require_same_judge
+from pairwise_pipeline.steps.outcomes import refuse
 from pairwise_pipeline.steps.poll import open_fields
 from pairwise_pipeline.steps.recover import abandon, upload_name
-from pairwise_pipeline.steps.room import Room, Shipment, dollars
-from pairwise_pipeline.steps.settle import refuse
-from pairwise_pipeline.steps.study import Study, digest
-from pairwise_pipeline.steps.trouble import attempting
+from pairwise_pipeline.study.study import Study, digest
 
 
 def start(study: Study) -> None:

@@ -1,1 +1,1 @@
-"""A study's own files: study.toml and the samples."""
+"""The settings of a study, and the open study."""

@@ -8,11 +8,11 @@ from upath import UPath
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.prompts import TRAITS
-from pairwise_pipeline.study.columns import numeric_columns
-from pairwise_pipeline.study.documents import list_documents
-from pairwise_pipeline.study.files import listed, quoted
-from pairwise_pipeline.study.paths import address
-from pairwise_pipeline.study.samples import read_samples, source_digest
+from pairwise_pipeline.readers.columns import numeric_columns
+from pairwise_pipeline.readers.documents import list_documents
+from pairwise_pipeline.readers.files import listed, quoted
+from pairwise_pipeline.readers.paths import address
+from pairwise_pipeline.readers.samples import read_samples, source_digest
 from pairwise_pipeline.study.settings import LimitSettings, PairSettings, check_name
 
 STUDY_TOML = """\

@@ -13,7 +13,7 @@ from upath import UPath
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.prompts import Trait, trait_description
 from pairwise_pipeline.judge.requests import MOST_BYTES_PER_FILE, MOST_REQUESTS_PER_FILE
-from pairwise_pipeline.study.paths import address
+from pairwise_pipeline.readers.paths import address
 
 Text = Annotated[str, Field(pattern=r"\S")]
 

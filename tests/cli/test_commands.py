@@ -220,7 +220,7 @@ def test_the_packaged_dagster_settings_are_the_repositorys():
     [
         ("from pairwise_pipeline import *", "dagster openai"),
         ("import pairwise_pipeline.cli.main", "dagster openai numpy pydantic sqlalchemy"),
-        ("import pairwise_pipeline.cli.show", "dagster openai numpy alembic"),
+        ("import pairwise_pipeline.cli.output", "dagster openai numpy alembic"),
     ],
 )
 def test_light_uses_leave_heavy_libraries_unloaded(code, unwanted):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from upath import UPath
 
-from pairwise_pipeline.steps.study import locate
+from pairwise_pipeline.study.study import locate
 from tests.daemon import ROOT, Webserver, free_port, running, until
 from tests.support import Lab, cli, essays
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from pairwise_pipeline.cli.history import dagster_home, held_open
+from pairwise_pipeline.cli.dagster_instance import dagster_home, held_open
 from pairwise_pipeline.definitions import pipeline
 
 

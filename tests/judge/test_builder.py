@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pairwise_pipeline import build_openai_batch_requests, write_openai_batch_file
-from pairwise_pipeline.judge.controls import Controls
 from pairwise_pipeline.judge.prompts import TEMPLATES, Trait
 from pairwise_pipeline.judge.requests import RequestFormat, escape
+from pairwise_pipeline.providers.openai.controls import Controls
 
 PAIRS = pd.DataFrame(
     {"ID1": ["S1", "S2"], "text1": ["one", "two"], "ID2": ["S2", "S3"], "text2": ["two", "three"]}

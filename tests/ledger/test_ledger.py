@@ -7,7 +7,7 @@ from alembic.migration import MigrationContext
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.ledger import tables
+from pairwise_pipeline.ledger import schema
 from pairwise_pipeline.ledger.ledger import Ledger
 
 
@@ -30,8 +30,8 @@ def other(home, ledger):
 
 def test_the_migrations_build_the_tables_that_the_code_uses(ledger):
     context = MigrationContext.configure(ledger._connection)
-    assert context.get_current_revision() == tables.REVISION
-    assert compare_metadata(context, tables.metadata) == []
+    assert context.get_current_revision() == schema.REVISION
+    assert compare_metadata(context, schema.metadata) == []
 
 
 def test_a_ledger_from_a_newer_release_is_refused_untouched(home, ledger):

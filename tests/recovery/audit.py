@@ -5,7 +5,7 @@ from collections import Counter
 
 import sqlalchemy as sa
 
-from pairwise_pipeline.ledger.tables import State, answers, batches, requests, texts
+from pairwise_pipeline.ledger.schema import State, answers, batches, requests, texts
 from pairwise_pipeline.sandbox.judge import digest
 
 

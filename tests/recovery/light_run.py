@@ -9,13 +9,13 @@ import alembic.command  # noqa: F401
 import genai_prices.data  # noqa: F401
 import openai.resources  # noqa: F401
 
-import pairwise_pipeline.judge.client
+import pairwise_pipeline.providers.openai.client
 import tests.support  # noqa: F401
 from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.ledger.ledger import LedgerError
 
 # The imports above and this are done once, in the process that children fork from.
-pairwise_pipeline.judge.client._ssl_context()
+pairwise_pipeline.providers.openai.client._ssl_context()
 
 
 def run(lab, environment, file_limit):

@@ -11,17 +11,17 @@ import pyarrow as pa
 import pytest
 import time_machine
 
-from pairwise_pipeline.judge import client
+from pairwise_pipeline.policy.next_action import Task, owed
+from pairwise_pipeline.providers.openai import client
+from pairwise_pipeline.results.result_tables import gaps_table, judgments_table, scores_table
+from pairwise_pipeline.results.status import estimate, status
 from pairwise_pipeline.sandbox.api import Sandbox
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.transport import Transport
 from pairwise_pipeline.steps import control, live, pilot
 from pairwise_pipeline.steps.intake import take_samples
-from pairwise_pipeline.steps.owed import Task, owed
 from pairwise_pipeline.steps.poll import poll
 from pairwise_pipeline.steps.recover import recover
-from pairwise_pipeline.steps.status import estimate, status
-from pairwise_pipeline.steps.tables import gaps_table, judgments_table, scores_table
 from tests.support import KEY, Lab, do
 
 # Listed prices depend on the date.

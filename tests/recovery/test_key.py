@@ -6,7 +6,7 @@ import logging
 import pytest
 
 from pairwise_pipeline.errors import InputError, Stopped
-from pairwise_pipeline.ledger.tables import metadata
+from pairwise_pipeline.ledger.schema import metadata
 from pairwise_pipeline.sandbox import answers, batches
 from pairwise_pipeline.sandbox.wire import ApiError
 from tests.recovery.rig import ASKS, CREATE, UPLOAD

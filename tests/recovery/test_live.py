@@ -10,7 +10,7 @@ import pytest
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.sandbox.wire import Reply, rate_limit, server_error
 from pairwise_pipeline.steps import control
-from pairwise_pipeline.steps.study import Study
+from pairwise_pipeline.study.study import Study
 from tests.recovery.rig import ASKS, HOUR
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from pairwise_pipeline.steps.owed import owed
+from pairwise_pipeline.policy.next_action import owed
 from tests.recovery.rig import HOUR
 from tests.support import KEY, essays
 

@@ -19,12 +19,12 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.database import Database
+from pairwise_pipeline.policy.next_action import Task
 from pairwise_pipeline.sandbox.answers import SHARES
 from pairwise_pipeline.sandbox.faults import COUNTED, Faults
 from pairwise_pipeline.steps import control
-from pairwise_pipeline.steps.owed import Task
 from pairwise_pipeline.steps.poll import poll
-from pairwise_pipeline.steps.study import Study
+from pairwise_pipeline.study.study import Study
 from tests.recovery.audit import Audit
 from tests.recovery.rig import ASKS, CREATE, HOUR, rigged
 from tests.support import do, essays

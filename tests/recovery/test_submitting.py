@@ -3,9 +3,9 @@
 import pytest
 
 from pairwise_pipeline.errors import Stopped
+from pairwise_pipeline.policy.next_action import Task, owed
 from pairwise_pipeline.sandbox.batches import ACCEPTED, REFUSED
 from pairwise_pipeline.sandbox.wire import ApiError
-from pairwise_pipeline.steps.owed import Task, owed
 from tests.recovery.rig import CREATE, HOUR, UPLOAD
 from tests.support import KEY, essays
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pairwise_pipeline.steps import publish
+from pairwise_pipeline.results import publish
 from tests.support import Lab, essays
 
 HOSTILE = "</script></pre></title></svg><img src=x onerror=alert(1)><!--\"'&amp;{{7*7}}"

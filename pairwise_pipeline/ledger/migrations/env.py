@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from pairwise_pipeline.ledger.tables import metadata
+from pairwise_pipeline.ledger.schema import metadata
 
 context.configure(context.config.attributes["connection"], target_metadata=metadata, render_as_batch=True)
 context.run_migrations()

@@ -1,0 +1,175 @@
+"""Terminal output. Markup is off, so that users' text stays text."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.table import Table
+
+from pairwise_pipeline.policy.capacity import dollars
+from pairwise_pipeline.report.checks import run_checks
+from pairwise_pipeline.results.status import Estimate, Status
+from pairwise_pipeline.study.study import Study
+
+if TYPE_CHECKING:
+    from pairwise_pipeline.steps.pilot import Pilot
+
+console = Console(markup=False, highlight=False, emoji=False)
+SIMULATED = "SIMULATED: the sandbox judges this study. No model is asked and nothing is billed."
+_BATCHES_SHOWN, _RANKS_SHOWN = 12, 10
+
+
+def _plain(value: Any) -> str:
+    """Control characters would be commands to the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "�", "" if value is None else str(value))
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    console.print(_plain(text), style=style, soft_wrap=True)
+
+
+def as_json(value: Any, **more: Any) -> None:
+    print(json.dumps(asdict(value) | more, indent=2))
+
+
+def _table(headers: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    table = Table(*headers, box=None, header_style="bold", show_header=any(headers))
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*map(_plain, row))
+    console.print(table)
+
+
+def estimate(ahead: Estimate) -> None:
+    if ahead.simulated:
+        say(SIMULATED, "yellow")
+    say(f"{ahead.study}: {ahead.samples:,} samples", "bold")
+    live = f", {ahead.live_requests:,} of them live" if ahead.live_requests else ""
+    rows = [
+        ("Requests", f"{ahead.requests:,}{live}"),
+        ("Rounds", ahead.rounds),
+        ("Batches", f"{ahead.batches:,}, each of which can take a day" if ahead.batches else 0),
+        ("Tokens", f"{ahead.input_tokens:,} in, {ahead.output_tokens:,} out"),
+        ("Cost", f"{dollars(ahead.expected_usd)} expected, {dollars(ahead.high_usd)} high"),
+        ("Budget", f"{dollars(ahead.budget_usd)}, of which {dollars(ahead.spent_usd)} is spent"),
+    ]
+    if ahead.live_extra_per_100_usd is not None:
+        rows.append(
+            ("Stragglers", f"{dollars(ahead.live_extra_per_100_usd)} extra for each 100 that go live")
+        )
+    _table(["", ""], rows)
+    say(ahead.assumption, "dim")
+
+
+def _batches(batches: list[dict[str, Any]]) -> None:
+    """Numbered, because two ids do not fit on a line."""
+    number, shown = {batch["batch_id"]: n for n, batch in enumerate(batches, 1)}, batches[-_BATCHES_SHOWN:]
+    say(f"\nThe last {len(shown)} of {len(batches):,} batches:" if len(shown) < len(batches) else "")
+    _table(
+        ["#", "batch", "status", "retry of", "answered"],
+        (
+            (
+                number[batch["batch_id"]],
+                batch["batch_id"],
+                batch["status"],
+                number.get(batch["retry_of"]),
+                f"{batch['answered']}/{batch['requests']}"
+                if batch["ingested"]
+                else f"{batch['progress']:.0%}",
+            )
+            for batch in shown
+        ),
+    )
+
+
+def status(now: Status, batches: bool = True) -> None:
+    if now.simulated:
+        say(SIMULATED, "yellow")
+    say(f"{now.study}: {now.state.replace('_', ' ')}", "bold")
+    later = f" ({now.unpaired:,} for later rounds)" if now.unpaired and now.round else ""
+    rows = [
+        ("Answered", f"{now.answered:,} of {now.planned:,}"),
+        ("Not yet", f"{now.in_flight:,} in flight, {now.waiting:,} waiting{later}, {now.gaps:,} gaps"),
+        *(("Gaps", f"{gap['requests']:,} {gap['reason']}: {gap['message']}") for gap in now.gap_reasons),
+        ("Spent", f"{dollars(now.spent_usd)} of {dollars(now.budget_usd)}"),
+        ("To finish", dollars(now.cost_to_finish_usd)),
+    ]
+    if now.unconfirmed_usd:
+        rows.append(
+            ("Unconfirmed", f"up to {dollars(now.unconfirmed_usd)} for answers whose usage never arrived")
+        )
+    if now.saved_by_retrying_gaps_usd:
+        rows.append(("Saved", f"{dollars(now.saved_by_retrying_gaps_usd)} by resending only the gaps"))
+    if now.spared_requests:
+        spared = f"{now.spared_requests:,} requests ({dollars(now.spared_usd)})"
+        rows.append(("Saved", f"{spared} by stopping at the target reliability"))
+    _table(["", ""], rows)
+    if batches and now.batches:
+        _batches(now.batches)
+    for warning in now.warnings:
+        say(warning, "yellow")
+    if now.state != "complete":
+        say(f"Next: {now.next_step}")
+
+
+def ranking(study: Study) -> None:
+    from pairwise_pipeline.results.publish import read_result
+
+    written = study.ledger.outputs().get("scores")
+    if not (written and written.summary["judgments"]):
+        return
+    scores = read_result(study, "scores")
+    top = [row for row in scores.slice(0, _RANKS_SHOWN).to_pylist() if row["rank"]]
+    say(
+        f"\nThe top {len(top)} of {scores.num_rows:,}, reliability {written.summary['reliability']:z.2f}:",
+        "bold",
+    )
+    _table(
+        ["rank", "ID", "score", "95% interval", "wins"],
+        (
+            (
+                r["rank"],
+                r["ID"],
+                f"{r['score']:z.2f}",
+                f"{r['lower']:z.2f} to {r['upper']:z.2f}",
+                f"{r['wins']} of {r['comparisons']}",
+            )
+            for r in top
+        ),
+    )
+    for finding in run_checks(written.summary).values():
+        if not finding.passed:
+            say(f"Check: {finding.message} {', '.join(finding.samples[:10])}", "yellow")
+    say(f"\nReport: {study.results / 'report.html'}")
+
+
+def pilot(tried: "Pilot") -> None:
+    def said(answer: dict[str, Any]) -> str:
+        return " ".join(" ".join(filter(None, (answer["problem"], answer["content"]))).split())[:300]
+
+    _table(
+        ["first", "second", "winner", "answer"],
+        ((a["ID1"], a["ID2"], a["better_id"], said(a)) for a in tried.answers),
+    )
+    count = max(len(tried.answers), 1)
+    say()
+    _table(
+        ["", ""],
+        [
+            ("Parsed", f"{tried.parsed} of {len(tried.answers)} answers ({tried.parsed / count:.0%})"),
+            (
+                "Consistent",
+                f"{tried.consistent} of {tried.pairs_in_both_orders} pairs answered in both orders",
+            ),
+            (
+                "Tokens",
+                f"{tried.input_tokens / count:,.0f} in, {tried.output_tokens / count:,.0f} out, per answer",
+            ),
+            ("Cost", dollars(tried.cost_usd)),
+        ],
+    )
+    say()

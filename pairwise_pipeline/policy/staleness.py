@@ -1,0 +1,38 @@
+"""When a result file is out of date."""
+
+import time
+
+from pairwise_pipeline.ledger.ledger import Snapshot
+from pairwise_pipeline.ledger.schema import State
+from pairwise_pipeline.study.study import Study, digest
+
+OUTPUTS = ("gaps", "judgments", "scores", "report")
+_SMALL_STUDY = 20_000
+_LEAST_SECONDS_BETWEEN = 10
+_JUDGMENTS_PER_SECOND = 1000
+
+
+def edition(study: Study, snapshot: Snapshot, name: str, state: str) -> str:
+    """A digest of all that the file is made from."""
+    record = snapshot.study
+    answers = (record.source, record.judge, snapshot.counts[State.ANSWERED], snapshot.spent_usd)
+    if name in ("judgments", "scores"):
+        return digest(answers)
+    phases = [batch.phase for batch in snapshot.batches]
+    settings = study.name, study.settings.model_dump()
+    return digest(answers, state, phases, snapshot.counts, record.unpaired, settings)
+
+
+def is_due(study: Study, snapshot: Snapshot, name: str, state: str, moving: bool, eager: bool) -> bool:
+    """Final results are always written. Provisional ones are spaced out, the more so the larger they are.
+
+    `eager` is for a run that has started anyway, where a small file is not worth putting off.
+    """
+    written, answered = snapshot.outputs.get(name), snapshot.counts[State.ANSWERED]
+    if written is None:
+        return True
+    if written.edition == edition(study, snapshot, name, state):
+        return False
+    if not moving or (eager and (name == "gaps" or answered < _SMALL_STUDY)):
+        return True
+    return bool(time.time() > written.written_at + _LEAST_SECONDS_BETWEEN + answered / _JUDGMENTS_PER_SECOND)

@@ -1,0 +1,1 @@
+"""OpenAI, and the servers that copy its API."""

@@ -1,0 +1,144 @@
+"""The request controls: checked, and turned into the fields of a request body."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.providers.openai.models import rule_for
+
+URLS = {"chat.completions": "/v1/chat/completions", "responses": "/v1/responses"}
+FEWEST_OUTPUT_TOKENS = 16
+MOST_OUTPUT_TOKENS = 2**31 - 1
+
+_VERDICT_SCHEMA = {
+    "name": "verdict",
+    "strict": True,
+    "schema": {
+        "type": "object",
+        "properties": {"better_sample": {"type": "string", "enum": ["SAMPLE_1", "SAMPLE_2"]}},
+        "required": ["better_sample"],
+        "additionalProperties": False,
+    },
+}
+
+
+def check_text(name: str, value: object) -> None:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be a string, not {value!r}.")
+    if not value.strip():
+        raise InputError(f"{name} is blank. Give it a value.")
+
+
+def _check_number(name: str, value: Any, low: int, high: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    if not low <= float(value) <= high:
+        raise InputError(f"{name} is {value}. Give a number from {low} to {high:,}.")
+
+
+@dataclass(frozen=True)
+class Controls:
+    model: str
+    endpoint: str = "chat.completions"
+    temperature: float | None = None
+    top_p: float | None = None
+    logprobs: bool | None = None
+    reasoning: str | None = None
+    include_thoughts: bool = False
+    store: bool | None = None
+    max_output_tokens: int | None = None
+    prompt_caching: str | None = None
+    structured_output: bool = False
+    # Servers other than OpenAI's and Azure's know the cap on chat by its older name, max_tokens.
+    chat_cap_field: str = "max_completion_tokens"
+
+    def __post_init__(self) -> None:
+        check_text("model", self.model)
+        self._check_caching()
+        if not isinstance(self.endpoint, str) or self.endpoint not in URLS:
+            raise InputError(f'endpoint is {self.endpoint!r}. Use "chat.completions" or "responses".')
+        for name in ("logprobs", "store", "include_thoughts"):
+            value = getattr(self, name)
+            if not isinstance(value, bool) and (value is not None or name == "include_thoughts"):
+                raise TypeError(f"{name} must be True or False, not {value!r}.")
+        if self.reasoning is not None:
+            check_text("reasoning", self.reasoning)
+        if self.temperature is not None:
+            _check_number("temperature", self.temperature, 0, 2)
+        if self.top_p is not None:
+            _check_number("top_p", self.top_p, 0, 1)
+        if (cap := self.max_output_tokens) is not None:
+            _check_number("max_output_tokens", cap, FEWEST_OUTPUT_TOKENS, MOST_OUTPUT_TOKENS)
+            if cap != int(cap):
+                raise InputError(f"max_output_tokens is {cap}. Give a whole number.")
+        self._check_sampling()
+
+    def _check_caching(self) -> None:
+        policy, caching = self.prompt_caching, rule_for(self.model).caching
+        if policy is not None and (not isinstance(policy, str) or policy not in ("disabled", "implicit")):
+            raise InputError(f'prompt_caching is {policy!r}. Use "disabled" or "implicit", or leave it out.')
+        if caching == "unknown" and policy != "implicit":
+            raise InputError(
+                f'"{self.model}" is not on the list of models whose prompt caching is known. Check the '
+                'name, or accept the provider\'s caching with prompt_caching = "implicit".'
+            )
+        if caching == "legacy" and policy == "disabled":
+            raise InputError(f"{self.model} cannot switch prompt caching off. Leave prompt_caching out.")
+
+    def _check_sampling(self) -> None:
+        given = [name for name in ("temperature", "top_p", "logprobs") if getattr(self, name) is not None]
+        if given and rule_for(self.model).reasons and self.effort not in (None, "none"):
+            raise InputError(
+                f'{self.model} takes no {" or ".join(given)} while its reasoning is "{self.effort}". '
+                "Leave that out, or use a model and an effort without reasoning."
+            )
+
+    @property
+    def on_chat(self) -> bool:
+        return self.endpoint == "chat.completions"
+
+    @property
+    def effort(self) -> str | None:
+        rule = rule_for(self.model)
+        if self.reasoning is None and self.include_thoughts and not self.on_chat:
+            return rule.effort_for_thoughts
+        return rule.lowest_effort if self.reasoning == "none" else self.reasoning
+
+    @property
+    def caching_off(self) -> bool:
+        return rule_for(self.model).caching == "switchable" and self.prompt_caching != "implicit"
+
+    @property
+    def why_no_thoughts(self) -> str | None:
+        """Set when thoughts were asked for and the request cannot bring them."""
+        if self.include_thoughts and self.on_chat:
+            return 'include_thoughts has no effect on chat.completions. Use endpoint = "responses".'
+        if self.include_thoughts and self.effort is None:
+            return f"include_thoughts has no effect on {self.model} unless reasoning is given too."
+        return None
+
+    def fields(self) -> dict[str, Any]:
+        """Every field of the body but the model and the prompt. What is unset is absent, never null."""
+        fields: dict[str, Any] = {
+            "temperature": None if self.temperature is None else float(self.temperature),
+            "top_p": None if self.top_p is None else float(self.top_p),
+        }
+        cap = self.max_output_tokens and int(self.max_output_tokens)
+        if self.on_chat:
+            fields |= {"logprobs": self.logprobs, "reasoning_effort": self.effort, self.chat_cap_field: cap}
+            if self.structured_output:
+                fields["response_format"] = {"type": "json_schema", "json_schema": _VERDICT_SCHEMA}
+        else:
+            fields["max_output_tokens"] = cap
+            if self.logprobs:
+                fields["include"] = ["message.output_text.logprobs"]
+            if self.effort:
+                summary = {"summary": "auto"} if self.include_thoughts else {}
+                fields["reasoning"] = {"effort": self.effort, **summary}
+            if self.structured_output:
+                fields["text"] = {"format": {"type": "json_schema", **_VERDICT_SCHEMA}}
+        fields["store"] = self.store
+        if self.caching_off:
+            fields["prompt_cache_options"] = {"mode": "explicit"}
+        return {name: value for name, value in fields.items() if value is not None}

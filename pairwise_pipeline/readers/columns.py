@@ -1,0 +1,149 @@
+"""Which column of a table is which."""
+
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.readers.files import listed, quoted, setting
+
+TEXT_WORDS = {"text", "essay", "excerpt", "passage", "response", "answer", "writing", "content", "body"}
+ID_WORDS = {"id", "identifier"}
+NO_SCORE = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "."]
+
+# A column of writing is at least this many times as long as any other, or it has a rival.
+PROSE_RATIO = 3
+# Shorter than this, a cell is a label; longer, a header is probably somebody's writing.
+PROSE_CHARACTERS = 30
+
+
+def find_column(name: str, table: pd.DataFrame, wanted: str, fix: str) -> str:
+    """The header that means `wanted`, whatever its case and spacing."""
+    matches = [wanted] if wanted in table else [c for c in table.columns if _key(c) == _key(wanted)]
+    if len(matches) != 1:
+        raise InputError(
+            f"{name} has {'more than one' if matches else 'no'} column {quoted(wanted)}. "
+            f"Its columns are {listed(map(quoted, table.columns), 30)}. {fix}"
+        )
+    return matches[0]
+
+
+def sample_columns(
+    name: str,
+    table: pd.DataFrame,
+    id_column: str | None,
+    text_column: str | None,
+    reference_column: str | None,
+) -> tuple[str, str, str | None]:
+    """The headers of the IDs, texts and reference: as given or, for the first two, as is beyond doubt."""
+    given = {"id_column": id_column, "text_column": text_column, "reference_column": reference_column}
+    ids, texts, reference = (
+        find_column(name, table, wanted, f"Set {setting(option)} to one of them.") if wanted else None
+        for option, wanted in given.items()
+    )
+    taken = [column for column in (ids, texts, reference) if column]
+    if len(set(taken)) < len(taken):
+        raise InputError(f"{name}: {listed(key for key in given if given[key])} must name different columns.")
+    free = table.drop(columns=taken)
+    if len(free.columns) < (ids is None) + (texts is None):
+        raise InputError(
+            f"{name} needs a column of IDs and a column of texts, but has only "
+            f"{listed(map(quoted, table.columns))}. Add what is missing, or set {setting('delimiter')}."
+        )
+    texts = texts or _only(name, "text_column", "the texts", _text_candidates(free), free)
+    free = free.drop(columns=texts, errors="ignore")
+    if ids is None:
+        candidates = _id_candidates(free, table.columns[0])
+        if text_column is None and not _named(candidates, ID_WORDS):
+            _check_header(name, texts, candidates)
+        ids = _only(name, "id_column", "the IDs", candidates, free)
+    return ids, texts, reference
+
+
+def _only(name: str, option: str, role: str, candidates: list[str], table: pd.DataFrame) -> str:
+    if len(candidates) != 1:
+        raise InputError(
+            f"{name}: it is unclear which column holds {role}. The candidates are "
+            f"{listed(map(quoted, candidates or table.columns))}. Choose one with {setting(option)}."
+        )
+    return candidates[0]
+
+
+def _key(header: str) -> str:
+    return re.sub(r"[\s_.\-]", "", header).casefold()
+
+
+def _named(headers: Iterable[str], words: set[str]) -> list[str]:
+    """The headers whose last word is one of these, as in `student_id` and `EssayText`."""
+    return [h for h in headers if re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])", h)[-1].casefold() in words]
+
+
+def _text_candidates(table: pd.DataFrame) -> list[str]:
+    if exact := [column for column in table.columns if _key(column) == "text"]:
+        return exact
+    others = table.columns.difference(_named(table.columns, ID_WORDS), sort=False)
+    lengths = {column: table[column].str.len().mean() for column in others}
+    least = max(max(lengths.values(), default=0) / PROSE_RATIO, PROSE_CHARACTERS)
+    named = _named(others, TEXT_WORDS)
+    # A short answer beside a long question is a candidate by its name, and the question by its length.
+    return [column for column in others if column in named or lengths[column] > least]
+
+
+def _id_candidates(table: pd.DataFrame, first: str) -> list[str]:
+    if exact := [column for column in table.columns if _key(column) == "id"]:
+        return exact
+    unique = [column for column in table.columns if table[column].is_unique]
+    named = _named(table.columns, ID_WORDS)
+    if named:
+        return [column for column in named if column in unique] or named
+    # Without a telling name, only the first column is taken on trust: marks can be unique too.
+    return unique if len(unique) > 1 or unique == [first] else []
+
+
+def _check_header(name: str, texts: str, id_candidates: list[str]) -> None:
+    """With no familiar name to go by, make sure that the first sample is not serving as the header."""
+    numbered = any(character.isdigit() for header in id_candidates[:1] for character in header)
+    if numbered or len(texts) > PROSE_CHARACTERS or len(texts.split()) > 2 or texts.endswith((".", "!")):
+        raise InputError(
+            f"{name}: the first row, with {quoted(texts)}, looks like a sample, not column names. Add a row "
+            f"of names above the data, such as ID and text; or set {setting('header_row')}; or, if that is "
+            f"the column's name, give it as {setting('text_column')}."
+        )
+
+
+def numbers(name: str, cells: pd.Series) -> pd.Series:
+    """People's scores as floats, with a decimal point or comma, and NaN where there is none."""
+    typed = cells.str.strip().str.replace("−", "-")
+    typed = typed[~typed.str.lower().isin(NO_SCORE)]
+    plain = typed.str.replace(",", ".")
+    wrong = ~plain.str.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
+    if wrong.any():
+        raise _bad_number(name, typed[wrong], "which is not a plain number. Write it like 3.5 or 3,5")
+    commas, points = (typed[typed.str.contains(mark)] for mark in (",", r"\."))
+    # 1,250 is settled by a 3,5 elsewhere in the column; 1.250 is in doubt only beside a decimal comma.
+    for marked in (commas, points) if len(commas) else ():
+        if len(marked) and marked.str.fullmatch(r"[+-]?[1-9][0-9]{0,2}[,.][0-9]{3}").all():
+            raise _bad_number(
+                name, marked, "which could be decimals or thousands. Write it like 1.25 or 1250"
+            )
+    return plain.astype(float).reindex(cells.index)
+
+
+def _bad_number(name: str, cells: pd.Series, fault: str) -> InputError:
+    return InputError(
+        f"{name}: row {cells.index[0]} has {quoted(cells.iloc[0])} under {quoted(str(cells.name))}, {fault}, "
+        f"leave it blank, or change {setting('reference_column')}."
+    )
+
+
+def numeric_columns(table: pd.DataFrame) -> list[str]:
+    """The columns that could serve as the reference."""
+    found = []
+    for column in table.columns:
+        try:
+            if numbers("", table[column]).nunique() > 1:
+                found.append(column)
+        except InputError:
+            continue
+    return found

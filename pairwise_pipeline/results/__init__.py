@@ -1,0 +1,1 @@
+"""What a study has to show: its status, its tables and their files."""

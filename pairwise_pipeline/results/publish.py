@@ -1,0 +1,120 @@
+"""Writing the result files that are out of date."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pairwise_pipeline.policy.capacity import dollars
+from pairwise_pipeline.policy.next_action import owed
+from pairwise_pipeline.policy.staleness import edition, is_due
+from pairwise_pipeline.report.checks import Summary
+from pairwise_pipeline.report.findings import Findings
+from pairwise_pipeline.report.page import render
+from pairwise_pipeline.results.result_tables import batches_table, gaps_table, judgments_table, scores_table
+from pairwise_pipeline.results.status import Status, status
+from pairwise_pipeline.results.table_files import read_chunks, write_atomically, write_table
+from pairwise_pipeline.study.study import Study, digest
+
+FILES = {
+    "gaps": ("gaps.csv", "gaps.parquet", "batches.csv", "batches.parquet"),
+    "judgments": ("judgments.csv", "judgments.parquet"),
+    "scores": ("scores.csv", "scores.parquet"),
+    "report": ("report.html",),
+}
+
+
+def publish(study: Study, *names: str) -> tuple[Status, Summary]:
+    """Bring these outputs up to date. Returns the study's status, and the last one's summary."""
+    snapshot, summary = study.snapshot(), {}
+    outlook = owed(study, snapshot)
+    now = status(study, snapshot, outlook)
+    for name in names:
+        present = all((study.results / file).exists() for file in FILES[name])
+        if present and not is_due(study, snapshot, name, outlook.state, outlook.moving, eager=True):
+            summary = snapshot.outputs[name].summary
+        else:
+            summary = _WRITERS[name](study, now)
+            study.ledger.note_output(name, edition(study, snapshot, name, outlook.state), summary)
+    return now, summary
+
+
+def _gaps(study: Study, now: Status) -> Summary:
+    write_table(study.results, "gaps", gaps_table(study, now))
+    write_table(study.results, "batches", [batches_table(now)])
+    return {}
+
+
+def _judgments(study: Study, now: Status) -> Summary:
+    write_table(study.results, "judgments", judgments_table(study, now.simulated))
+    ids = read_result(study, "judgments", ["custom_id"])["custom_id"]
+    return {"rows": len(ids), "distinct_ids": len(ids.unique())}
+
+
+def _scores(study: Study, now: Status) -> Summary:
+    table, summary = scores_table(study, now.simulated)
+    write_table(study.results, "scores", [table])
+    if summary["judgments"]:
+        study.ledger.note_round(now.round, summary["judgments"], summary["reliability"])
+    return summary
+
+
+def read_result(study: Study, name: str, columns: list[str] | None = None) -> pa.Table:
+    with (study.results / f"{name}.parquet").open("rb") as file:
+        # An Arrow thread that lets go of a Python file late can abort the process as it exits.
+        return pq.ParquetFile(file, pre_buffer=False).read(columns, use_threads=False)
+
+
+def _report(study: Study, now: Status) -> Summary:
+    ledger = study.ledger
+    ids, keys, lengths = ledger.samples.current("length")
+    texts = ledger.samples.texts(keys) if study.settings.report.include_texts else None
+    findings = Findings(
+        status=asdict(now),
+        summary=ledger.outputs()["scores"].summary,
+        scores=read_result(study, "scores").to_pandas(),
+        lengths=dict(zip(ids, lengths, strict=True)),
+        judgments=read_result(study, "judgments", ["ID1", "ID2", "better_sample", "round", "model"]),
+        reasons=lambda: read_chunks(study.results / "judgments.parquet", ["content", "thoughts"]),
+        gaps=read_result(study, "gaps"),
+        rounds=[row._asdict() for row in ledger.rounds() if min(now.round, 1) <= row.round <= now.round],
+        methods=_methods(study),
+        texts={id_: texts[key] for id_, key in zip(ids, keys, strict=True)} if texts else None,
+        dollars=dollars,
+    )
+    page = render(findings)
+    write_atomically(study.results / "report.html", page)
+    return {"bytes": len(page)}
+
+
+def _methods(study: Study) -> dict[str, Any]:
+    """The report is made to be shared, so folders, addresses and anything about keys stay out."""
+    record, settings = study.ledger.study(), study.settings.model_dump()
+    ids, _, digests = study.ledger.samples.current("digest")
+    judge, pairs = dict(record.judge or study.judge), dict(record.design or settings["pairs"])
+    trait = {"name": judge.pop("trait name"), "description": judge.pop("trait description")}
+    template, pairs_digest = judge.pop("template"), pairs.pop("pairs", None)
+    for section in (settings["samples"], pairs):
+        section["path"] = section["path"] and (study.folder / section["path"]).name
+    return {
+        "settings": {
+            "samples": settings["samples"],
+            "trait": trait,
+            "judge": settings["judge"] | judge | {"base_url": None, "api_key_env": None},
+            "pairs": pairs,
+            "limits": {
+                k: settings["limits"][k] for k in ("budget_usd", "max_attempts", "live_after_attempts")
+            },
+            "sandbox": settings["sandbox"] | {"required_key": None},
+        },
+        "template": template,
+        "own_server": bool(settings["judge"]["base_url"]),
+        "samples_digest": digest(ids, digests),
+        "pairs_digest": pairs_digest,
+        "versions": {name: version(name) for name in ("pairwise-pipeline", "numpy", "scipy")},
+    }
+
+
+_WRITERS = {"gaps": _gaps, "judgments": _judgments, "scores": _scores, "report": _report}

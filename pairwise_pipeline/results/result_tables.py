@@ -1,0 +1,151 @@
+"""The result tables, built from the ledger."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pairwise_pipeline.frames.scores import score_table
+from pairwise_pipeline.ledger.results import Stretch
+from pairwise_pipeline.ledger.schema import TOKENS, State
+from pairwise_pipeline.ranking.diagnostics import diagnose
+from pairwise_pipeline.report.checks import Summary
+from pairwise_pipeline.results.status import BATCH_COUNTS, BATCH_TIMES, Status
+from pairwise_pipeline.steps.pairing import load_pairs, positions
+from pairwise_pipeline.study.study import Study
+
+_TEXT, _WHOLE, _REAL, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
+_BATCHES = pa.schema(
+    {
+        **dict.fromkeys(("batch_id", "status", "retry_of"), _TEXT),
+        **dict.fromkeys(BATCH_COUNTS, _WHOLE),
+        **dict.fromkeys(BATCH_TIMES, _TEXT),
+        **dict.fromkeys(TOKENS, _WHOLE),
+        **{"cost_usd": _REAL, "round": _WHOLE, "route": _TEXT, "error": _TEXT, "simulated": _FLAG},
+    }
+)
+
+
+class _Names:
+    """Turns the ledger's keys into the IDs that users know."""
+
+    def __init__(self, study: Study) -> None:
+        self._ledger, self._batches = study.ledger, study.ledger.batches.all()
+        self._batch_place = positions([batch.key for batch in self._batches])
+
+    @cached_property
+    def _ids(self) -> pa.Array:
+        """By key. It is read late, as most tables of gaps are empty."""
+        ids, keys = self._ledger.samples.current()
+        return pa.array(ids, _TEXT).take(positions(keys))
+
+    def sample(self, keys: Any) -> pa.Array:
+        return self._ids.take(np.asarray(keys, np.int64)) if len(keys) else pa.array([], _TEXT)
+
+    def batch(self, keys: Any, column: str = "batch_id") -> pa.Array:
+        values = pa.array([getattr(batch, column) for batch in self._batches], _TEXT)
+        return values.take(self._batch_place[np.asarray(keys, np.int64)])
+
+
+def _parts(stretches: Iterator[dict[str, Any]], simulated: bool) -> Iterator[pa.Table]:
+    for table in map(pa.table, stretches):
+        yield table.append_column("simulated", pa.repeat(simulated, table.num_rows))
+
+
+def judgments_table(study: Study, simulated: bool) -> Iterator[pa.Table]:
+    names = _Names(study)
+
+    def columns(rows: Stretch) -> dict[str, Any]:
+        first, second, verdict, batch = (
+            np.array(rows[n], np.int64) for n in ("first", "second", "verdict", "batch")
+        )
+        return {
+            "custom_id": pa.array(rows["custom_id"], _TEXT),
+            "ID1": names.sample(first),
+            "ID2": names.sample(second),
+            "better_sample": pa.array(["SAMPLE_1", "SAMPLE_2"]).take(verdict - 1),
+            "better_id": names.sample(np.where(verdict == 1, first, second)),
+            "round": pa.array(rows["round"], _WHOLE),
+            "batch_id": names.batch(batch),
+            "attempt": pa.array(rows["attempts"], _WHOLE),
+            **{name: pa.array(rows[name], _TEXT) for name in ("model", "content", "thoughts")},
+            "probability": pa.array(rows["probability"], _REAL),
+            **{name: pa.array(rows[name], _WHOLE) for name in TOKENS},
+            "cost_usd": pa.array(rows["cost_usd"], _REAL),
+            "route": names.batch(batch, "route"),
+        }
+
+    return _parts(map(columns, study.ledger.results.judgments()), simulated)
+
+
+def gaps_table(study: Study, status: Status) -> Iterator[pa.Table]:
+    names = _Names(study)
+    steps = {
+        State.RETRY: "Will be sent again." if status.state == "running" else status.next_step,
+        State.GAP: "Given up on. Put the cause right, then use `pairwise retry`.",
+    }
+
+    def columns(rows: Stretch) -> dict[str, Any]:
+        return {
+            "custom_id": pa.array(rows["custom_id"], _TEXT),
+            "ID1": names.sample(rows["first"]),
+            "ID2": names.sample(rows["second"]),
+            **{name: pa.array(rows[name], _TEXT) for name in ("reason", "message")},
+            "attempts": pa.array(rows["attempts"], _WHOLE),
+            "next_step": pa.array([steps[state] for state in rows["state"]], _TEXT),
+            "batch_id": names.batch(rows["failed_in"]),
+        }
+
+    return _parts(map(columns, study.ledger.results.gaps()), status.simulated)
+
+
+def batches_table(status: Status) -> pa.Table:
+    return pa.Table.from_pylist(status.batches, _BATCHES)
+
+
+def scores_table(study: Study, simulated: bool) -> tuple[pd.DataFrame, Summary]:
+    """The table, and what the checks and the report need to know of the fit."""
+    record, pairs = study.ledger.study(), load_pairs(study)
+    ids, _, lengths, tagged, references, others = study.ledger.samples.current(
+        "length", "holds_verdict", "reference", "others"
+    )
+    fit, judgments = pairs.fit(), pairs.judgments
+    table = score_table(pairs.ids, fit, *judgments)
+    extra = pd.DataFrame(msgspec.json.decode(f"[{','.join(others)}]"), columns=record.other_columns)
+    if record.reference_column:
+        extra[record.reference_column] = np.array(references, float)
+    ours = [*table, "simulated"]
+    renamed = {name: _free_name(name, [*ours, *extra]) for name in extra if name in ours}
+    table = table.join(extra.rename(columns=renamed)).assign(simulated=simulated)
+    if not len(judgments[0]):
+        return table[:0], {"judgments": 0, "samples": len(ids)}
+
+    # Later adaptive rounds pair close rivals, whose reversals would understate the judge's consistency.
+    random_pair = pairs.round[pairs.verdict > 0] <= 1 if record.design["design"] == "adaptive" else None
+    found = diagnose(
+        fit,
+        *judgments,
+        random_pair=random_pair,
+        lengths=np.array(lengths),
+        reference=np.array(references, float),
+    )
+    return table, {
+        **asdict(found),
+        "judgments": len(judgments[0]),
+        "samples": len(ids),
+        "reliability": float(fit.reliability),
+        "converged": bool(fit.converged),
+        "misfits": [ids[misfit.sample] for misfit in found.misfits],
+        "hold_verdict": [ids[at] for at in np.flatnonzero(tagged)],
+        "unjudged": [ids[at] for at in np.flatnonzero(fit.component == 0)[:100]],
+        "reference_column": renamed.get(record.reference_column, record.reference_column),
+    }
+
+
+def _free_name(name: Any, taken: list[Any]) -> str:
+    return _free_name(f"{name}_sample", taken) if name in taken else name
