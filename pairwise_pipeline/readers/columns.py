@@ -18,9 +18,17 @@ PROSE_RATIO = 3
 PROSE_CHARACTERS = 30
 
 
+def matching_columns(table: pd.DataFrame, wanted: str) -> list[str]:
+    """The headers that mean `wanted`, whatever their case and spacing."""
+    headers = list(table.columns)
+    return [h for h in headers if h == wanted] or [h for h in headers if _key(h) == _key(wanted)]
+
+
 def find_column(name: str, table: pd.DataFrame, wanted: str, fix: str) -> str:
-    """The header that means `wanted`, whatever its case and spacing."""
-    matches = [wanted] if wanted in table else [c for c in table.columns if _key(c) == _key(wanted)]
+    """The one header that means `wanted`. A header may repeat, as long as nothing asks for it."""
+    matches = matching_columns(table, wanted)
+    if len(matches) > 1 and len(set(matches)) == 1:
+        raise InputError(f"{name} has more than one column {quoted(matches[0])}. Give each its own name.")
     if len(matches) != 1:
         raise InputError(
             f"{name} has {'more than one' if matches else 'no'} column {quoted(wanted)}. "

@@ -1,37 +1,17 @@
 """Workbooks, Parquet and JSON Lines, whose cells have types, read as the text that a person would see."""
 
-import datetime
 import io
 import json
 from collections.abc import Iterator
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.readers.cells import cell_text, column_text
 from pairwise_pipeline.readers.files import check_unpacked_size, listed, open_text, parsing, quoted, setting
 from pairwise_pipeline.readers.limits import MAX_TABLE_BYTES, MAX_WORKBOOK_BYTES, check_bytes
-
-
-def cell_text(value: object) -> str:
-    match value:
-        case str():
-            return value
-        case None:
-            return ""
-        case bool():
-            return str(value).upper()
-        case float() if value.is_integer():
-            return str(int(value))
-        case datetime.datetime() if value.time() == datetime.time():
-            return str(value.date())
-        case CellError():
-            return value.value
-        case list() | dict():
-            return json.dumps(value, ensure_ascii=False, default=str)
-    return str(value)
 
 
 def workbook_rows(name: str, data: bytes, sheet: str | None) -> Iterator[list[str]]:
@@ -76,22 +56,7 @@ def parquet_table(name: str, data: bytes) -> pa.Table:
             if isinstance(index, dict) and index["name"] not in (None, *table.column_names):
                 numbers = pa.array(range(index["start"], index["stop"], index["step"])[: len(table) + 1])
                 table = table.add_column(0, str(index["name"]), numbers)
-        return pa.table([_column_text(column) for column in table.columns], names=table.column_names)
-
-
-def _column_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_nested(column.type) or pa.types.is_timestamp(column.type):
-        return pa.chunked_array([map(cell_text, column.to_pylist())], pa.large_string())
-    text = column.cast(pa.large_string())
-    if pa.types.is_boolean(column.type):
-        text = pc.utf8_upper(text)
-    if pa.types.is_floating(column.type):
-        # Arrow would write the whole number 12345678901 as 1.2345678901e+10.
-        number = column.cast(pa.float64())
-        whole = pc.and_(pc.equal(pc.floor(number), number), pc.less(pc.abs(number), 2.0**53))
-        digits = pc.if_else(whole, number, None).cast(pa.int64()).cast(pa.large_string())
-        text = pc.if_else(pc.is_nan(number), None, pc.coalesce(digits, text))
-    return text.fill_null("")
+        return pa.table([column_text(column) for column in table.columns], names=table.column_names)
 
 
 def json_lines_table(name: str, data: bytes, encoding: str | None) -> tuple[pa.Table, list[int]]:
