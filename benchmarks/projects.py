@@ -1,0 +1,117 @@
+"""Whether the statistics of whole projects are true: siblings, leaderboards and several judges.
+
+    python -m benchmarks.projects [agreement] [panel] [leaderboard] [judges] [speed] [--studies 200]
+
+Everything is simulated and seeded. docs/projects.md explains the tables.
+"""
+
+import argparse
+
+import numpy as np
+from scipy.special import expit
+from scipy.stats import spearmanr
+
+from benchmarks.judges import run_study
+from benchmarks.measure import cpu_seconds
+from pairwise_pipeline.ranking.agreement import agreement, correlations, differences
+from pairwise_pipeline.ranking.panel import combine
+from pairwise_pipeline.ranking.plan import Design
+
+
+def table(*headers):
+    print(f"\n| {' | '.join(headers)} |\n{'|---' * len(headers)}|")
+
+
+def row(name, *values):
+    cells = (value if isinstance(value, str) else f"{value:.3f}" for value in values)
+    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def view(rng, quality, validity):
+    """What somebody sees whose opinion correlates `validity` with quality."""
+    return validity * quality + np.sqrt(1 - validity**2) * rng.normal(size=len(quality))
+
+
+def asker(rng, truth, position=0.5):
+    return lambda a, b: (rng.random(len(a)) < expit(truth[a] - truth[b] + position)).astype(float)
+
+
+def agreements(studies):
+    """People give one of five marks. Two judges are equally good, and a third is worse."""
+
+    def draw(rng, n, size):
+        quality, groups = rng.normal(size=n), np.arange(n) // size if size else None
+        marks = np.digitize(view(rng, quality, 0.8), [-1.3, -0.5, 0.5, 1.3]).astype(float)
+        return [view(rng, quality, validity) for validity in (0.9, 0.9, 0.75)], marks, groups
+
+    table(
+        "Marked samples", "Agreement covered", "Difference covered", "Equal judges parted", "Worse one found"
+    )
+    for n, size in ((15, 0), (40, 0), (300, 0), (300, 100), (40, 4), (400, 4)):
+        rng = np.random.default_rng([n, size])
+        judges, marks, groups = draw(rng, 600_000, size)
+        good, _, worse = (agreement(judge, marks, groups).value for judge in judges)
+        found = []
+        for _ in range(5 * studies):
+            judges, marks, groups = draw(rng, n, size)
+            one = agreement(judges[0], marks, groups)
+            (equal,), (apart,) = (differences([judges[0], other], marks, groups) for other in judges[1:])
+            covered = one.lower <= good <= one.upper, apart.lower <= good - worse <= apart.upper
+            found.append([*covered, equal.p_value < 0.05, apart.p_value < 0.05])
+        row(f"{n} in groups of {size}" if size else n, *np.mean(found, axis=0))
+
+
+PANELS = {
+    "Good, and noisy (σ 4 and 0.7)": [(4, 1), (0.7, 1)],
+    "Good, and coin flips": [(4, 1), (0, 1)],
+    "Good, and noisy with its own taste (σ 1, validity 0.6)": [(4, 1), (1, 0.6)],
+    "Both with a taste (σ 3, 0.9; σ 1, 0.7)": [(3, 0.9), (1, 0.7)],
+    "Two alike (σ 3, 0.85)": [(3, 0.85), (3, 0.85)],
+    "Good, and sure but wrong (σ 4, 0.5)": [(4, 0.95), (4, 0.5)],
+    "The same, and a third (σ 2, 0.85)": [(4, 0.95), (4, 0.5), (2, 0.85)],
+}
+
+
+def panels(studies, n=300):
+    """Each judge is a spread and a validity, and runs a default study. The first is the best."""
+    table("Judges", "Best alone", "Plain mean", "Panel", "Panel, with 60 marked")
+    for name, judges in PANELS.items():
+        found = []
+        for seed in range(studies // 10):
+            rng = np.random.default_rng([seed, len(name)])
+            quality = rng.normal(size=n)
+            fits = [
+                run_study(Design(seed=seed + at), n, asker(rng, spread * view(rng, quality, validity)))[0]
+                for at, (spread, validity) in enumerate(judges)
+            ]
+            scores, errors = [fit.score for fit in fits], [fit.se for fit in fits]
+            marks = np.where(np.arange(n) < 60, view(rng, quality, 0.8), np.nan)
+            panel = [combine(scores, errors, people=people).score for people in (None, marks)]
+            mean = sum(score / score.std() for score in scores)
+            found.append([spearmanr(each, quality).statistic for each in (scores[0], mean, *panel)])
+        row(name, *(f"{value:.4f}" for value in np.mean(found, axis=0)))
+
+
+def speed(_):
+    table("Work", "CPU seconds")
+    rng = np.random.default_rng(0)
+    quality = rng.normal(size=100_000)
+    scores = [np.where(rng.random(100_000) < 0.01, np.nan, view(rng, quality, 0.9)) for _ in range(10)]
+    marks, errors = view(rng, quality, 0.8), np.full((10, 100_000), 0.3)
+
+    def compare():
+        correlations(scores), differences(scores, marks), combine(scores, errors, people=marks)
+        return [agreement(score, marks) for score in scores]
+
+    row("The statistics for ten studies of 100,000 marked samples", cpu_seconds(compare, 1))
+
+
+PARTS = {"agreement": agreements, "panel": panels, "speed": speed}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
+    parser.add_argument("--studies", type=int, default=200)
+    arguments = parser.parse_args()
+    for part in arguments.parts or PARTS:
+        PARTS[part](arguments.studies)
