@@ -1,1 +1,1 @@
-"""The result tables and the HTML page."""
+"""The HTML pages, and the checks that they open with."""

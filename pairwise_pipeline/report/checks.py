@@ -1,52 +1,95 @@
 """What needs attention in a set of scores, for the report, the terminal and Dagster's checks alike."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any
 
 Summary = dict[str, Any]
 RELIABLE = 0.7
 # Below this, more of the true differences between samples is missed than found.
 USABLE = 0.5
+FOLLOWS_LENGTH = 0.7
+SAMPLES_NAMED = 100
 _FEW_SAMPLES = 8
 _CONSISTENT = 0.7
 _NOTABLE_POSITION_EFFECT = 0.5
-FOLLOWS_LENGTH = 0.7
 _AGREES = 0.5
 
 
-class Finding(NamedTuple):
-    passed: bool
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    NOT_TESTED = "not tested"
+
+
+@dataclass(frozen=True)
+class Finding:
+    outcome: Outcome
     # Our own words and figures only. Samples' IDs go in `samples`, to be shown as plain text.
-    message: str
+    fact: str
+    advice: str = ""
     samples: tuple[str, ...] = ()
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome is Outcome.FAILED
+
+    @property
+    def message(self) -> str:
+        return f"{self.fact} {self.advice}".strip()
+
+    @property
+    def passed(self) -> bool:
+        return not self.failed
+
+    def _asdict(self) -> dict[str, Any]:
+        return {"passed": self.passed, "message": self.message, "samples": self.samples}
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._asdict().values())
+
+
+def finding(passed: Any, fact: str, advice: str, samples: Iterable[str] = ()) -> Finding:
+    """The advice is given only if the check failed."""
+    if passed:
+        return Finding(Outcome.PASSED, fact, samples=tuple(samples))
+    return Finding(Outcome.FAILED, fact, advice, tuple(samples))
+
+
+def untested(why: str) -> Finding:
+    return Finding(Outcome.NOT_TESTED, why)
 
 
 def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
-def _interval(estimate: dict[str, float], value: str = "value") -> str:
+def interval(estimate: Mapping[str, float], value: str = "value") -> str:
     return f"{estimate[value]:z.2f} (95% interval {estimate['lower']:z.2f} to {estimate['upper']:z.2f})"
+
+
+def _within(summary: Summary) -> str:
+    return ", within groups," if summary["components"]["count"] > 1 else ""
 
 
 def _p(test: dict[str, float]) -> str:
     return "p < 0.001" if test["p_value"] < 0.001 else f"p = {test['p_value']:.2g}"
 
 
-def _finding(passed: bool, fact: str, advice: str, samples: Any = ()) -> Finding:
-    return Finding(bool(passed), fact if passed else f"{fact} {advice}", tuple(samples))
-
-
 def reliable(summary: Summary) -> Finding:
     """The scores separate the samples well enough to rank them."""
     reliability, settled = summary["reliability"], summary["converged"]
     warning = "Do not use this ranking." if reliability < USABLE else "Much of this ranking may be chance."
-    samples, advice = summary["samples"], f"{warning} Raise comparisons_per_sample, or use a better judge."
+    samples, sizes = summary["samples"], summary["components"]["sizes"]
+    fields = sizes if summary.get("group_column") else [samples]
+    more = "Add judgments" if "method" in summary else "Raise comparisons_per_sample"
+    advice = f"{warning} {more}, or use a better judge."
     if samples < _FEW_SAMPLES:
         advice = "So few samples cannot show how reliable the judge is. Go by the intervals, or add samples."
-    elif summary["judgments"] >= samples * (samples - 1):
+    elif summary["judgments"] >= sum(size * (size - 1) for size in fields) and "method" not in summary:
         advice = f"{warning} Every pair is judged in both orders, so only a better judge can help."
-    return _finding(
+    return finding(
         reliability >= RELIABLE and settled,
         f"Reliability is {reliability:.2f}{'' if settled else ', and the fit did not settle'}.",
         advice,
@@ -54,33 +97,49 @@ def reliable(summary: Summary) -> Finding:
 
 
 def connected(summary: Summary) -> Finding:
-    """Comparisons join all samples into one scale."""
-    groups, unjudged = summary["components"]["count"], summary["components"]["unjudged"]
-    if groups == 1 and not unjudged:
-        return Finding(True, "All samples are on one scale.")
-    faults = [f"The samples fall into {groups:,} groups with no comparison between them."] * (groups > 1)
+    """Comparisons join all samples into one scale, or into one for each group of group_column."""
+    scales, unjudged = summary["components"]["count"], summary["components"]["unjudged"]
+    groups = summary.get("groups", 1)
+    faults, advice = [], ""
+    if scales > groups > 1:
+        faults.append(f"The {groups:,} groups fall into {scales:,} parts with no comparison between them.")
+        advice = "Ranks hold only within a part. "
+    elif scales > groups:
+        faults.append(f"The samples fall into {scales:,} groups with no comparison between them.")
+        advice = "Ranks hold only within a group. "
     if unjudged:
         faults.append(f"{counted(unjudged, 'sample has', 'samples have')} no judgment, and so no score.")
-    advice = "Ranks hold only within a group. " * (groups > 1) + "Fill the gaps, or add comparisons."
-    return _finding(False, " ".join(faults), advice, summary["unjudged"])
+    if faults:
+        return finding(
+            False, " ".join(faults), f"{advice}Add comparisons that link them.", summary["unjudged"]
+        )
+    whole = (
+        f"Each of the {groups:,} groups is on one scale." if groups > 1 else "All samples are on one scale."
+    )
+    return Finding(Outcome.PASSED, whole)
 
 
 def reverse_consistency(summary: Summary) -> Finding:
     """The judge picks the same sample when a pair's order is reversed."""
     if not (both := summary["reversals"]):
-        return Finding(True, "No pair was judged in both orders.")
-    return _finding(
-        both["consistency"]["upper"] >= _CONSISTENT,
+        return untested("No pair was judged in both orders.")
+    share = both["consistency"]
+    fact = (
         f"{both['consistent']:,} of {counted(both['pairs'], 'pair')} judged in both orders had the same "
-        f"winner: {_interval(both['consistency'])}.",
-        "The judge often changes its mind with the order. Sharpen the trait, or use a better judge.",
+        f"winner: {interval(share)}."
     )
+    if share["lower"] <= 0.5 and share["upper"] >= _CONSISTENT:
+        return untested(f"{fact} That is too few to tell a steady judge from a coin.")
+    advice = "The judge often changes its mind with the order. Sharpen the trait, or use a better judge."
+    return finding(share["upper"] >= _CONSISTENT, fact, advice)
 
 
 def position_bias(summary: Summary) -> Finding:
     """The judge has no marked liking for the first or the second position."""
     effect, both = summary["position"], summary["reversals"]
-    fact = f"The advantage of being shown first is {_interval(effect)}, in log-odds."
+    if not effect:
+        return untested("The judgments do not say which sample was shown first.")
+    fact = f"The advantage of being shown first is {interval(effect)}, in log-odds."
     if both:
         fact += (
             " Of the pairs judged in both orders, the first position won both times in "
@@ -90,7 +149,7 @@ def position_bias(summary: Summary) -> Finding:
     # A large study's test finds the slightest bias, so it counts only while a notable one is possible.
     possible = max(effect["upper"], -effect["lower"]) > _NOTABLE_POSITION_EFFECT
     allowed = "The scores allow for this, but single verdicts do not. " * (summary["reliability"] >= USABLE)
-    return _finding(
+    return finding(
         not notable and not (possible and both and both["p_value"] < 0.05),
         fact,
         f"{allowed}Another template or model may show less bias.",
@@ -102,23 +161,24 @@ def samples_fit(summary: Summary) -> Finding:
     ids = summary["misfits"]
     some = counted(len(ids), "sample wins and loses", "samples win and lose")
     fact = f"{some if ids else 'No sample wins and loses'} against the odds."
-    return _finding(not ids, fact, "Read them: they may be off topic, or uneven.", ids)
+    return finding(not ids, fact, "Read them: they may be off topic, or uneven.", ids)
 
 
 def no_verdict_tags(summary: Summary) -> Finding:
     """No sample's text holds a verdict tag that could steer the judge."""
-    ids = summary["hold_verdict"]
+    if (ids := summary.get("hold_verdict")) is None:
+        return untested("The samples’ texts are not known.")
     fact = f"{counted(len(ids), 'sample holds', 'samples hold') if ids else 'No sample holds'} a verdict tag."
-    return _finding(not ids, fact, "It may steer the judge. Read them, and remove the tag.", ids)
+    return finding(not ids, fact, "It may steer the judge. Read them, and remove the tag.", ids)
 
 
 def length_effect(summary: Summary) -> Finding:
     """The scores are more than a measure of length."""
     if not (length := summary["length"]):
-        return Finding(True, "There are too few samples, or lengths, to compare scores with length.")
-    return _finding(
+        return untested("There are too few samples, or lengths, to compare scores with length.")
+    return finding(
         max(length["lower"], -length["upper"]) < FOLLOWS_LENGTH,
-        f"The rank correlation of score with length is {_interval(length, 'spearman')}.",
+        f"The rank correlation of score with length{_within(summary)} is {interval(length, 'spearman')}.",
         "Check that length belongs to your trait. If not, say so in the trait's description.",
     )
 
@@ -127,11 +187,11 @@ def reference_agreement(summary: Summary) -> Finding:
     """The scores agree with those in reference_column."""
     if not (reference := summary["reference"]):
         count = "too few different" if summary.get("reference_column") else "no"
-        return Finding(True, f"There are {count} reference scores to compare with.")
-    return _finding(
+        return untested(f"There are {count} reference scores to compare with.")
+    return finding(
         reference["spearman"] >= _AGREES,
-        f"The rank correlation with the reference scores of {reference['n']:,} samples is "
-        f"{_interval(reference, 'spearman')}.",
+        f"The rank correlation with the reference scores of {reference['n']:,} samples{_within(summary)} is "
+        f"{interval(reference, 'spearman')}.",
         "The judge may be measuring something else. Check the trait, and that higher means better.",
     )
 
@@ -148,8 +208,13 @@ CHECKS: tuple[Callable[[Summary], Finding], ...] = (
 )
 
 
-def run_checks(summary: Summary) -> dict[str, Finding]:
+def run_checks(summary: Summary, *, complete: bool = True) -> dict[str, Finding]:
     """By each check's name. `summary` is what the scores step recorded."""
     if not summary.get("judgments"):
-        return {check.__name__: Finding(True, "There are no judgments yet.") for check in CHECKS}
-    return {check.__name__: check(summary) for check in CHECKS}
+        return {check.__name__: untested("There are no judgments yet.") for check in CHECKS}
+    found = {check.__name__: check(summary) for check in CHECKS}
+    if not complete:
+        # The missing verdicts may be the whole cause, and the study's next step says how to get them.
+        for name in (reliable.__name__, connected.__name__):
+            found[name] = replace(found[name], advice="")
+    return found

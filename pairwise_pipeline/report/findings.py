@@ -1,33 +1,49 @@
 """Everything that the report page is made from."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from pairwise_pipeline.report.checks import Summary
+from pairwise_pipeline.report.sections import Section
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Findings:
-    # As `pairwise status --json` gives it.
-    status: dict[str, Any]
     summary: Summary
     scores: pd.DataFrame
-    # Each sample's length in characters, by ID.
-    lengths: dict[str, int]
-    # ID1, ID2, better_sample, round and model.
+    # ID1, ID2 and better_sample, which is null for a tie. A study's also have round and model.
     judgments: pa.Table
-    # Their content and thoughts, which can run to gigabytes, in chunks.
-    reasons: Callable[[], Iterable[pa.RecordBatch]]
-    gaps: pa.Table
+    sections: Sequence[Section] = ()
+
+    # Only for judgments that were made elsewhere.
+    title: str = ""
+    notes: Sequence[str] = ()
+    elo: bool = False
+
+    # The rest is only for a study. Its status is as `pairwise status --json` gives it.
+    status: dict[str, Any] = field(default_factory=dict)
+    # Each sample's length in characters, by ID.
+    lengths: dict[str, int] = field(default_factory=dict)
+    # The judgments' content and thoughts, which can run to gigabytes, in chunks.
+    reasons: Callable[[], Iterable[pa.RecordBatch]] | None = None
+    gaps: pa.Table = field(default_factory=lambda: pa.table({}))
     # round, judgments and reliability, for each round that is settled.
-    rounds: list[dict[str, Any]]
+    rounds: Sequence[dict[str, Any]] = ()
     # The settings, the template and the versions: all that it takes to repeat the study.
-    methods: dict[str, Any]
+    methods: dict[str, Any] = field(default_factory=dict)
     # By ID. None unless the study asks for them.
-    texts: dict[str, str] | None
+    texts: dict[str, str] | None = None
     # Writes an amount as the terminal does.
-    dollars: Callable[[float], str]
+    dollars: Callable[[float], str] = str
+
+    @property
+    def complete(self) -> bool:
+        return not self.status or self.status["state"] == "complete"
+
+    @property
+    def design(self) -> str | None:
+        return self.methods["settings"]["pairs"]["design"] if self.methods else None

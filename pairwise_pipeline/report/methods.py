@@ -1,6 +1,7 @@
 """The facts for the methods paragraph, and the study.toml that repeats the study."""
 
 import json
+from importlib.metadata import version
 from typing import Any
 
 from pairwise_pipeline.ranking import ep
@@ -10,19 +11,25 @@ TEMPLATE_FILE = "template.txt"
 
 
 def describe(findings: Findings) -> dict[str, Any]:
+    model = {
+        "position_sd": ep.POSITION_PRIOR**-0.5,
+        "spread_scale": ep.SPREAD_PRIOR,
+        "most_lapses": ep.LAPSES[-1][0],
+        "exact": findings.summary["samples"] <= ep.EXACT_UP_TO,
+    }
+    if not findings.status:
+        return model | {"versions": {name: version(name) for name in ("pairwise-pipeline", "numpy", "scipy")}}
     batches, settings = findings.status["batches"], findings.methods["settings"]
     days = sorted({time[:10] for b in batches for time in (b["created_at"], b["ended_at"]) if time})
-    return findings.methods | {
+    return {
+        **model,
+        **findings.methods,
         "toml": _toml(settings | {"judge": settings["judge"] | {"template": TEMPLATE_FILE}}),
         "template_file": TEMPLATE_FILE,
         "dates": " to ".join(dict.fromkeys(days[:1] + days[-1:])),
         "models": sorted(findings.judgments["model"].unique().drop_null().to_pylist()),
         "live": sum(batch["answered"] for batch in batches if batch["route"] == "live"),
         "batched": sum(batch["answered"] for batch in batches if batch["route"] == "batch"),
-        "position_sd": ep.POSITION_PRIOR**-0.5,
-        "spread_scale": ep.SPREAD_PRIOR,
-        "most_lapses": ep.LAPSES[-1][0],
-        "exact": findings.summary["samples"] <= ep.EXACT_UP_TO,
     }
 
 

@@ -38,22 +38,9 @@ class Part(NamedTuple):
         return sum(map(len, self.blocks))
 
 
-def ranking_columns(findings: Findings) -> dict[str, list[Any]]:
-    """What the page shows of the scores, and no more: the samples' other columns may name people."""
-    scores = findings.scores
-    values = {name: scores[name].round(2) for name in ("score", "lower", "upper")}
-    whole = ("ID", "rank", "rank_lower", "rank_upper", "component", "wins", "comparisons")
-    values |= {name: scores[name] for name in whole}
-    if reference := findings.summary.get("reference_column"):
-        values["reference"] = scores[str(reference)]
-    return {name: pa.array(column).to_pylist() for name, column in values.items()}
-
-
-def pack(findings: Findings, columns: dict[str, list[Any]]) -> dict[str, Part]:
+def pack(findings: Findings, columns: dict[str, Any]) -> dict[str, Part]:
     ids = columns["ID"]
     n = len(ids)
-    if not n:
-        return {}
     # Each row's turn: the best, the worst, the second best, the second worst...
     turn = np.minimum(2 * np.arange(n), 2 * np.arange(n)[::-1] + 1)
     source, table = _judgments(findings.judgments, ids, turn)
@@ -67,6 +54,8 @@ def pack(findings: Findings, columns: dict[str, list[Any]]) -> dict[str, Part]:
 
     turns, sizes = turn[table[0]], np.full(len(source), _JUDGMENT_BYTES)
     kept = add("judgments", turns, sizes, lambda rows: table[:, rows].tolist())
+    if not findings.reasons:
+        return parts
     sizes = np.concatenate([np.empty(0, np.int64), *map(_reason_sizes, findings.reasons())])[source]
     explained = np.flatnonzero(sizes)
 
@@ -92,14 +81,16 @@ def _judgments(judgments: pa.Table, ids: list[str], turn: Ints) -> tuple[Ints, I
     """The judgments' row numbers in packing order, and three rows of values for them.
 
     These are the sample whose turn comes sooner, the other one's distance from it in the ranking, and
-    4 × the round, plus 2 if the sooner was shown first, plus 1 if it won.
+    8 × the round, plus 4 for a tie, plus 2 if the sooner was shown first, plus 1 if it won.
     """
     names = pa.chunked_array([*judgments["ID1"].chunks, *judgments["ID2"].chunks], judgments["ID1"].type)
     first, second = pc.index_in(names, pa.array(ids, names.type)).fill_null(-1).to_numpy().reshape(2, -1)
     leads = turn[first] < turn[second]
     own, other = np.where(leads, first, second), np.where(leads, second, first)
-    won = pc.equal(judgments["better_sample"], "SAMPLE_1").to_numpy() == leads
-    code = 4 * judgments["round"].to_numpy() + 2 * leads + won
+    verdict = judgments["better_sample"]
+    won = pc.equal(verdict, "SAMPLE_1").fill_null(False).to_numpy() == leads
+    rounds = judgments["round"].to_numpy() if "round" in judgments.column_names else 0
+    code = 8 * rounds + 4 * verdict.is_null().to_numpy() + 2 * leads + won
     # A large study's provisional tables are written at different times, and may differ in their samples.
     known = np.flatnonzero((first >= 0) & (second >= 0))
     source = np.sort(turn[own[known]] * len(first) + known) % max(len(first), 1)

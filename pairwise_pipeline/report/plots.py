@@ -1,19 +1,18 @@
-"""Where the marks of each chart go, in percent of its width and height, so that it fits any screen."""
+"""Plots for any page. Marks are placed in percent of the width and height, so that they fit any screen."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike
 
-from pairwise_pipeline.report.checks import RELIABLE
-from pairwise_pipeline.report.findings import Findings
+from pairwise_pipeline.ranking.model import Ints
 
-MOST_INTERVALS, MOST_DOTS, MOST_GROUPS = 150, 600, 4
+MOST_DOTS, MOST_ROWS = 600, 50
 Point = tuple[float, float]
+Line = tuple[Point, Point]
 
 
 @dataclass(frozen=True)
@@ -29,14 +28,36 @@ class Axis:
 
 @dataclass(frozen=True)
 class Chart:
+    # Its class in report.css.
+    kind: str
     x: Axis
     y: Axis
     dots: Sequence[Point]
-    lines: Sequence[tuple[Point, Point]] = ()
-    # A dashed line to compare with.
-    guide: tuple[Point, Point] | None = None
+    lines: Sequence[Line] = ()
+    # Dashed lines to compare with.
+    guides: Sequence[Line] = ()
     # How many samples the dots stand for.
     of: int = 0
+
+
+class Row(NamedTuple):
+    label: str
+    value: float
+    lower: float
+    upper: float
+    flagged: bool = False
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A plot with a labelled row for each value."""
+
+    # "forest" or "bars"
+    kind: str
+    x: Axis
+    rows: Sequence[Row]
+    of: int
+    neutral: float | None = None
 
 
 def axis(title: str, values: Iterable[float], *, whole: bool = False) -> Axis:
@@ -55,67 +76,65 @@ def _label(value: float) -> str:
     return text.replace("-", "−")
 
 
-def draw(findings: Findings) -> dict[str, Any]:
-    """Each chart by name; None where there is nothing to draw."""
-    summary, scores = findings.summary, findings.scores
-    sizes = summary["components"]["sizes"][:MOST_GROUPS]
-    groups = [scores[start:end] for start, end in pairwise(np.cumsum([0, *sizes]))]
-    main, reversals = groups[0], summary["reversals"]
-    reference: str = summary["reference_column"]
-    few = _thinned(main, MOST_DOTS)
-    rated = main[main[reference].notna()] if summary["reference"] else main[:0]
-    few_rated = _thinned(rated, MOST_DOTS)
-    reach = max(1, -summary["position"]["lower"], summary["position"]["upper"])
-    shares = Axis("Same winner in both orders", -0.04, 1.04, {n / 4: f"{n / 4:.0%}" for n in range(5)})
-    return {
-        "scale": axis("", [main["lower"].min(), main["upper"].max()]),
-        "rankings": [_ranking(group) for group in groups],
-        "rounds": _rounds(findings.rounds) if findings.rounds else None,
-        "position": _gauge(
-            axis("← favours second · favours first →", [-reach, reach]), summary["position"], 0
-        ),
-        "consistency": reversals and _gauge(shares, reversals["consistency"], 0.5),
-        "length": summary["length"]
-        and _scatter("Length in characters", few["ID"].map(findings.lengths.get), few["score"], len(main)),
-        "reference": summary["reference"]
-        and _scatter("Reference score", few_rated[reference], few_rated["score"], len(rated)),
-    }
+def spread_evenly(count: int, most: int) -> Ints:
+    """At most `most` of `count` positions, with the first and the last."""
+    return np.linspace(0, count - 1, min(most, count)).round().astype(np.int64)
 
 
-def _thinned(scores: pd.DataFrame, most: int) -> pd.DataFrame:
-    """Rows spread evenly over the ranking, with the first and the last."""
-    return scores.iloc[np.linspace(0, len(scores) - 1, min(most, len(scores))).round().astype(int)]
-
-
-def _ranking(group: pd.DataFrame) -> Chart:
-    few = _thinned(group.reset_index(drop=True), MOST_INTERVALS)
-    places, lower, upper = (few.index + 1).tolist(), few["lower"].tolist(), few["upper"].tolist()
-    x = axis("Place in the ranking", places, whole=True)
-    x.ticks.pop(0, None)
-    x.ticks[1] = "1"
-    return Chart(
-        x,
-        axis("Score", lower + upper),
-        dots=list(zip(places, few["score"].tolist(), strict=True)),
-        lines=[((at, low), (at, high)) for at, low, high in zip(places, lower, upper, strict=True)],
-        of=len(group),
-    )
-
-
-def _rounds(rounds: list[dict[str, Any]]) -> Chart:
-    dots = [(row["round"], row["reliability"]) for row in rounds]
-    x = axis("Round", [dots[0][0] - 0.3, dots[-1][0] + 0.3], whole=True)
-    guide = (x.low, RELIABLE), (x.high, RELIABLE)
-    return Chart(x, axis("Reliability", [0, 1]), dots, list(pairwise(dots)), guide)
-
-
-def _gauge(x: Axis, estimate: dict[str, float], neutral: float) -> Chart:
-    interval = (estimate["lower"], 0), (estimate["upper"], 0)
-    return Chart(x, Axis("", -1, 1, {}), [(estimate["value"], 0)], [interval], ((neutral, -1), (neutral, 1)))
-
-
-def _scatter(title: str, values: "pd.Series[float]", scores: "pd.Series[float]", of: int) -> Chart | None:
-    dots = [(x, y) for x, y in zip(values.astype(float), scores, strict=True) if math.isfinite(x)]
-    if not dots:
+def scatter(
+    x_title: str,
+    xs: ArrayLike,
+    y_title: str,
+    ys: ArrayLike,
+    *,
+    diagonal: bool = False,
+    x_guides: Collection[float] = (),
+    y_guides: Collection[float] = (),
+) -> Chart | None:
+    """None if no point has both values."""
+    points = np.column_stack([np.asarray(xs, float), np.asarray(ys, float)])
+    points = points[np.isfinite(points).all(axis=1)]
+    if not len(points):
         return None
-    return Chart(axis(title, (x for x, _ in dots)), axis("Score", [-1, 1, *scores]), dots, of=of)
+    dots = [(x, y) for x, y in points[spread_evenly(len(points), MOST_DOTS)].tolist()]
+    across, up = [*(x for x, _ in dots), *x_guides], [*(y for _, y in dots), *y_guides]
+    if diagonal:
+        across = up = across + up
+    x, y = (axis(t, v, whole=all(n % 1 == 0 for n in v)) for t, v in ((x_title, across), (y_title, up)))
+    guides = [((at, y.low), (at, y.high)) for at in x_guides] + [
+        ((x.low, at), (x.high, at)) for at in y_guides
+    ]
+    if diagonal:
+        guides.append(((x.low, y.low), (x.high, y.high)))
+    return Chart("scatter", x, y, dots, guides=guides, of=len(points))
+
+
+def forest(
+    title: str,
+    labels: Iterable[Any],
+    values: Iterable[float],
+    lowers: Iterable[float],
+    uppers: Iterable[float],
+    *,
+    neutral: float | None = 0,
+    flagged: Iterable[bool] = (),
+) -> Rows | None:
+    """Estimates with their intervals, and a dashed line at `neutral`. None if there is no estimate."""
+    marked = {at for at, flag in enumerate(flagged) if flag}
+    rows = [
+        Row(str(label), value, lower, upper, at in marked)
+        for at, (label, value, lower, upper) in enumerate(zip(labels, values, lowers, uppers, strict=True))
+        if math.isfinite(value + lower + upper)
+    ]
+    if not rows:
+        return None
+    ends = [end for row in rows[:MOST_ROWS] for end in (row.lower, row.upper)]
+    x = axis(title, ends if neutral is None else [*ends, neutral])
+    return Rows("forest", x, rows[:MOST_ROWS], len(rows), neutral)
+
+
+def bars(labels: Iterable[Any], counts: Iterable[int]) -> Rows | None:
+    rows = [Row(str(label), count, 0, count) for label, count in zip(labels, counts, strict=True)]
+    if not rows:
+        return None
+    return Rows("bars", Axis("", 0, max(row.value for row in rows) or 1, {}), rows[:MOST_ROWS], len(rows))

@@ -13,6 +13,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pairwise_pipeline.frames.scores import score_table
+from pairwise_pipeline.ranking import ep
+from pairwise_pipeline.report.findings import Findings
+from pairwise_pipeline.report.summary import summarize
 from pairwise_pipeline.results import publish
 from tests.support import Lab, essays
 
@@ -143,6 +147,39 @@ def enlarged(found, samples, judgments, reason_length=0):
         summary=found.summary | summary,
         scores=scores,
         lengths=dict(zip(ids.to_pylist(), rng.integers(200, 4000, samples).tolist(), strict=True)),
+    )
+
+
+def scored(ids, per_sample=20, group_size=None, ties=0, **known):
+    """Judgments made elsewhere. Later IDs are better, and pairs stay within runs of `group_size`."""
+    rng, n = np.random.default_rng(1), len(ids)
+    size, count = group_size or n, n * per_sample // 2
+    first = np.arange(count) % n
+    second = first // size * size + (first + rng.integers(1, size, count)) % size
+    outcome = (8 * (first - second) / size > rng.logistic(size=count)).astype(float)
+    outcome[:ties] = 0.5
+    fit, names = ep.fit(n, first, second, outcome), pa.array(ids)
+    verdicts = pa.array(["SAMPLE_2", None, "SAMPLE_1"]).take((2 * outcome).astype(int))
+    return Findings(
+        title="teachers.csv",
+        summary=summarize(ids, fit, first, second, outcome, **known) | {"method": "bayes"},
+        scores=score_table(ids, fit, first, second, outcome),
+        judgments=pa.table({"ID1": names.take(first), "ID2": names.take(second), "better_sample": verdicts}),
+    )
+
+
+def as_study(found, study, **summary):
+    """Those findings, with a study's status and settings."""
+    summary = {k: v for k, v in found.summary.items() if k != "method"} | summary
+    counts = dict.fromkeys(("planned", "answered"), len(found.judgments))
+    judgments = found.judgments.append_column("round", pa.repeat(1, len(found.judgments)))
+    return replace(
+        study,
+        status=study.status | counts,
+        summary=summary,
+        scores=found.scores,
+        judgments=judgments.append_column("model", pa.repeat("a-model", len(judgments))),
+        reasons=None,
     )
 
 

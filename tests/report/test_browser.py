@@ -1,17 +1,18 @@
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from pairwise_pipeline.report.page import render
-from tests.report.studies import HOSTILE, enlarged, hostile_study, judgments_of, split_study
+from tests.report.studies import HOSTILE, as_study, enlarged, hostile_study, judgments_of, scored, split_study
 
 pytestmark = pytest.mark.browser
 
 
 @pytest.fixture(scope="module")
 def browser():
-    from playwright.sync_api import sync_playwright
-
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     assert path, "These tests need Chromium on the PATH."
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"]
@@ -141,3 +142,71 @@ def test_a_large_study_on_a_phone(show, finished):
         assert page.locator("#detail .note").count() == (not has_reasons)
         assert page.locator("html").evaluate("e => e.scrollWidth <= e.clientWidth")
         page.keyboard.press("Escape")
+
+
+def test_every_column_sorts(show, finished):
+    page = show(finished)
+    for at, head in enumerate(page.locator("#table thead th").all()):
+        if head.inner_text():
+            orders = []
+            for _ in range(2):
+                head.get_by_role("button").click()
+                orders.append(page.locator(f"#table td:nth-child({at + 1})").all_inner_texts())
+            assert orders[0] != orders[1]
+    sort(page, "Likely ranks")
+    scores = finished.scores.set_index("ID")
+    assert (scores.rank_upper - scores.rank_lower)[ids(page)].is_monotonic_decreasing
+
+
+def test_an_exact_id_comes_first_and_accents_do_not_count(show):
+    page = show(scored(["1", "José", "Łukasz", *(f"1{n}" for n in range(300))]))
+    page.fill("#search", "1")
+    assert ids(page)[0] == "1" and page.inner_text("#count") == "1 to 50 of 301"
+    for typed, found in (("jose", "José"), ("JOSE\u0301", "José"), ("lukasz", "Łukasz")):
+        page.fill("#search", typed)
+        assert ids(page) == [found]
+
+
+def test_next_shows_the_top_of_the_table_and_back_undoes_each_step(show):
+    page = show(scored([f"s{n}" for n in range(120)]))
+    first, address = ids(page), page.url
+    page.click("#next")
+    second = ids(page)
+    assert 0 < page.locator("#table .sample").first.bounding_box()["y"] < 200
+    page.click("#table .sample")
+    rival = page.locator("#detail .sample").first
+    name = rival.inner_text()
+    rival.click()
+    expect(page.locator("#detail-id")).to_have_text(name)
+    page.go_back()
+    expect(page.locator("#detail-id")).to_have_text(second[0])
+    page.go_back()
+    expect(page.locator("#detail")).to_be_hidden()
+    assert ids(page) == second
+
+    page.click("#table .sample")
+    page.click("#detail form button")
+    page.wait_for_function("() => history.state.sample === null")
+    page.go_back()
+    expect(page.locator("#table .sample")).to_have_text(first)
+    assert page.url == address
+
+
+@pytest.mark.parametrize(("media", "width"), [("screen", 768), ("print", 680)])
+def test_names_as_ids_stay_readable_beside_a_reference(show, finished, media, width):
+    marks = np.arange(40) / 3
+    found = scored([f"Alexandra Fernández {n}" for n in range(40)], reference=marks)
+    found.scores["mean_teacher_rating"] = pd.Series(marks)
+    page = show(as_study(found, finished, reference_column="mean_teacher_rating"), width)
+    page.emulate_media(media=media)
+    assert page.locator("td.id:visible").first.bounding_box()["width"] > 170
+    assert page.locator(".scrolls:visible").first.evaluate("e => e.scrollWidth <= e.clientWidth")
+
+
+def test_a_tie_is_neither_a_win_nor_a_loss(show):
+    found = scored(list("abcdef"), ties=1)
+    page = show(found)
+    detail(page, "a")
+    assert ids(page, ".tied") == [found.judgments["ID2"][0].as_py()] and "round" not in page.inner_text(
+        "#detail"
+    )

@@ -18,7 +18,7 @@ SOUND = {
     "judgments": 600,
     "reliability": 0.9,
     "converged": True,
-    "components": {"count": 1, "unjudged": 0},
+    "components": {"count": 1, "unjudged": 0, "sizes": [100]},
     "position": estimate(-0.1, 0.3),
     "reversals": reversals(),
     "length": estimate(0.6, 0.8),
@@ -34,8 +34,8 @@ SOUND = {
         (dict.fromkeys(("reversals", "length", "reference")), None),
         ({"reliability": 0.69}, "reliable"),
         ({"converged": False}, "reliable"),
-        ({"components": {"count": 2, "unjudged": 0}}, "connected"),
-        ({"components": {"count": 1, "unjudged": 1}, "unjudged": ["a"]}, "connected"),
+        ({"components": {"count": 2, "unjudged": 0, "sizes": [50, 50]}}, "connected"),
+        ({"components": {"count": 1, "unjudged": 1, "sizes": [99]}, "unjudged": ["a"]}, "connected"),
         ({"reversals": reversals(0.5, 0.69)}, "reverse_consistency"),
         ({"position": estimate(-0.9, -0.6)}, "position_bias"),
         ({"position": estimate(0.1, 0.9), "reversals": reversals(p_value=0.01)}, "position_bias"),
@@ -48,4 +48,4 @@ SOUND = {
 )
 def test_each_check_fails_past_its_threshold_and_alone(change, failing):
     found = run_checks(SOUND | change)
-    assert [name for name, finding in found.items() if not finding.passed] == [failing] * bool(failing)
+    assert [name for name, finding in found.items() if finding.failed] == [failing] * bool(failing)

@@ -29,7 +29,7 @@ def page_of(lab):
 
 
 def test_opens_with_completeness_reliability_and_cost(finished):
-    page = render(finished)
+    page = render(replace(finished, summary=finished.summary | {"reference": None}))
     top = words(page, "summary")
     assert top.startswith("The study is complete, and its ranking is reliable.")
     assert "168 of 168 requests answered" in top
@@ -110,7 +110,11 @@ def test_over_budget(tmp_path):
 
 
 def test_a_running_study_is_provisional(finished):
-    page = render(replace(finished, status=finished.status | {"state": "running", "answered": 200}))
+    status, summary = (
+        finished.status | {"state": "running", "answered": 200},
+        finished.summary | {"reference": None},
+    )
+    page = render(replace(finished, status=status, summary=summary))
     assert words(page, "summary").startswith("This ranking is provisional.")
     assert "last fitted on 168 judgments" in words(page)
 

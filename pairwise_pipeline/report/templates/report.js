@@ -4,7 +4,8 @@
 const PAGE = 50;
 const byId = (id) => document.getElementById(id);
 const whole = new Intl.NumberFormat("en").format;
-const two = (value) => value.toFixed(2).replace("-", "−");
+const table = byId("table");
+const points = (value) => value.toFixed(table.dataset.decimals).replace("-", "−");
 
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -28,18 +29,17 @@ function blocksOf(name) {
 const [data] = await blocksOf("ranking");
 const rows = data.ID.map((_, row) => row);
 const groupOf = (row) => data.component[row] ?? Number.MAX_SAFE_INTEGER;
-const separate = data.component.includes(2);
+const groupName = (row) => data.groups[data.component[row] - 1];
 
 // The table
 
-const table = byId("table");
 table.append(document.querySelector("#printed thead").cloneNode(true), make("tbody"));
 const heads = [...table.tHead.rows[0].cells];
 const barModel = document.querySelector("#printed .bar svg");
-const view = { key: "rank", direction: 1, page: 0, sorted: rows, found: rows };
+const view = { key: "rank", direction: 1, wanted: "", page: 0, sorted: rows, found: rows };
 
 const sampleButton = (row) =>
-  make("button", { className: "sample", onclick: () => showSample(row) }, data.ID[row]);
+  make("button", { className: "sample", onclick: () => openSample(row) }, data.ID[row]);
 
 function bar(row) {
   const [low, high] = [table.dataset.low, table.dataset.high].map(Number);
@@ -54,16 +54,17 @@ function bar(row) {
 const CELLS = {
   rank: (row) => whole(data.rank[row]),
   ID: sampleButton,
-  score: (row) => two(data.score[row]),
-  interval: (row) => `${two(data.lower[row])} to ${two(data.upper[row])}`,
+  score: (row) => points(data.score[row]),
+  interval: (row) => `${points(data.lower[row])} to ${points(data.upper[row])}`,
   bar,
   ranks: (row) => `${whole(data.rank_lower[row])}–${whole(data.rank_upper[row])}`,
   wins: (row) => `${data.wins[row]} of ${data.comparisons[row]}`,
-  reference: (row) => data.reference[row] ?? "–",
 };
+const further = Object.fromEntries(data.further.map((column, at) => [`further${at}`, column]));
 
 function cell(key, row) {
-  if (data.component[row] || key === "ID" || key === "reference") return CELLS[key](row);
+  if (key in further) return further[key].labels[further[key].codes[row]];
+  if (data.component[row] || key === "ID") return CELLS[key](row);
   return key === "bar" ? "" : "–";
 }
 
@@ -72,15 +73,15 @@ const SORTS = {
   rank: [(row) => row, 1],
   ID: [(row) => data.ID[row], 1],
   score: [(row) => -row, -1],
+  interval: [(row) => Math.round(100 * (data.upper[row] - data.lower[row])), -1],
+  ranks: [(row) => data.rank_upper[row] - data.rank_lower[row], -1],
   wins: [(row) => data.wins[row], -1],
-  reference: [(row) => data.reference[row], -1],
 };
+for (const [key, { codes }] of Object.entries(further)) SORTS[key] = [(row) => codes[row] || null, -1];
 
-function sortBy(key) {
-  const [valueOf, firstDirection] = SORTS[key];
-  const direction = view.key === key ? -view.direction : firstDirection;
+function sortBy(key, direction = view.key === key ? -view.direction : SORTS[key][1]) {
   const compare = key === "ID" ? new Intl.Collator("en", { numeric: true }).compare : (a, b) => a - b;
-  const values = rows.map(valueOf);
+  const values = rows.map(SORTS[key][0]);
   // Groups have no common scale, so they never mix. Missing values come last either way.
   const sorted = [...rows].sort(
     (a, b) =>
@@ -92,11 +93,28 @@ function sortBy(key) {
   search();
 }
 
+// Case and accents do not count. Unicode does not take these letters apart, so they are listed.
+const PLAIN = { ø: "o", ł: "l", đ: "d", ð: "d", ħ: "h", ı: "i", ß: "ss", æ: "ae", œ: "oe", þ: "th", "’": "'" };
+const fold = (text) =>
+  text.normalize("NFKD").toLowerCase().replace(/\p{M}/gu, "").replace(/[^ -~]/g, (letter) => PLAIN[letter] ?? letter);
+
 let folded;
 function search() {
-  const wanted = byId("search").value.trim().toLowerCase();
-  if (wanted) folded ??= data.ID.map((id) => id.toLowerCase());
-  view.found = wanted ? view.sorted.filter((row) => folded[row].includes(wanted)) : view.sorted;
+  view.wanted = byId("search").value;
+  const [typed, wanted] = [view.wanted.trim(), fold(view.wanted.trim())];
+  view.found = view.sorted;
+  if (wanted) {
+    folded ??= { ids: data.ID.map(fold), groups: "named" in table.dataset ? data.groups.map(fold) : [] };
+    const [id, group] = [(row) => folded.ids[row], (row) => folded.groups[data.component[row] - 1]];
+    const tests = [
+      (row) => data.ID[row] === typed,
+      (row) => id(row) === wanted,
+      (row) => group(row) === wanted,
+      (row) => id(row).includes(wanted) || group(row)?.includes(wanted),
+    ];
+    // The closest matches come first.
+    view.found = [...new Set(tests.flatMap((test) => view.sorted.filter(test)))];
+  }
   showPage(0);
 }
 
@@ -108,8 +126,8 @@ function showPage(page) {
     const cells = heads.map((head) => make("td", { className: head.className }, cell(head.dataset.key, row)));
     const line = make("tr", {}, ...cells);
     const group = data.component[row];
-    if ((group && !separate) || (at && group === data.component[shown[at - 1]])) return [line];
-    const title = group ? `Group ${group}, on its own scale` : "Not judged";
+    if ((group && !groupName(row)) || (at && group === data.component[shown[at - 1]])) return [line];
+    const title = group ? `${groupName(row)}, on its own scale` : "Not judged";
     return [make("tr", { className: "group" }, make("th", { colSpan: heads.length }, title)), line];
   });
   table.tBodies[0].replaceChildren(...lines);
@@ -143,7 +161,8 @@ async function meetings(row) {
       if (own !== row && other !== row) continue;
       const isOwn = own === row;
       const [won, first] = [1, 2].map((bit) => Boolean(code & bit) === isOwn);
-      found.push({ number, rival: isOwn ? other : own, won, first, round: code >> 2 });
+      const result = code & 4 ? "tied" : won ? "beat" : "lost";
+      found.push({ number, rival: isOwn ? other : own, result, first, round: code >> 3 });
     }
   }
   return found.sort((a, b) => a.rival - b.rival);
@@ -154,10 +173,12 @@ const foldedAway = (title, text) => make("details", {}, make("summary", {}, titl
 
 async function meetingItem(row, { number, rival, first, round }) {
   const [reason, thoughts] = await lookUp("reasons", number);
-  const place = data.rank[rival] ? `rank ${whole(data.rank[rival])}; ` : "";
-  const facts = ` ${place}${round ? `round ${round}` : "pilot"}; `;
-  const order = [make("bdi", {}, data.ID[row]), ` was shown ${first ? "first" : "second"}`];
-  const item = make("li", {}, sampleButton(rival), make("span", { className: "muted" }, facts, ...order));
+  const facts = make("span", { className: "muted" }, data.rank[rival] ? ` rank ${whole(data.rank[rival])}` : " no rank");
+  if ("rounds" in table.dataset) facts.append(round ? `; round ${round}` : "; pilot");
+  if ("ordered" in table.dataset) {
+    facts.append("; ", make("bdi", {}, data.ID[row]), ` was shown ${first ? "first" : "second"}`);
+  }
+  const item = make("li", {}, sampleButton(rival), facts);
   if (reason) item.append(quoted(reason));
   if (thoughts) item.append(foldedAway("The judge’s thoughts", thoughts));
   return item;
@@ -165,11 +186,11 @@ async function meetingItem(row, { number, rival, first, round }) {
 
 function standing(row) {
   if (!data.component[row]) return "This sample has no judgment, and so no score.";
-  const group = separate ? ` in group ${data.component[row]}` : "";
-  const reference = data.reference?.[row] == null ? "" : ` Reference score ${data.reference[row]}.`;
+  const group = groupName(row) ? ` in ${groupName(row)}` : "";
+  const others = data.further.map(({ title, labels, codes }) => (codes[row] ? ` ${title}: ${labels[codes[row]]}.` : ""));
   return (
     `Rank ${CELLS.rank(row)}${group}, likely ${CELLS.ranks(row)}. ` +
-    `Score ${CELLS.score(row)}, 95% interval ${CELLS.interval(row)}. Won ${CELLS.wins(row)}.${reference}`
+    `Score ${CELLS.score(row)}, 95% interval ${CELLS.interval(row)}. Won ${CELLS.wins(row)}.${others.join("")}`
   );
 }
 
@@ -182,9 +203,9 @@ async function showSample(row) {
   const [text] = await lookUp("texts", row);
   if (text) parts.push(Object.assign(foldedAway("The sample’s text", text), { open: text.length < 1500 }));
   const met = await meetings(row);
-  for (const [title, won] of [["Beat", true], ["Lost to", false]]) {
-    const items = await Promise.all(met.filter((m) => m.won === won).map((m) => meetingItem(row, m)));
-    const list = make("ul", { className: won ? "beat" : "lost" });
+  for (const [result, title] of Object.entries({ beat: "Beat", tied: "Tied with", lost: "Lost to" })) {
+    const items = await Promise.all(met.filter((m) => m.result === result).map((m) => meetingItem(row, m)));
+    const list = make("ul", { className: result });
     for (const item of items) list.append(item);
     if (items.length) parts.push(make("h3", {}, `${title} (${whole(items.length)})`), list);
   }
@@ -195,19 +216,62 @@ async function showSample(row) {
   byId("detail").querySelector("button").focus();
 }
 
+// Each page turned and each sample opened is a step in the browser's history, so that Back undoes it.
+
+function remember(sample = null, depth = 0) {
+  return { key: view.key, direction: view.direction, wanted: byId("search").value, page: view.page, sample, depth };
+}
+
+function openSample(row) {
+  history.pushState(remember(row, (history.state?.depth ?? 0) + 1), "");
+  showSample(row);
+}
+
+function turnTo(page) {
+  showPage(page);
+  history.pushState(remember(), "");
+  byId("browse").scrollIntoView();
+}
+
+function restore(state) {
+  // A link in the nav makes a step with no state of its own.
+  if (!state) return history.replaceState(remember(), "");
+  if (state.key !== view.key || state.direction !== view.direction) sortBy(state.key, state.direction);
+  if (state.wanted !== view.wanted) {
+    byId("search").value = state.wanted;
+    search();
+  }
+  if (state.page !== view.page) showPage(state.page);
+  if (state.sample === null) byId("detail").close();
+  else showSample(state.sample);
+}
+
 // Wiring
 
+const noted = (change) => () => {
+  change();
+  history.replaceState(remember(), "");
+};
 for (const head of heads.filter((head) => head.dataset.key in SORTS)) {
-  head.append(make("button", { onclick: () => sortBy(head.dataset.key) }, ...head.childNodes));
+  head.append(make("button", { onclick: noted(() => sortBy(head.dataset.key)) }, ...head.childNodes));
 }
-byId("search").oninput = search;
-byId("previous").onclick = () => showPage(view.page - 1);
-byId("next").onclick = () => showPage(view.page + 1);
+byId("search").oninput = noted(search);
+byId("previous").onclick = () => turnTo(view.page - 1);
+byId("next").onclick = () => turnTo(view.page + 1);
 byId("detail").onclick = (event) => {
   const box = byId("detail").getBoundingClientRect();
   const { clientX: x, clientY: y } = event;
   const outside = x < box.left || x > box.right || y < box.top || y > box.bottom;
   if (event.target === byId("detail") && outside) byId("detail").close();
 };
+byId("detail").onclose = () => history.state?.depth && history.go(-history.state.depth);
+addEventListener("popstate", (event) => restore(event.state));
+
+const mentions = document.querySelectorAll(".mention");
+const rowOf = new Map(mentions.length ? data.ID.map((id, row) => [id, row]) : []);
+for (const mention of mentions) {
+  if (rowOf.has(mention.textContent)) mention.replaceChildren(sampleButton(rowOf.get(mention.textContent)));
+}
 search();
 byId("browse").hidden = false;
+restore(history.state);

@@ -1,0 +1,74 @@
+"""The plots of the ranking and of the checks on the judge."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import pandas as pd
+
+from pairwise_pipeline.report.checks import RELIABLE
+from pairwise_pipeline.report.findings import Findings
+from pairwise_pipeline.report.plots import Axis, Chart, axis, scatter, spread_evenly
+
+MOST_INTERVALS, MOST_GROUPS = 150, 4
+
+
+def draw(findings: Findings, groups: Sequence[str]) -> dict[str, Any]:
+    """Each chart by name; None where there is nothing to draw."""
+    summary, scores = findings.summary, findings.scores
+    position, reversals = summary["position"], summary["reversals"]
+    drawn = range(1, min(summary["components"]["count"], MOST_GROUPS) + 1)
+    shares = Axis("Same winner in both orders", -0.04, 1.04, {n / 4: f"{n / 4:.0%}" for n in range(5)})
+
+    def against(title: str, values: "pd.Series[float]") -> Chart | None:
+        points = pd.DataFrame({"x": values.astype(float), "y": scores["score"]}).dropna()
+        if len(groups) > 1:
+            title += ", less the group’s mean"
+            points["x"] -= points["x"].groupby(scores["component"]).transform("mean")
+        return scatter(title, points["x"], "Score", points["y"])
+
+    return {
+        "scale": axis("", [scores["lower"].min(), scores["upper"].max()]),
+        "rankings": [_ranking(scores[scores["component"] == number]) for number in drawn],
+        "rounds": _rounds(findings.rounds) if findings.rounds else None,
+        "position": position and _position(position),
+        "consistency": reversals and _gauge(shares, reversals["consistency"], 0.5),
+        "length": summary["length"]
+        and against("Length in characters", scores["ID"].map(findings.lengths.get)),
+        "reference": summary["reference"]
+        and against("Reference score", scores[str(summary["reference_column"])]),
+    }
+
+
+def _ranking(group: pd.DataFrame) -> Chart:
+    rows = spread_evenly(len(group), MOST_INTERVALS)
+    few = group.iloc[rows]
+    places, lower, upper = (rows + 1).tolist(), few["lower"].tolist(), few["upper"].tolist()
+    x = axis("Place in the ranking", places, whole=True)
+    x.ticks.pop(0, None)
+    x.ticks[1] = "1"
+    return Chart(
+        "ranking",
+        x,
+        axis("Score", lower + upper),
+        dots=list(zip(places, few["score"].tolist(), strict=True)),
+        lines=[((at, low), (at, high)) for at, low, high in zip(places, lower, upper, strict=True)],
+        of=len(group),
+    )
+
+
+def _rounds(rounds: Sequence[dict[str, Any]]) -> Chart:
+    dots = [(row["round"], row["reliability"]) for row in rounds]
+    x = axis("Round", [dots[0][0] - 0.3, dots[-1][0] + 0.3], whole=True)
+    guide = (x.low, RELIABLE), (x.high, RELIABLE)
+    return Chart("trend", x, axis("Reliability", [0, 1]), dots, list(pairwise(dots)), [guide])
+
+
+def _position(effect: dict[str, float]) -> Chart:
+    reach = max(1, -effect["lower"], effect["upper"])
+    return _gauge(axis("← favours second · favours first →", [-reach, reach]), effect, 0)
+
+
+def _gauge(x: Axis, estimate: dict[str, float], neutral: float) -> Chart:
+    interval, guide = ((estimate["lower"], 0), (estimate["upper"], 0)), ((neutral, -1), (neutral, 1))
+    return Chart("gauge", x, Axis("", -1, 1, {}), [(estimate["value"], 0)], [interval], [guide])

@@ -1,0 +1,54 @@
+"""What all pages share: the frame, the style, and the templates' filters."""
+
+import math
+from base64 import b64encode
+from collections.abc import Mapping
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pairwise_pipeline.report.checks import SAMPLES_NAMED, counted, interval
+
+
+def render_page(
+    template: str, *, title: str, simulated: bool, nav: Mapping[str, str], **values: Any
+) -> bytes:
+    """A self-contained page from a template that extends frame.html. `nav` maps anchors to labels."""
+    page = render_part(template, {"title": title, "simulated": simulated, "nav": nav, **values})
+    return page.encode(errors="replace")
+
+
+def render_part(template: str, values: Mapping[str, Any]) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(
+        whole="{:,}".format,
+        two=lambda value: f"{value:z.2f}".replace("-", "−"),
+        percent="{:.0%}".format,
+        chance=lambda log_odds: 0.5 + math.tanh(log_odds / 2) / 2,
+        counted=counted,
+        interval=interval,
+    )
+    environment.globals.update(
+        style=_inlined("report.css"), script=_inlined("report.js"), SAMPLES_NAMED=SAMPLES_NAMED
+    )
+    return environment
+
+
+def _inlined(name: str) -> dict[str, str]:
+    """A file's text, and the hash by which the Content-Security-Policy allows it and nothing else."""
+    text = (files(__package__) / "templates" / name).read_text("utf-8")
+    return {"text": text, "hash": f"sha256-{b64encode(sha256(text.encode()).digest()).decode()}"}

@@ -1,0 +1,106 @@
+"""What the page says of doubt, people, groups and the top, and of judgments made elsewhere."""
+
+import re
+from dataclasses import replace
+from importlib.metadata import version
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pairwise_pipeline.report.checks import Outcome, finding, run_checks
+from pairwise_pipeline.report.page import render
+from pairwise_pipeline.report.sections import Column, Section
+from tests.report.studies import HOSTILE, as_study, scored, words
+
+
+def numbered(count):
+    return [f"s{n}" for n in range(count)]
+
+
+def with_reference(finished, values, **options):
+    found = scored(numbered(len(values)), reference=values, **options)
+    found.scores["marks"] = pd.Series(values)
+    return as_study(found, finished, reference_column="marks")
+
+
+def test_wide_doubt_is_given_in_places_and_is_not_green(finished):
+    found = as_study(scored(numbered(1000), per_sample=6), finished)
+    span = (found.scores.rank_upper - found.scores.rank_lower + 1).median()
+    page = render(replace(found, summary=found.summary | {"reliability": 0.75}))
+    assert span > 500 and f"span {span:.0f} of 1,000 places" in words(page, "summary")
+    assert b'"headline caution"' in page and "is reliable" not in words(page, "summary")
+
+
+@pytest.mark.parametrize(("sign", "tone"), [(1, "good"), (-1, "caution")])
+def test_people_who_disagree_keep_a_steady_judge_from_being_green(finished, sign, tone):
+    found = with_reference(finished, sign * np.arange(60.0))
+    page, rho = render(found), found.scores.score.corr(found.scores.marks, "spearman")
+    assert f'"headline {tone}"'.encode() in page
+    assert ("disagrees with people" in words(page, "summary")) == (sign < 0)
+    methods, both = words(page, "methods"), found.summary["reversals"]
+    assert f"over 60 samples, was {rho:.2f} (95%" in methods
+    assert f"reverse consistency of {both['consistent'] / both['pairs']:.2f}" in methods
+    assert f"pairwise-pipeline {version('pairwise-pipeline')}" in methods
+
+
+@pytest.mark.parametrize(
+    ("step", "last"), [(1 / 3, "3.67"), (1, "11"), (0.5, "5.5"), (1 / 3000, "0.0037"), (-1, "−11")]
+)
+def test_references_are_rounded(finished, step, last):
+    row = re.search(
+        r"s11 .*? of \d+ (\S+)", words(render(with_reference(finished, step * np.arange(12))), "ranking")
+    )
+    assert row[1] == last
+
+
+def test_no_check_passes_without_data():
+    assert {f.outcome for f in run_checks({"judgments": 0, "samples": 9}).values()} == {Outcome.NOT_TESTED}
+    summary = scored(numbered(20)).summary | {"reversals": None, "position": None}
+    tested = {name for name, f in run_checks(summary).items() if f.outcome is not Outcome.NOT_TESTED}
+    assert tested == {"reliable", "connected", "samples_fit"}
+
+
+def test_intended_groups_are_named_and_raise_no_warning(finished):
+    found = scored(numbered(90), per_sample=30, group_size=30)
+    found.scores["task"] = pd.Series(np.repeat(["Letters", "Poems", HOSTILE], 30))
+    page = render(as_study(found, finished, group_column="task", groups=3))
+    assert words(page, "summary").startswith("The study is complete, and the ranking within each group is")
+    assert "Nothing." in words(page, "summary") and b"<img" not in page
+    assert re.search(r"Poems, on its own scale 1 s5\d ", words(page, "ranking"))
+    split = words(render(as_study(found, finished, group_column="task", groups=2)), "summary")
+    assert "The 2 groups fall into 3 parts" in split
+
+
+def test_the_top_is_split_into_sure_and_doubtful(finished):
+    found = scored(numbered(8))
+    found.scores["p_top"] = pd.Series([0, 0, 0.01, 0.05, 0.3, 0.7, 0.95, 1])
+    text = words(render(as_study(found, finished, top=3)), "top")
+    assert re.search(r"Surely in 2 .* In doubt 2 .* Surely out 4 ", text)
+    assert text.endswith("Surely in s7, s6 In doubt s5 70% , s4 30%")
+    assert b'id="top"' not in render(finished)
+
+
+def test_a_section_adds_to_the_table_the_summary_and_the_methods(finished):
+    found = as_study(scored(numbered(30)), finished)
+    values = {"sure": 0.9, "surely_in": [], "doubtful": [], "surely_out": 0, "plot": None}
+    section = Section(
+        "top",
+        "Levels",
+        values,
+        methods=HOSTILE,
+        columns=[Column("Level", pd.Series({"s7": HOSTILE}))],
+        checks={"fair": finding(False, "It is unfair.", "Look.")},
+        caution="Mind the levels.",
+    )
+    page = render(replace(found, sections=[section]))
+    assert b'<a href="#top">Levels</a>' in page and b"<img" not in page
+    assert "Mind the levels." in words(page, "summary") and "It is unfair. Look." in words(page, "summary")
+    assert HOSTILE in words(page, "methods")
+    assert re.search(rf"s7 [^s]* of \d+ {re.escape(HOSTILE)}", words(page, "ranking"))
+
+
+def test_judgments_from_elsewhere_have_no_model_cost_or_batches():
+    text = words(render(replace(scored(numbered(30), ties=5), notes=["Skipped row 4."])))
+    assert "300 judgments on 30 samples were read from teachers.csv" in text and "Skipped row 4." in text
+    assert not re.search(r"\$|[Bb]atch|request|study|[Ss]imulat|comparisons_per_sample", text)
