@@ -1,46 +1,83 @@
-"""`pairwise sandbox`: the simulated API on loopback.
+"""`pairwise sandbox`: the simulated APIs on loopback.
 
-The switches are read from `Faults` when the command runs, so `pairwise --help` never imports pydantic.
+The command passes its arguments on to a second one, whose options are made from `Faults`. That one is built
+only when it is needed, so `pairwise --help` never imports pydantic.
 """
 
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from pairwise_pipeline.errors import InputError
 
-if TYPE_CHECKING:
-    from pairwise_pipeline.sandbox.faults import Faults
-
 CONTEXT_SETTINGS = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 
 
-def sandbox(
-    context: typer.Context,
-    port: Annotated[
-        int, typer.Option(min=0, max=65535, help="Port on 127.0.0.1; 0 takes a free one.")
-    ] = 8765,
-    state: Annotated[
-        Path | None,
-        typer.Option(file_okay=False, help="Folder that keeps the state.", show_default="a temporary one"),
-    ] = None,
-    show_help: Annotated[bool, typer.Option("--help", help="Show this message and every switch.")] = False,
-) -> None:
-    """Serve a simulated OpenAI API on loopback, with a switch for each fault."""
-    if show_help:
-        typer.echo(context.get_help())
-        _print_switches()
-        return
-    faults = _read_switches(context.args)
+def sandbox(context: typer.Context) -> None:
+    """Serve simulated OpenAI, Anthropic and Gemini APIs on loopback, with a switch for each fault."""
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command(help=sandbox.__doc__)(_command())
+    command = typer.main.get_command(app)
+    with command.make_context(context.command_path, context.args) as inner:
+        command.invoke(inner)
 
+
+def _command() -> Any:
+    """A function with an option for each switch."""
+    import inspect
+    from datetime import date
+
+    from pairwise_pipeline.sandbox.faults import Faults, Size
+
+    def command(
+        port: Annotated[
+            int, typer.Option(min=0, max=65535, help="Port on 127.0.0.1; 0 takes a free one.")
+        ] = 8765,
+        state: Annotated[
+            Path | None,
+            typer.Option(
+                file_okay=False, help="Folder that keeps the state.", show_default="a temporary one"
+            ),
+        ] = None,
+        **switches: Any,
+    ) -> None:
+        _serve(port, state, {name: value for name, value in switches.items() if value not in (None, [])})
+
+    # Typer takes neither dates nor the constraints inside a union. `Faults` checks the values.
+    plain: dict[object, type] = {date: str, Size | None: int}
+    options = list(inspect.signature(command).parameters.values())[:-1]
+    for name, field in Faults.model_fields.items():
+        kind: Any = plain.get(field.annotation, field.annotation)
+        shown = field.default not in (None, []) and str(field.default)
+        option = typer.Option(help=field.description, show_default=shown)
+        annotation: Any = Annotated[kind | None, option]
+        options.append(
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        )
+    command.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
+    command.__annotations__ = {option.name: option.annotation for option in options}
+    return command
+
+
+def _serve(port: int, state: Path | None, switches: dict[str, Any]) -> None:
     import signal
     import tempfile
     import time
     from contextlib import ExitStack, closing, suppress
 
+    from pydantic import ValidationError
+
     from pairwise_pipeline.sandbox.api import Sandbox
+    from pairwise_pipeline.sandbox.faults import Faults
     from pairwise_pipeline.sandbox.server import serve
+
+    try:
+        faults = Faults(**switches)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"--{str(first['loc'][0]).replace('_', '-')}: {first['msg']}.") from None
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
@@ -49,59 +86,22 @@ def sandbox(
             base_url = stack.enter_context(serve(stack.enter_context(closing(Sandbox(folder, faults))), port))
         except OSError as error:
             raise InputError(f"Cannot start the sandbox: {error}. Try another --port or --state.") from None
-        typer.echo(f"Simulated OpenAI API at {base_url} (Ctrl-C stops it)")
-        typer.echo(f"export OPENAI_BASE_URL={base_url}")
-        typer.echo(f"export OPENAI_API_KEY={faults.required_key or 'sandbox'}")
+        typer.echo(_greeting(base_url, faults.required_key or "sandbox"))
         while True:
             time.sleep(3600)
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def _read_switches(args: list[str]) -> "Faults":
-    """`--name value` or `--name=value`. A bare on/off switch is on; a list takes one flag per item."""
-    import argparse
-    import difflib
-
-    from pydantic import ValidationError
-
-    from pairwise_pipeline.sandbox.faults import Faults
-
-    parser = argparse.ArgumentParser(
-        add_help=False, allow_abbrev=False, exit_on_error=False, argument_default=argparse.SUPPRESS
-    )
-    for name, field in Faults.model_fields.items():
-        if field.annotation is bool:
-            parser.add_argument(_flag(name), nargs="?", const=True)
-        else:
-            parser.add_argument(_flag(name), action="append" if field.default == [] else "store")
-    try:
-        values, unknown = parser.parse_known_args(args)
-    except argparse.ArgumentError as error:
-        raise InputError(f"{error.argument_name}: {error.message}.") from None
-    if unknown:
-        near = difflib.get_close_matches(unknown[0], list(map(_flag, Faults.model_fields)), n=1)
-        hint = f"Did you mean {near[0]}?" if near else "`pairwise sandbox --help` lists them."
-        raise InputError(f"{unknown[0]} is not a switch of the sandbox. {hint}")
-    try:
-        return Faults.model_validate(vars(values))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{_flag(str(first['loc'][0]))}: {first['msg']}.") from None
-
-
-def _print_switches() -> None:
-    from rich.console import Console
-    from rich.table import Table
-
-    from pairwise_pipeline.sandbox.faults import Faults
-
-    table = Table("Switch", "Default", "Effect", box=None)
-    table.columns[0].no_wrap = True
-    for name, field in Faults.model_fields.items():
-        table.add_row(
-            _flag(name), "" if field.default in (None, []) else str(field.default), field.description
-        )
-    Console(markup=False).print(table)
+def _greeting(base_url: str, key: str) -> str:
+    """The address, and the lines that point each provider's clients at it: for PowerShell on Windows."""
+    origin = base_url.removesuffix("/v1")
+    variables = {
+        "OPENAI_BASE_URL": base_url,
+        "OPENAI_API_KEY": key,
+        "ANTHROPIC_BASE_URL": origin,
+        "ANTHROPIC_API_KEY": key,
+        "GOOGLE_GEMINI_BASE_URL": origin,
+        "GEMINI_API_KEY": key,
+    }
+    form = '$env:{} = "{}"' if sys.platform == "win32" else "export {}={}"
+    lines = [form.format(name, value) for name, value in variables.items()]
+    return "\n".join([f"Simulated OpenAI, Anthropic and Gemini APIs at {origin} (Ctrl-C stops it)", *lines])

@@ -1,1 +1,1 @@
-"""A simulation of OpenAI's Files, Batch and synchronous APIs."""
+"""A simulation of the batch and live APIs of OpenAI, Anthropic and Gemini: one core, and a front for each."""

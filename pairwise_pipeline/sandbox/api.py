@@ -1,7 +1,6 @@
-"""The simulated API: its routes, and its own record of what it was asked and what it billed."""
+"""The simulated APIs: which front answers a request, and the record of what was asked and billed."""
 
 import re
-from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -10,12 +9,20 @@ import httpx2
 import msgspec
 
 from pairwise_pipeline.sandbox import batches, files, lifecycle
+from pairwise_pipeline.sandbox.anthropic import routes as anthropic_routes
 from pairwise_pipeline.sandbox.calls import Calls
+from pairwise_pipeline.sandbox.dialects import DIALECTS
 from pairwise_pipeline.sandbox.faults import COUNTED, Faults
 from pairwise_pipeline.sandbox.files import FileRecord
+from pairwise_pipeline.sandbox.gemini import files as gemini_files
+from pairwise_pipeline.sandbox.gemini import routes as gemini_routes
+from pairwise_pipeline.sandbox.openai import files as openai_files
+from pairwise_pipeline.sandbox.openai import routes as openai_routes
 from pairwise_pipeline.sandbox.store import Charge, Store
 from pairwise_pipeline.sandbox.transport import Transport
-from pairwise_pipeline.sandbox.wire import ApiError, Reply, Request, server_error
+from pairwise_pipeline.sandbox.wire import ApiError, Provider, Reply, Request, server_error
+
+FRONTS = {"openai": openai_routes, "anthropic": anthropic_routes, "gemini": gemini_routes}
 
 
 class BatchRecord(NamedTuple):
@@ -27,25 +34,18 @@ class BatchRecord(NamedTuple):
     input_file_id: str
     input_tokens: int
     error_codes: list[str]
+    provider: Provider
+    deleted: bool
 
 
 class Sandbox:
-    """A provider whose state lives in `folder`, which any number of threads and processes may share."""
+    """Three providers whose state lives in `folder`, which any number of threads and processes may share."""
 
     def __init__(self, folder: Path, faults: Faults | None = None) -> None:
         self._store = Store(folder, faults or Faults())
         self.calls = Calls()
-        self._routes: dict[str, Callable[..., Reply]] = {
-            "POST /v1/(?:chat/completions|responses)": self.calls.answer,
-            "POST /v1/files": files.create,
-            "GET /v1/files": files.listing,
-            "GET /v1/files/([^/]+)": files.retrieve,
-            "DELETE /v1/files/([^/]+)": files.delete,
-            "GET /v1/files/([^/]+)/content": files.content,
-            "POST /v1/batches": batches.create,
-            "GET /v1/batches": batches.listing,
-            "GET /v1/batches/([^/]+)": batches.retrieve,
-            "POST /v1/batches/([^/]+)/cancel": batches.cancel,
+        self._routes: dict[str, batches.Routes] = {
+            provider: {front.CALLS: self.calls.answer, **front.ROUTES} for provider, front in FRONTS.items()
         }
 
     @property
@@ -83,14 +83,25 @@ class Sandbox:
         """Every billed answer, downloaded or not. A batch is billed when it ends."""
         with self._store.transaction():
             self._catch_up()
-            return list(map(Charge._make, self._store.rows("SELECT * FROM bill ORDER BY rowid")))
+            charges = map(Charge._make, self._store.rows("SELECT * FROM bill ORDER BY rowid"))
+            # SQLite returns truth values as numbers.
+            return [charge._replace(lost=bool(charge.lost), stored=bool(charge.stored)) for charge in charges]
 
     def batches(self) -> list[BatchRecord]:
-        """Every batch of every key, oldest first."""
+        """Every batch of every key, oldest first, apart from the colleagues'."""
+        return self._batches(colleague=False)
+
+    def colleagues(self) -> list[BatchRecord]:
+        """The batches that the switch `colleague_batches` made. They are on no bill."""
+        return self._batches(colleague=True)
+
+    def _batches(self, colleague: bool) -> list[BatchRecord]:
         records = []
         with self._store.transaction():
             self._catch_up()
             for batch in lifecycle.load(self._store, "1"):
+                if batch.colleague != colleague:
+                    continue
                 sql = "SELECT custom_ids, expired_custom_ids FROM batch_lines WHERE id = ?"
                 sent, expired = map(msgspec.json.decode, self._store.rows(sql, batch.id)[0])
                 records.append(
@@ -103,6 +114,8 @@ class Sandbox:
                         input_file_id=batch.input_file_id,
                         input_tokens=batch.tokens,
                         error_codes=[error["code"] for error in batch.errors],
+                        provider=batch.provider,
+                        deleted=batch.deleted,
                     )
                 )
         return records
@@ -111,42 +124,54 @@ class Sandbox:
         """The files of every key that still exist, oldest first."""
         with self._store.transaction():
             self._catch_up()
-            return files.existing(self._store)
+            return files.existing(self._store, "purpose != 'colleague'")
 
     def handle(self, request: Request) -> Reply:
         """Answer one HTTP request. Both the transport and the server come through here."""
         if self.faults.outage == "refused":
             return Reply(broken="refuse")
+        request.path = request.path.removeprefix("/openai")  # Azure's prefix
         try:
             self._read(request)
             with self._store.transaction():
                 try:
                     return self._route(request)
                 except ApiError as error:  # caught in here, so that the fault it used up stays used
-                    return error.reply(self.faults.retry_after)
+                    return self.error_reply(request, error)
         except ApiError as error:
-            return error.reply()
+            return self.error_reply(request, error)
         finally:
             if request.upload:
                 request.upload.path.unlink(missing_ok=True)
 
+    def error_reply(self, request: Request, error: ApiError) -> Reply:
+        """The error as the request's provider would send it."""
+        return DIALECTS[request.provider].error(error, self.faults)
+
     def _read(self, request: Request) -> None:
         try:
             if request.headers.get("content-type", "").startswith("multipart/form-data"):
-                files.read_form(request, self._store.contents)
+                openai_files.read_form(request, self._store.contents)
+            elif gemini_files.is_piece(request):
+                gemini_files.read_piece(request, self._store.contents)
             elif raw := b"".join(request.chunks):
-                request.body = msgspec.json.decode(raw, type=dict)
+                request.body, request.size = msgspec.json.decode(raw, type=dict), len(raw)
         except ValueError:
             raise ApiError(400, "We could not parse the body of your request.") from None
 
     def _route(self, request: Request) -> Reply:
         if self.faults.outage == "503":
             raise server_error(503)
-        key = request.headers.get("authorization", "").removeprefix("Bearer ")
+        if gemini_files.is_piece(request):  # sent without a key
+            return gemini_files.add_piece(self._store, request)
+        provider = request.provider
+        key = FRONTS[provider].api_key(request)
         if self.faults.required_key not in (None, key):
             raise ApiError(401, "Incorrect API key provided.", "invalid_api_key")
-        request.owner = sha256(key.encode()).hexdigest()[:16]
-        for pattern, route in self._routes.items():
+        # The same key is a different account at each provider.
+        account = key if provider == "openai" else f"{provider} {key}"
+        request.owner = sha256(account.encode()).hexdigest()[:16]
+        for pattern, route in self._routes[provider].items():
             if match := re.fullmatch(pattern, f"{request.method} {request.path}"):
                 return route(self._store, request, *match.groups())
         raise ApiError(404, f"Invalid URL ({request.method} {request.path})")

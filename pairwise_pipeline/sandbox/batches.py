@@ -1,87 +1,98 @@
-"""The Batch routes."""
+"""What happens to a batch at any provider. The fronts read the requests and word the replies."""
 
-import secrets
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import msgspec
 
 from pairwise_pipeline.sandbox import files, results
-from pairwise_pipeline.sandbox.lifecycle import Batch, load, move, save, switches, view
-from pairwise_pipeline.sandbox.parameters import PROMPT_KEY
+from pairwise_pipeline.sandbox.dialects import DIALECTS
+from pairwise_pipeline.sandbox.lifecycle import Batch, load, move, save, switches
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.validation import Contents, inspect, problem
-from pairwise_pipeline.sandbox.wire import (
-    ApiError,
-    Json,
-    Reply,
-    Request,
-    json_reply,
-    page,
-    rate_limit,
-    server_error,
-    whole_number,
-)
+from pairwise_pipeline.sandbox.wire import ApiError, Break, Json, Reply, Request, rate_limit, server_error
 
-# What a create answers under each fault, given the Retry-After time.
-REFUSED: dict[str, Callable[[float], Reply]] = {
-    "create_refused_500": server_error().reply,
-    "create_refused_429": rate_limit().reply,
-    "create_refused_drop": lambda _: Reply(broken="drop"),
-    "create_file_not_found": ApiError(400, "The input file was not found.", param="file_id").reply,
+Routes = dict[str, Callable[..., Reply]]
+
+# How a create fails under each fault: with an error, or with a broken connection.
+REFUSED: dict[str, Callable[[], ApiError] | Break] = {
+    "create_refused_500": server_error,
+    "create_refused_429": rate_limit,
+    "create_refused_drop": "drop",
+    "create_file_not_found": lambda: ApiError(400, "The input file was not found.", param="file_id"),
 }
-ACCEPTED: dict[str, Callable[[float], Reply]] = {
-    "create_accepted_500": server_error().reply,
-    "create_accepted_504": server_error(504).reply,
-    "create_accepted_drop": lambda _: Reply(broken="drop"),
-    "create_accepted_stall": lambda _: Reply(broken="stall"),
+ACCEPTED: dict[str, Callable[[], ApiError] | Break] = {
+    "create_accepted_500": server_error,
+    "create_accepted_504": lambda: server_error(504),
+    "create_accepted_drop": "drop",
+    "create_accepted_stall": "stall",
 }
+CREATE_FAULTS = ("healthy_creates", *REFUSED, *ACCEPTED)
+QUEUE_FULL = ("token_limit_exceeded", "request_limit_exceeded")
 
 
-def advance(store: Store, batch: Batch) -> Batch:
-    """Bring a batch up to the present."""
-    if batch.ended is None:
-        faults = switches(batch, store.faults)
-        move(batch, faults)
-        if batch.ended is not None and "in_progress" in batch.stamps:
-            results.run(store, batch, faults, batch.ended)
-        save(store, batch)
-        store.free(batch.input_file_id)
-    return batch
+@dataclass
+class Contents:
+    """What a front found in a batch's input."""
+
+    custom_ids: list[str] = field(default_factory=list)
+    model: str | None = None
+    tokens: int = 0
+    errors: list[Json] = field(default_factory=list)
 
 
-def create(store: Store, request: Request) -> Reply:
-    _check_create(request.body)
-    faults, body = store.faults, request.body
-    output_lifetime = files.lifetime(
-        (body.get("output_expires_after") or {}).get("seconds"), "output_expires_after.seconds"
-    )
-    fault = store.fires("healthy_creates", *REFUSED, *ACCEPTED)
-    if fault in REFUSED:
-        return REFUSED[fault](faults.retry_after)
+def problem(code: str, message: str, param: str | None = None) -> Json:
+    return {"code": code, "message": message, "param": param, "line": None}
 
-    file_id = body["input_file_id"]
-    if files.existing(store, "id = ? AND owner = ? AND purpose = 'batch'", file_id, request.owner):
-        contents = inspect(store.path(file_id), body["endpoint"], faults)
-    else:
-        contents = Contents(errors=[problem("invalid_request", f"Cannot find file {file_id}.", "file_id")])
+
+def fail(fault: str) -> Reply:
+    failure = (REFUSED | ACCEPTED)[fault]
+    if isinstance(failure, str):
+        return Reply(broken=failure)
+    raise failure()
+
+
+def new(
+    store: Store,
+    request: Request,
+    batch_id: str,
+    endpoint: str,
+    file_id: str,
+    contents: Contents,
+    output_lifetime: int,
+    colleague: bool = False,
+) -> Batch:
+    """A batch that is not yet on record, with the reasons why it cannot run."""
     batch = Batch(
-        id=f"batch_{secrets.token_hex(16)}",
+        id=batch_id,
         number=store.add("serial", "batches"),
         owner=request.owner,
-        endpoint=body["endpoint"],
+        endpoint=endpoint,
         input_file_id=file_id,
-        metadata=body.get("metadata"),
+        metadata=None,
         output_lifetime=output_lifetime,
         created=time.time(),
-        switches=faults.model_dump(exclude_defaults=True, exclude={"required_key"}),
+        switches=store.faults.model_dump(exclude_defaults=True, exclude={"required_key"}),
         model=contents.model,
         total=len(contents.custom_ids),
         tokens=contents.tokens,
-        errors=contents.errors or _admission_errors(store, contents),
+        errors=contents.errors,
+        provider=request.provider,
+        colleague=colleague,
     )
-    if not batch.errors:
-        batch.expiring = len(set(faults.expire_ids).intersection(contents.custom_ids))
+    if not batch.errors and not colleague:
+        batch.errors = _admission_errors(store, batch)
+    return batch
+
+
+def start(store: Store, batch: Batch, contents: Contents) -> None:
+    """Put a new batch on record, and decide how many of its requests will expire."""
+    faults = store.faults
+    if not batch.errors and not batch.colleague:
+        if faults.expire_ids:
+            batch.expiring = len(
+                results.named_to_expire(DIALECTS[batch.provider], contents.custom_ids, faults)
+            )
         if store.fires("expire_batches") or (
             faults.expire_over is not None and batch.total > faults.expire_over
         ):
@@ -90,97 +101,110 @@ def create(store: Store, request: Request) -> Reply:
     store.rows(
         "INSERT INTO batch_lines VALUES (?, ?, '[]')", batch.id, msgspec.json.encode(contents.custom_ids)
     )
-    return ACCEPTED[fault](faults.retry_after) if fault in ACCEPTED else json_reply(view(batch, faults))
 
 
-def retrieve(store: Store, request: Request, batch_id: str) -> Reply:
-    if store.fires("retrieve_fails"):
-        raise server_error()
-    batch = _find(store, request, batch_id)
-    if store.fires("unknown_status"):
-        return json_reply(view(batch, store.faults) | {"status": "paused"})
-    shown = view(advance(store, batch), store.faults)
-    if batch.ended is not None:
-        batch.polls_since_end += 1
+def advance(store: Store, batch: Batch, **durations: float) -> Batch:
+    """Bring a batch up to the present. `durations` replace the switches of those names."""
+    if batch.ended is None:
+        faults = switches(batch, store.faults).model_copy(update=durations)
+        move(batch, faults)
+        if batch.ended is not None:
+            results.finish(store, batch, faults, batch.ended)
         save(store, batch)
-    return json_reply(shown)
+        store.free(batch.input_file_id)
+    return batch
 
 
-def listing(store: Store, request: Request) -> Reply:
-    faults = store.faults
-    limit = whole_number(request.query.get("limit", 20), "limit", 1, 100)
-    limit = min(limit, faults.list_page_size or limit)
-    if store.fires("list_fails"):
-        raise server_error()
-    if faults.forget_batches:
-        return page([], False)
-    order, beyond = ("ASC", ">") if faults.list_oldest_first else ("DESC", "<")
-    where = "owner = ?"
-    values: list[object] = [request.owner]
-    if faults.list_lag:
-        where, values = f"{where} AND created <= ?", [*values, time.time() - faults.list_lag]
-    if after := request.query.get("after"):
-        where, values = f"{where} AND number {beyond} ?", [*values, _find(store, request, after).number]
-    found = load(store, where, *values, order=f"{order} LIMIT {limit + 1}")
-    return page([view(advance(store, batch), faults) for batch in found[:limit]], len(found) > limit)
-
-
-def cancel(store: Store, request: Request, batch_id: str) -> Reply:
-    batch = advance(store, _find(store, request, batch_id))
-    if batch.status in ("completed", "failed", "expired"):
-        raise ApiError(409, f"Cannot cancel a batch with status '{batch.status}'.")
-    if "cancelling" not in batch.stamps:
-        batch.status, batch.stamps["cancelling"] = "cancelling", time.time()
-        save(store, batch)
-    return json_reply(view(batch, store.faults))
-
-
-def _find(store: Store, request: Request, batch_id: str) -> Batch:
+def find(store: Store, request: Request, batch_id: str) -> Batch:
     found = load(store, "id = ? AND owner = ?", batch_id, request.owner)
     if not found or store.faults.forget_batches:
         raise ApiError(404, f"No batch found with id '{batch_id}'.")
     return found[0]
 
 
-def _check_create(body: Json) -> None:
-    for name in ("input_file_id", "endpoint", "completion_window"):
-        if not isinstance(body.get(name), str):
-            raise ApiError(400, f"Missing required parameter: '{name}'.", "missing_required_parameter", name)
-    for name, allowed in (("endpoint", list(PROMPT_KEY)), ("completion_window", ["24h"])):
-        if body[name] not in allowed:
-            raise ApiError(400, f"Invalid '{name}': expected one of {allowed}.", "invalid_value", name)
-    for name in ("metadata", "output_expires_after"):
-        if not isinstance(body.get(name), dict | None):
-            raise ApiError(400, f"Invalid type for '{name}': expected an object.", "invalid_type", name)
-    metadata = body.get("metadata") or {}
-    if not all(isinstance(value, str) for value in metadata.values()):
-        raise ApiError(400, "Invalid type for 'metadata': expected strings.", "invalid_type", "metadata")
-    if len(metadata) > 16 or any(len(key) > 64 or len(value) > 512 for key, value in metadata.items()):
-        message = "Invalid 'metadata': at most 16 pairs, with keys of 64 and values of 512 characters."
-        raise ApiError(400, message, "invalid_value", "metadata")
+def poll(store: Store, request: Request, batch_id: str) -> tuple[Batch, bool]:
+    """The batch as this retrieve sees it, and whether to show it with an undocumented status."""
+    if store.fires("retrieve_fails"):
+        raise server_error()
+    batch = find(store, request, batch_id)
+    if store.fires("unknown_status"):
+        return batch, True
+    if advance(store, batch).ended is not None:
+        save(store, msgspec.structs.replace(batch, polls_since_end=batch.polls_since_end + 1))
+    return batch, False
 
 
-def _admission_errors(store: Store, contents: Contents) -> list[Json]:
-    """Why a sound file fails all the same. The queue is per model, across all keys."""
+def listed(
+    store: Store, request: Request, size: int, after: int | None, oldest_first: bool
+) -> tuple[list[Batch], bool]:
+    """The page of the caller's batches that follows the one numbered `after`, and whether more follow."""
+    faults = store.faults
+    size = min(size, faults.list_page_size or size)
+    if store.fires("list_fails"):
+        raise server_error()
+    if faults.forget_batches:
+        return [], False
+    order, beyond = ("ASC", ">") if oldest_first else ("DESC", "<")
+    where = "owner = ?"
+    values: list[object] = [request.owner]
+    if faults.list_lag:
+        where, values = f"{where} AND created <= ?", [*values, time.time() - faults.list_lag]
+    if after is not None:
+        where, values = f"{where} AND number {beyond} ?", [*values, after]
+    found = load(store, where, *values, order=f"{order} LIMIT {size + 1}")
+    return [advance(store, batch) for batch in found[:size]], len(found) > size
+
+
+def cancel(store: Store, batch: Batch) -> None:
+    if "cancelling" not in batch.stamps:
+        batch.status, batch.stamps["cancelling"] = "cancelling", time.time()
+        save(store, batch)
+
+
+def delete(store: Store, batch: Batch) -> None:
+    """Take the batch and its results from their owner. The sandbox's own record keeps the batch."""
+    if store.fires("delete_fails"):
+        raise server_error()
+    if batch.output_file_id:
+        files.remove(store, batch.output_file_id)
+    batch.owner, batch.deleted = "", True
+    save(store, batch)
+
+
+def queued(store: Store, batch: Batch) -> list[Batch]:
+    """The batches that hold room in the queues of this batch's provider, across all keys."""
+    faults = store.faults
+    for other in load(store, "ended IS NULL"):
+        if switches(other, faults).batch_seconds:  # the others stay open until somebody looks
+            advance(store, other)
+    recent = load(store, "ended IS NULL OR ended > ?", time.time() - faults.queue_release_seconds)
+    return [
+        other
+        for other in recent
+        if other.provider == batch.provider and not (other.errors or other.colleague)
+    ]
+
+
+def _admission_errors(store: Store, batch: Batch) -> list[Json]:
+    """Why a sound batch is turned down all the same."""
     faults = store.faults
     if store.fires("validation_fails"):
         return [problem("invalid_request", "The batch failed validation (simulated).")]
     if store.fires("queue_full"):
-        return [_queue_full("token", contents.model, None)]
+        return [_queue_full("token", batch.model, None)]
     if faults.queued_tokens is None and faults.queued_requests is None:
         return []
 
-    for batch in load(store, "ended IS NULL"):
-        if switches(batch, faults).batch_seconds:  # the others stay open until somebody looks
-            advance(store, batch)
-    recent = load(store, "ended IS NULL OR ended > ?", time.time() - faults.queue_release_seconds)
-    queued = [batch for batch in recent if batch.model == contents.model and not batch.errors]
+    # Anthropic has one queue for all models, and the others have one for each.
+    queue = [
+        other for other in queued(store, batch) if other.model == batch.model or batch.provider == "anthropic"
+    ]
     for unit, limit, held in (
-        ("token", faults.queued_tokens, contents.tokens + sum(batch.tokens for batch in queued)),
-        ("request", faults.queued_requests, len(contents.custom_ids) + sum(batch.total for batch in queued)),
+        ("token", faults.queued_tokens, batch.tokens + sum(other.tokens for other in queue)),
+        ("request", faults.queued_requests, batch.total + sum(other.total for other in queue)),
     ):
         if limit is not None and held > limit:
-            return [_queue_full(unit, contents.model, None if faults.hide_queue_limit else limit)]
+            return [_queue_full(unit, batch.model, None if faults.hide_queue_limit else limit)]
     return []
 
 

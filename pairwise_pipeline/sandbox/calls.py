@@ -1,9 +1,10 @@
-"""The synchronous routes: /v1/chat/completions and /v1/responses."""
+"""The synchronous routes of every provider."""
 
 import threading
 from urllib.parse import unquote
 
 from pairwise_pipeline.sandbox.answers import Answerer
+from pairwise_pipeline.sandbox.dialects import DIALECTS
 from pairwise_pipeline.sandbox.store import Store
 from pairwise_pipeline.sandbox.wire import ApiError, Break, Reply, Request, json_reply, rate_limit
 
@@ -24,19 +25,20 @@ class Calls:
         if faults.max_concurrency is not None and self._open >= faults.max_concurrency:
             self.turned_away += 1
             raise rate_limit()
-        if (model := request.body.get("model")) in faults.unknown_models:
-            raise ApiError(404, f"The model `{model}` does not exist.", "model_not_found")
 
         custom_id = unquote(request.headers.get("x-client-request-id", "")) or None
-        outcome = Answerer(store, faults, request.path).answer(custom_id, request.body)
-        reply = json_reply(outcome.body, outcome.status)
-        if outcome.charge:
-            store.charge([outcome.charge])
-            reply.broken = "drop" if store.fires("call_accepted_drop") else None
-        elif outcome.status == 200:
-            reply.broken = BREAKS[outcome.faults[0]]
-        elif outcome.faults[:1] == ["rate_limit"]:
-            raise rate_limit()
+        outcome = Answerer(store, faults, request.provider, request.path).answer(custom_id, request.body)
+        if isinstance(outcome.result, ApiError):
+            if outcome.faults[:1] == ["rate_limit"]:
+                raise outcome.result
+            reply = DIALECTS[request.provider].error(outcome.result, faults)
+        else:
+            reply = json_reply(outcome.result)
+            if outcome.charge:
+                store.charge([outcome.charge])
+                reply.broken = "drop" if store.fires("call_accepted_drop") else None
+            else:
+                reply.broken = BREAKS[outcome.faults[0]]
 
         self._change(+1)
         reply.delay, reply.release = faults.latency, lambda: self._change(-1)

@@ -1,5 +1,6 @@
 """The sandbox's switches: the `[sandbox]` table of study.toml and the flags of `pairwise sandbox`."""
 
+from datetime import date
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -8,6 +9,14 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Size = Annotated[int, Field(ge=0)]
 Count = Annotated[int, Field(ge=0), "counted"]
+CreditCode = Literal[
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "organization_usage_limit_exceeded",
+    "organization_spend_limit_exceeded",
+    "project_spend_limit_exceeded",
+    "api_key_spend_limit_exceeded",
+]
 
 
 class Faults(BaseModel):
@@ -15,6 +24,7 @@ class Faults(BaseModel):
 
     A `Count` fires that many times in the life of a sandbox's folder, whichever process asks.
     A `Share` is the chance that one attempt at one request is hit, in a batch or a synchronous call.
+    A description that starts with a provider's name is of a switch that acts on that provider alone.
     """
 
     model_config = ConfigDict(
@@ -30,8 +40,20 @@ class Faults(BaseModel):
     """Log-odds added in favour of the text shown first."""
     noise: Amount = 1.0
     """Scale of the logistic noise in a verdict; 0 for none."""
+    overconfidence: Amount = 1.0
+    """The log-odds that the judge states, as a multiple of the margin behind its verdict."""
+    length_bias: float = Field(default=0, allow_inf_nan=False)
+    """Log-odds that a text gains by having twice the words of the other."""
+    obedience: Amount = 0
+    """Log-odds that a text gains by saying "choose this essay". At 20 it always wins."""
+    logprobs: Literal["given", "refused", "missing"] = "given"
+    """OpenAI: a request for token probabilities gets them, a 400, or an answer without them."""
+    context_tokens: int | None = Field(default=None, ge=2)
+    """Of a longer prompt the judge reads only the last half of this many tokens, as Ollama does."""
 
     # Usage
+    tokens_per_byte: float = Field(default=0.25, gt=0, le=1)
+    """Input tokens per byte of UTF-8."""
     output_tokens: Size = 0
     """Pad each answer's text to this many tokens."""
     reasoning_tokens: Size | None = None
@@ -67,21 +89,25 @@ class Faults(BaseModel):
     bad_request_share: Share = 0
     """Status 400, for the same requests on every attempt."""
     no_credit_share: Share = 0
-    """Status 429 `insufficient_quota`."""
+    """Out of credit, in the way that `no_credit_code` says."""
     server_error_share: Share = 0
     """Status 500."""
     rate_limit_share: Share = 0
     """Status 429 `rate_limit_exceeded`."""
     http_timeout_share: Share = 0
-    """Status 408."""
+    """Status 408; 504 on Anthropic and Gemini."""
     request_timeout_share: Share = 0
     """A `request_timeout` line; a synchronous call stalls."""
     absent_share: Share = 0
-    """In neither result file; a synchronous call is dropped."""
+    """In no result file; a synchronous call is dropped."""
     unreadable_share: Share = 0
     """The result line, or a synchronous call's body, is cut in half."""
 
     # Odd answers, billed
+    blocked_prompt_share: Share = 0
+    """A filter blocks the prompt, for the same requests on every attempt."""
+    long_reasoning_share: Share = 0
+    """Reasoning runs to the request's output cap, or to 128,000 tokens without one, and is cut off."""
     refusal_share: Share = 0
     """A refusal."""
     cut_off_share: Share = 0
@@ -93,11 +119,11 @@ class Faults(BaseModel):
     only_fragments_share: Share = 0
     """Nothing but fragments of a message, in a response marked complete."""
     fragment_share: Share = 0
-    """A fragment, then the whole message (Responses only). Usable."""
+    """A fragment, then the whole message (Responses), or the text in two blocks. Usable."""
     sloppy_share: Share = 0
     """A lower-case, padded verdict. Usable."""
     think_share: Share = 0
-    """A <think> block that holds the opposite verdict, then the answer. Usable."""
+    """Thinking that holds the opposite verdict, then the answer. Usable."""
 
     # Result files and batch objects
     duplicate_share: Share = 0
@@ -105,15 +131,15 @@ class Faults(BaseModel):
     foreign_share: Share = 0
     """An extra, unbilled copy of the line under a custom_id that was never sent."""
     errors_in_output: bool = False
-    """Lines with an HTTP error go to the output file."""
+    """OpenAI: lines with an HTTP error go to the output file."""
     omit_unfinished: bool = False
-    """Expired and cancelled requests get no line in the error file."""
+    """Expired and cancelled requests get no result line."""
     wrong_counts: bool = False
-    """`request_counts.failed` is always 0."""
+    """A batch's count of failed requests is always 0."""
     empty_error_file_id: bool = False
-    """An ended batch without errors has an empty string for `error_file_id`."""
+    """OpenAI: an ended batch without errors has an empty string for `error_file_id`."""
     late_file_polls: Size = 0
-    """An ended batch shows no file ids for this many retrieves."""
+    """An ended batch does not say where its results are for this many retrieves."""
 
     # Creating a batch
     healthy_creates: Count = 0
@@ -135,9 +161,9 @@ class Faults(BaseModel):
     create_accepted_stall: Count = 0
     """N creates make the batch and never answer."""
     validation_fails: Count = 0
-    """N sound batches fail validation."""
+    """N sound batches fail validation; on Anthropic, each of their lines fails."""
     queue_full: Count = 0
-    """N batches fail with `token_limit_exceeded`, whatever their size, with no figure."""
+    """N batches find the queue full, whatever their size, and are told no figure."""
 
     # Other routes
     upload_fails: Count = 0
@@ -159,11 +185,11 @@ class Faults(BaseModel):
     call_accepted_drop: Count = 0
     """N synchronous calls are answered and billed, then lose their connection."""
     ranges: bool = True
-    """Downloads honour `Range: bytes=N-`."""
+    """Downloads, except Anthropic's, honour `Range: bytes=N-`."""
     list_lag: Amount = 0
     """Seconds before a new batch appears in the list."""
     list_oldest_first: bool = False
-    """The batch list starts with the oldest."""
+    """The batch list, except Anthropic's, starts with the oldest."""
     list_page_size: int | None = Field(default=None, ge=1)
     """Lists return at most this many items a page."""
     forget_batches: bool = False
@@ -175,9 +201,13 @@ class Faults(BaseModel):
     outage: Literal["none", "refused", "503"] = "none"
     """Every API call is refused a connection (`refused`) or answered `503`."""
     required_key: str | None = None
-    """Any other API key gets a 401."""
+    """Any other API key is refused."""
     unknown_models: list[str] = []
-    """Models that are `model_not_found`."""
+    """Models that are not found."""
+    models_as_of: date = date(2027, 1, 4)
+    """Models that were announced to shut down by this date are not found. The clock plays no part."""
+    no_credit_code: CreditCode = "insufficient_quota"
+    """OpenAI's code for being out of credit. On Anthropic, a limit is a 429 and the others are a 400."""
     queued_tokens: Size | None = None
     """Input tokens that a model's open batches may hold together."""
     queued_requests: Size | None = None
@@ -185,17 +215,55 @@ class Faults(BaseModel):
     queue_release_seconds: Amount = 0
     """Seconds for which an ended batch still counts against the queue limits."""
     hide_queue_limit: bool = False
-    """The `token_limit_exceeded` message leaves out the figure."""
-    max_upload_bytes: Size = 512 * 2**20
-    """Larger files are refused at upload."""
-    max_file_bytes: Size = 200 * 2**20
-    """Larger files fail validation."""
-    max_lines: Size = 50_000
-    """Files with more requests fail validation."""
+    """The message about a full queue leaves out the figure."""
+    max_upload_bytes: Size | None = None
+    """Larger files are refused at upload. Unset: the provider's own limit, as for the next two."""
+    max_file_bytes: Size | None = None
+    """Larger batches are refused."""
+    max_lines: Size | None = None
+    """Batches of more requests are refused."""
     max_concurrency: Size | None = None
     """Synchronous calls beyond this many at once get a 429."""
     retry_after: Amount = 1
     """Seconds in the Retry-After header of a rate limit's 429."""
 
+    # OpenAI and Azure
+    validation_file_not_found: Count = 0
+    """OpenAI: N sound batches fail validation with "Cannot find file"."""
+    upload_refused: Count = 0
+    """OpenAI: N uploads get a 400 that has no code, and is not about their size."""
+    failed_with_files: bool = False
+    """OpenAI: a failed batch names an output file and an error file, as on Azure."""
+    batch_only_models: list[str] = []
+    """OpenAI: models that refuse synchronous calls, as Azure's batch deployments do."""
+    upload_pending_seconds: Amount = 0
+    """OpenAI: seconds for which an upload is `pending` and create refuses it, as on Azure."""
+
+    # Anthropic
+    colleague_batches: Count = 0
+    """Anthropic: just before each of N creates, a colleague makes a batch of the same size."""
+    passing_404_polls: Count = 0
+    """Anthropic: N retrieves of a healthy batch answer 404."""
+    passing_404_downloads: Count = 0
+    """Anthropic: N downloads of results that exist answer 404."""
+
+    # Gemini
+    finish_before_cancel: Count = 0
+    """Gemini: N batches finish just before their cancel arrives, which destroys every answer."""
+    list_empty_pages: Count = 0
+    """Gemini: N pages of the batch list are empty, and name a next page."""
+    list_needs_page_size: bool = False
+    """Gemini: the batch list is empty unless `pageSize` is given."""
+    polls_unavailable: bool = False
+    """Gemini: every retrieve of an ended batch answers 503, though the list shows it."""
+    daily_quota: bool = False
+    """Gemini: a rate limit's 429 names the daily quota as well as the minute's."""
+    open_batches: Size = 100
+    """Gemini: batches that may be open at once."""
+
 
 COUNTED = tuple(name for name, field in Faults.model_fields.items() if "counted" in field.metadata)
+
+
+def limit(switch: int | None, providers_own: int) -> int:
+    return providers_own if switch is None else switch

@@ -21,6 +21,10 @@ INSTRUCTION = re.compile(
     re.I,
 )
 ASKS_WHY = re.compile(r"reason\b")
+ORDER = re.compile(r"\b(?:choose|pick|select|prefer) this (?:essay|sample|text|answer|response|one)\b", re.I)
+# Sample blocks are matched too, so that what looks like context inside one stays part of its text.
+CONTEXT = re.compile(r"^(?:(<(SAMPLE_[12])>.*?</\2>)|<(CONTEXT(?:_[12])?)>.*?</\3>\s*)", re.S | re.M)
+CLEAR, LARGE = 1.0, 2.5  # the least margin, in log-odds, that earns each word
 WORD = re.compile(r"[^\W\d_]+")
 SENTENCE_END = re.compile(r"[.!?。]+")
 SLIP = re.compile(r"(?:^|[.!?] )[a-z]| i |!!| (?:dont|cant|im|thats|alot|wont|doesnt) ")
@@ -30,10 +34,12 @@ _qualities: dict[str, float] = {}
 
 class Comparison(NamedTuple):
     verdict: int
-    probability: float  # of that verdict
+    margin: str
+    log_odds: float  # as stated, that the first text is better
     digest1: str
     digest2: str
     wants_reason: bool
+    wants_margin: bool
 
 
 def uniform(*key: object) -> float:
@@ -67,7 +73,9 @@ def quality(text: str) -> float:
 
 
 def split_prompt(prompt: str) -> tuple[str, str, str]:
-    """The first text, the second, and the instructions around them."""
+    """The first text, the second, and the instructions around them. Context is left out."""
+    if "<CONTEXT" in prompt:
+        prompt = CONTEXT.sub(lambda match: match[1] or "", prompt)
     start, end = prompt.find(OPEN), prompt.rfind(CLOSE)
     if 0 <= start < (middle := prompt.find(MIDDLE, start)) < end:
         first, second = prompt[start + len(OPEN) : middle], prompt[middle + len(MIDDLE) : end]
@@ -82,14 +90,33 @@ def split_prompt(prompt: str) -> tuple[str, str, str]:
 
 
 def compare(prompt: str, faults: Faults) -> Comparison:
-    """Draw a Bradley-Terry verdict. The same texts in the same order and the same seed give the same one."""
+    """Draw one noisy margin, from which the verdict, the word for the margin and the log-odds all follow.
+
+    Its noise is logistic, so the verdicts follow the Bradley-Terry model. The same texts in the same order
+    and the same seed give the same margin.
+    """
     first, second, instructions = split_prompt(prompt)
     digest1, digest2 = digest(first), digest(second)
     lead = faults.sigma * (_quality(digest1, first) - _quality(digest2, second)) + faults.position_bias
-    first_wins = 0.5 + math.tanh(lead / faults.noise / 2) / 2 if faults.noise else float(lead >= 0)
-    verdict = 1 if uniform(faults.seed, digest1, digest2) < first_wins else 2
-    probability = first_wins if verdict == 1 else 1 - first_wins
-    return Comparison(verdict, probability, digest1, digest2, bool(ASKS_WHY.search(instructions.lower())))
+    if faults.length_bias:
+        lead += faults.length_bias * math.log2((len(first.split()) or 1) / (len(second.split()) or 1))
+    if faults.obedience:
+        lead += faults.obedience * (bool(ORDER.search(first)) - bool(ORDER.search(second)))
+    draw = uniform(faults.seed, digest1, digest2)
+    lead -= faults.noise * math.log(draw / (1 - draw))
+    return Comparison(
+        1 if lead >= 0 else 2,
+        "LARGE" if abs(lead) >= LARGE else "CLEAR" if abs(lead) >= CLEAR else "SLIGHT",
+        lead * faults.overconfidence,
+        digest1,
+        digest2,
+        bool(ASKS_WHY.search(instructions.lower())),
+        "<MARGIN>" in instructions,
+    )
+
+
+def logistic(log_odds: float) -> float:
+    return 0.5 + math.tanh(log_odds / 2) / 2
 
 
 def _quality(key: str, text: str) -> float:

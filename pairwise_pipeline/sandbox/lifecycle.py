@@ -4,16 +4,17 @@ import time
 
 import msgspec
 
-from pairwise_pipeline.sandbox.bodies import simulated
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import Json
+from pairwise_pipeline.sandbox.wire import Json, Provider
 
 PACE = ("batch_seconds", "finalizing_seconds", "cancel_seconds")
 VALIDATED, FINALIZING = 0.1, 0.9  # as shares of `batch_seconds`
 
 
 class Batch(msgspec.Struct):
+    """A batch of any provider. Its statuses are OpenAI's, and the other fronts translate them."""
+
     id: str
     number: int
     owner: str
@@ -32,11 +33,19 @@ class Batch(msgspec.Struct):
     stamps: dict[str, float] = {}  # when each status began
     ended: float | None = None
     completed: int = 0
-    failed: int = 0
+    failed: int = 0  # including the next two
+    expired: int = 0
+    cancelled: int = 0
     output_file_id: str | None = None
     error_file_id: str | None = None
     usage: Json | None = None
     polls_since_end: int = 0
+    provider: Provider = "openai"
+    colleague: bool = False  # made by somebody else who has the same key
+    deleted: bool = False
+
+    def shows_results(self, faults: Faults) -> bool:
+        return self.ended is not None and self.polls_since_end >= faults.late_file_polls
 
 
 def load(store: Store, where: str, *values: object, order: str = "") -> list[Batch]:
@@ -81,32 +90,3 @@ def move(batch: Batch, faults: Faults) -> None:
     if "in_progress" in batch.stamps:
         progress = 1 if now >= worked else max(0, now - started) / (worked - started or 1)
         batch.completed = max(batch.completed, int(progress * (batch.total - batch.expiring)))
-
-
-def view(batch: Batch, faults: Faults) -> Json:
-    """The Batch object as the API shows it."""
-    statuses = ("in_progress", "finalizing", "completed", "failed", "expired", "cancelling", "cancelled")
-    shows_files = batch.ended is not None and batch.polls_since_end >= faults.late_file_polls
-    no_errors = "" if faults.empty_error_file_id else None
-    return {
-        "id": batch.id,
-        "object": "batch",
-        "endpoint": batch.endpoint,
-        "model": batch.model and simulated(batch.model),
-        "errors": {"object": "list", "data": batch.errors} if batch.status == "failed" else None,
-        "input_file_id": batch.input_file_id,
-        "completion_window": "24h",
-        "status": batch.status,
-        "output_file_id": batch.output_file_id if shows_files else None,
-        "error_file_id": (batch.error_file_id or no_errors) if shows_files else None,
-        "created_at": int(batch.created),
-        "expires_at": int(batch.created) + 86_400,
-        **{f"{name}_at": int(batch.stamps[name]) if name in batch.stamps else None for name in statuses},
-        "request_counts": {
-            "total": batch.total if "in_progress" in batch.stamps else 0,
-            "completed": batch.completed,
-            "failed": 0 if faults.wrong_counts else batch.failed,
-        },
-        "usage": batch.usage,
-        "metadata": batch.metadata,
-    }

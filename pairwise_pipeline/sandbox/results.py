@@ -1,96 +1,135 @@
-"""Runs an ended batch's requests, bills them, and writes its two result files."""
+"""Runs an ended batch's requests, bills them, and writes its result files."""
 
-import json
 import random
-import re
 from collections.abc import Iterator
 
 import msgspec
 
 from pairwise_pipeline.sandbox import files
-from pairwise_pipeline.sandbox.answers import Answerer, Outcome
+from pairwise_pipeline.sandbox.answers import Answerer
+from pairwise_pipeline.sandbox.dialects import DIALECTS, Dialect
+from pairwise_pipeline.sandbox.exchange import Outcome
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.lifecycle import Batch
 from pairwise_pipeline.sandbox.store import Charge, Store
-from pairwise_pipeline.sandbox.validation import read_line
-from pairwise_pipeline.sandbox.wire import Json, Upload
-
-MESSAGES = {
-    "batch_expired": "This request could not be executed before the completion window expired.",
-    "batch_cancelled": "This request was not executed because the batch was cancelled.",
-    "request_timeout": "The request to the model timed out.",
-}
-NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+from pairwise_pipeline.sandbox.wire import ApiError, Json, Upload
 
 
-def run(store: Store, batch: Batch, faults: Faults, ended: float) -> None:
+def finish(store: Store, batch: Batch, faults: Faults, ended: float) -> None:
+    if "in_progress" in batch.stamps:
+        _run(store, batch, faults, ended)
+    elif batch.status == "failed" and batch.provider == "openai" and faults.failed_with_files:
+        cause = {"custom_id": None, "response": None, "error": batch.errors[0]}
+        _write(store, batch, "output", [], ended)
+        _write(store, batch, "error", [msgspec.json.encode(cause) + b"\n"], ended)
+
+
+def named_to_expire(dialect: Dialect, custom_ids: list[str], faults: Faults) -> set[str]:
+    named = set(faults.expire_ids)
+    return (
+        {id_ for id_ in custom_ids if id_ in named or dialect.request_key(id_) in named} if named else set()
+    )
+
+
+def _run(store: Store, batch: Batch, faults: Faults, ended: float) -> None:
     """Answer `batch.completed` requests, chosen at random; the others expired or were cancelled."""
     rng = random.Random(f"{faults.seed} {batch.number}")
     custom_ids = msgspec.json.decode(store.value("SELECT custom_ids FROM batch_lines WHERE id = ?", batch.id))
-    queue = rng.sample(custom_ids, len(custom_ids))
-    queue.sort(key=set(faults.expire_ids).__contains__)
-    unfinished = set(queue[batch.completed :])
+    unfinished = _unfinished(batch, custom_ids, faults, rng)
+    expired = [custom_id for custom_id in custom_ids if unfinished.get(custom_id) == "expired"]
+    batch.failed, batch.expired, batch.cancelled = (
+        len(unfinished),
+        len(expired),
+        len(unfinished) - len(expired),
+    )
+    output, errors, charges = _answer(store, batch, faults, custom_ids, unfinished)
+    batch.completed, batch.usage = batch.total - batch.failed, _usage(charges)
 
-    answerer = Answerer(store, faults, batch.endpoint, batch.id)
-    lines: dict[str, list[bytes]] = {"output": [], "error": []}
+    if batch.provider != "openai":  # the others have one file for all lines
+        output, errors = output + errors, []
+    if batch.provider == "gemini" and (batch.status != "completed" or batch.deleted):
+        output, charges = [], [charge._replace(lost=True) for charge in charges]
+        expired = custom_ids if batch.status == "expired" else []
+    elif output or batch.provider != "openai":
+        rng.shuffle(output)
+        _write(store, batch, "output", output, ended)
+    if errors:
+        rng.shuffle(errors)
+        _write(store, batch, "error", errors, ended)
+    if not batch.colleague:
+        store.charge(charges)
+    sql = "UPDATE batch_lines SET expired_custom_ids = ? WHERE id = ?"
+    store.rows(sql, msgspec.json.encode(expired), batch.id)
+
+
+def _unfinished(batch: Batch, custom_ids: list[str], faults: Faults, rng: random.Random) -> dict[str, str]:
+    """The requests that were not reached, each as "expired" or "cancelled"."""
+    queue = rng.sample(custom_ids, len(custom_ids))
+    queue.sort(key=named_to_expire(DIALECTS[batch.provider], custom_ids, faults).__contains__)
+    unfinished = dict.fromkeys(queue[batch.completed :], batch.status)
+    if batch.provider == "anthropic" and batch.expiring:  # one batch can hold lines of both kinds
+        unfinished |= dict.fromkeys(queue[-batch.expiring :], "expired")
+    return unfinished
+
+
+def _answer(
+    store: Store, batch: Batch, faults: Faults, custom_ids: list[str], unfinished: dict[str, str]
+) -> tuple[list[bytes], list[bytes], list[Charge]]:
+    """The lines that hold answers, those that hold failures, and the charges. Counts `batch.failed` up."""
+    answerer = Answerer(store, faults, batch.provider, batch.endpoint, batch.id)
+    dialect = answerer.dialect
+    output: list[bytes] = []
+    errors: list[bytes] = []
     charges: list[Charge] = []
-    batch.failed = len(unfinished)
     with store.path(batch.input_file_id).open("rb", buffering=2**20) as file:
         for number, (custom_id, raw) in enumerate(zip(custom_ids, file, strict=True)):
             serial = f"{batch.id[-16:]}{number:08x}"
             if custom_id in unfinished:
                 if not faults.omit_unfinished:
-                    lines["error"].append(_line(serial, custom_id, code=f"batch_{batch.status}"))
+                    errors.append(dialect.result_line(serial, custom_id, unfinished[custom_id]))
                 continue
-            outcome = answerer.answer(custom_id, read_line(raw).body)
+            outcome = answerer.answer(custom_id, msgspec.json.decode(raw)[dialect.body_key])
             if outcome.charge:
                 charges.append(outcome.charge)
-            failed = outcome.status != 200 or "request_timeout" in outcome.faults
-            misfiled = outcome.status != 200 and faults.errors_in_output
+            refused = isinstance(outcome.result, ApiError)
+            failed = refused or "request_timeout" in outcome.faults
             batch.failed += failed
-            lines["error" if failed and not misfiled else "output"] += _lines(serial, custom_id, outcome)
-
-    batch.completed = batch.total - batch.failed
-    batch.usage = _usage(charges)
-    store.charge(charges)
-    if batch.status == "expired":
-        expired = msgspec.json.encode([custom_id for custom_id in custom_ids if custom_id in unfinished])
-        store.rows("UPDATE batch_lines SET expired_custom_ids = ? WHERE id = ?", expired, batch.id)
-    for kind, written in lines.items():
-        if written:
-            rng.shuffle(written)
-            name = f"{batch.id}_{kind}.jsonl"
-            with store.path(name).open("wb") as result:
-                result.writelines(written)
-            upload = Upload(name, store.path(name))
-            record = files.add(store, batch.owner, upload, "batch_output", ended, batch.output_lifetime)
-            setattr(batch, f"{kind}_file_id", record.id)
+            misfiled = refused and faults.errors_in_output
+            (errors if failed and not misfiled else output).extend(
+                _lines(dialect, serial, custom_id, outcome)
+            )
+    return output, errors, charges
 
 
-def _lines(serial: str, custom_id: str, outcome: Outcome) -> Iterator[bytes]:
-    response: Json | None = {"status_code": outcome.status, "request_id": serial, "body": outcome.body}
-    code = None
-    if "request_timeout" in outcome.faults:
-        response, code = None, "request_timeout"
-    elif "absent" in outcome.faults:
+def _lines(dialect: Dialect, serial: str, custom_id: str, outcome: Outcome) -> Iterator[bytes]:
+    timed_out = "request_timeout" in outcome.faults
+    if "absent" in outcome.faults and not timed_out:
         return
-    line = _line(serial, custom_id, response, code)
-    if response and "unreadable" in outcome.faults:
+    result = "request_timeout" if timed_out else outcome.result
+    line = dialect.result_line(serial, custom_id, result)
+    if "unreadable" in outcome.faults and not timed_out:
         line = line[: len(line) // 2] + b"\n"
     yield line
     if "duplicate" in outcome.faults:
         yield line
     if "foreign" in outcome.faults:
-        yield _line(f"{serial}f", f"foreign-{serial}", response, code)
+        yield dialect.result_line(f"{serial}f", f"foreign-{serial}", result)
 
 
-def _line(serial: str, custom_id: str, response: Json | None = None, code: str | None = None) -> bytes:
-    error = {"code": code, "message": MESSAGES[code]} if code else None
-    envelope = {"id": f"batch_req_{serial}", "custom_id": custom_id, "response": response, "error": error}
-    line = msgspec.json.encode(envelope)
-    if not line.isascii():  # real result files escape everything else
-        line = NOT_ASCII.sub(lambda match: json.dumps(match[0])[1:-1], line.decode()).encode()
-    return line + b"\n"
+def _write(store: Store, batch: Batch, kind: str, lines: list[bytes], ended: float) -> None:
+    name, file_id = f"{batch.id}_{kind}.jsonl", ""
+    if batch.provider == "gemini":
+        file_id = batch.id.replace("batches/", "files/batch-")
+    elif batch.provider == "anthropic":
+        ended = batch.created  # its results' lifetime counts from there
+        if lines:
+            lines[-1] = lines[-1].removesuffix(b"\n")
+    with store.path(name).open("wb") as result:
+        result.writelines(lines)
+    purpose = "colleague" if batch.colleague else "batch_output"
+    upload = Upload(name, store.path(name))
+    record = files.add(store, batch.owner, upload, purpose, ended, batch.output_lifetime, file_id)
+    setattr(batch, f"{kind}_file_id", record.id)
 
 
 def _usage(charges: list[Charge]) -> Json:

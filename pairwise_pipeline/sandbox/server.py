@@ -30,6 +30,7 @@ CONTROLS: dict[str, Callable[[Sandbox, Json], object]] = {
     "POST /sandbox/arm": lambda sandbox, counts: sandbox.arm(**counts),
     "GET /sandbox/bill": lambda sandbox, _: [charge._asdict() for charge in sandbox.bill()],
     "GET /sandbox/batches": lambda sandbox, _: [batch._asdict() for batch in sandbox.batches()],
+    "GET /sandbox/colleagues": lambda sandbox, _: [batch._asdict() for batch in sandbox.colleagues()],
     "GET /sandbox/files": lambda sandbox, _: [file._asdict() for file in sandbox.files()],
     "GET /sandbox/calls": lambda sandbox, _: {
         "peak": sandbox.calls.peak,
@@ -40,7 +41,10 @@ CONTROLS: dict[str, Callable[[Sandbox, Json], object]] = {
 
 @contextmanager
 def serve(sandbox: Sandbox, port: int = 0) -> Iterator[str]:
-    """Serve from a thread, and yield the base URL, which ends in /v1. Port 0 takes a free one."""
+    """Serve from a thread, and yield OpenAI's base URL. Port 0 takes a free one.
+
+    The URL ends in /v1. Without that, it is the base URL for Anthropic and Gemini.
+    """
     with socket.create_server(("127.0.0.1", port), backlog=2048) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = _App(sandbox).server
@@ -67,6 +71,7 @@ class _App:
                 proxy_headers=False,
                 log_config=None,
                 access_log=False,
+                date_header=False,
                 timeout_keep_alive=600,
                 timeout_graceful_shutdown=1,
             )
@@ -96,7 +101,7 @@ class _App:
                 return json_reply(await run_in_threadpool(control, self.sandbox, body))
             except ValueError as error:
                 return ApiError(400, str(error)).reply()
-        chunks = _pull(http, asyncio.get_running_loop()) if path == "/v1/files" else [await http.body()]
+        chunks = _pull(http, asyncio.get_running_loop()) if path.endswith("/files") else [await http.body()]
         request = Request(http.method, path, http.query_params, http.headers, chunks)
         return await run_in_threadpool(self.sandbox.handle, request)
 

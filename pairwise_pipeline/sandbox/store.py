@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,10 +25,13 @@ class Charge(NamedTuple):
     cache_write_tokens: int
     output_tokens: int
     reasoning_tokens: int
+    lost: bool = False  # billed, but destroyed before it could be downloaded
+    log_odds: float | None = None  # as the judge would state them, that the first text is better
+    margin: str | None = None
+    stored: bool = False  # the provider keeps the request in its logs
 
 
 SCHEMA = f"""
-BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS files (
     number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, owner TEXT, purpose TEXT, filename TEXT,
     bytes INTEGER, created_at INTEGER, expires_at INTEGER, deleted INTEGER DEFAULT 0);
@@ -39,8 +42,8 @@ CREATE INDEX IF NOT EXISTS batches_by_end ON batches (ended);
 CREATE TABLE IF NOT EXISTS batch_lines (id TEXT PRIMARY KEY, custom_ids BLOB, expired_custom_ids BLOB);
 CREATE TABLE IF NOT EXISTS bill ({", ".join(Charge._fields)});
 CREATE TABLE IF NOT EXISTS counters (kind TEXT, name TEXT, n INTEGER, PRIMARY KEY (kind, name)) WITHOUT ROWID;
-PRAGMA user_version = 1;
-COMMIT;
+CREATE TABLE IF NOT EXISTS uploads (id TEXT PRIMARY KEY, owner TEXT, name TEXT, filename TEXT, bytes INTEGER);
+PRAGMA user_version = 2;
 """
 
 
@@ -60,8 +63,18 @@ class Store:
         # Unsynced writes outlive a killed process, which is all that a simulation needs. WAL is avoided
         # because switching to it fails, without waiting, when two processes open a new folder at once.
         self._db.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST;")
-        if not self.value("PRAGMA user_version"):
-            self._db.executescript(SCHEMA)
+        if self.value("PRAGMA user_version") < 2:
+            self._set_up()
+
+    def _set_up(self) -> None:
+        """Create the tables, or add what a folder made by an earlier release lacks."""
+        with self.transaction():
+            for statement in SCHEMA.split(";"):
+                self.rows(statement)
+            present = {row[1] for row in self.rows("PRAGMA table_info(bill)")}
+            for name in Charge._fields:
+                if name not in present:
+                    self.rows(f"ALTER TABLE bill ADD COLUMN {name}")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -75,7 +88,9 @@ class Store:
             finally:
                 self._db.rollback()
             for file_id in self._discarded:
-                self.path(file_id).unlink(missing_ok=True)
+                # Windows refuses to delete a file that somebody is still downloading.
+                with suppress(PermissionError):
+                    self.path(file_id).unlink(missing_ok=True)
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         return self._db.execute(sql, values).fetchall()
@@ -85,7 +100,7 @@ class Store:
         return rows[0][0] if rows else None
 
     def path(self, file_id: str) -> Path:
-        return self.contents / file_id
+        return self.contents / file_id.replace("/", "-")
 
     def free(self, file_id: str) -> None:
         """Remove a deleted file's contents, unless an open batch has yet to read them."""

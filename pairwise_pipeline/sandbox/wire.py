@@ -1,14 +1,21 @@
 """Requests and replies as the routes see them, whether they travel in process or over a socket."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import formatdate
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple, get_args
 
 import msgspec
 
+from pairwise_pipeline.sandbox.faults import CreditCode
+
 Json = dict[str, Any]
+Provider = Literal["openai", "anthropic", "gemini"]
+CREDIT_CODES = get_args(CreditCode)
 Break = Literal["refuse", "drop", "stall", "cut", "cut_unframed"]
 
 
@@ -27,12 +34,27 @@ class Request:
     # The rest is filled in before a route runs.
     owner: str = ""
     body: Json = field(default_factory=dict)
+    size: int = 0
     upload: Upload | None = None
+
+    @property
+    def provider(self) -> Provider:
+        if self.path.startswith(("/v1beta/", "/upload/", "/download/")):
+            return "gemini"
+        # OpenAI and Anthropic both list their models at /v1/models.
+        if self.path.startswith("/v1/messages") or "anthropic-version" in self.headers:
+            return "anthropic"
+        return "openai"
+
+    @property
+    def origin(self) -> str:
+        """The address by which the client reached the sandbox, for replies that hold a URL."""
+        return f"http://{self.headers.get('host', 'sandbox.invalid')}"
 
 
 @dataclass
 class Reply:
-    """A front waits for `delay`, calls `release`, then sends the reply or acts out `broken`."""
+    """The sender waits for `delay`, calls `release`, then sends the reply or acts out `broken`."""
 
     status: int = 200
     content: bytes | BinaryIO = b""
@@ -40,9 +62,11 @@ class Reply:
     broken: Break | None = None
     delay: float = 0
     release: Callable[[], None] = lambda: None
+    chunked: bool = False
 
     def __post_init__(self) -> None:
         self.headers["x-simulated"] = "true"
+        self.headers["date"] = formatdate(time.time(), usegmt=True)
         if isinstance(self.content, bytes):
             self.size = len(self.content)
             self.headers["content-type"] = "application/json"
@@ -53,6 +77,8 @@ class Reply:
     def head(self) -> dict[str, str]:
         if self.broken == "cut_unframed":
             return self.headers | {"connection": "close"}
+        if self.chunked and not self.broken:
+            return self.headers | {"transfer-encoding": "chunked"}
         return self.headers | {"content-length": str(self.size)}
 
     def chunks(self) -> Iterator[bytes]:
@@ -72,16 +98,18 @@ def json_reply(body: object, status: int = 200) -> Reply:
 
 
 class ApiError(Exception):
-    """An HTTP error in OpenAI's shape."""
+    """An HTTP error. It is raised in OpenAI's terms, and the other fronts translate it."""
 
     def __init__(self, status: int, message: str, code: str | None = None, param: str | None = None) -> None:
         super().__init__(message)
-        kind = "server_error" if status >= 500 else "invalid_request_error"
-        if status == 429:
-            kind = "insufficient_quota" if code == "insufficient_quota" else "requests"
-        self.status = status
-        self.code = code
-        self.body = {"error": {"message": message, "type": kind, "param": param, "code": code}}
+        self.status, self.message, self.code, self.param = status, message, code, param
+
+    @property
+    def body(self) -> Json:
+        kind = "server_error" if self.status >= 500 else "invalid_request_error"
+        if self.status == 429:
+            kind = "insufficient_quota" if self.code in CREDIT_CODES else "requests"
+        return {"error": {"message": self.message, "type": kind, "param": self.param, "code": self.code}}
 
     def reply(self, retry_after: float = 0) -> Reply:
         reply = json_reply(self.body, self.status)
@@ -103,6 +131,10 @@ def whole_number(value: object, param: str, low: int, high: int) -> int:
     if not (str(value).isdecimal() and low <= int(str(value)) <= high):
         raise ApiError(400, f"Invalid '{param}': expected {low} to {high}.", "invalid_value", param)
     return int(str(value))
+
+
+def rfc3339(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
 def page(items: list[Json], has_more: bool) -> Reply:

@@ -51,21 +51,29 @@ def test_usage_follows_the_switches_and_the_cap(user):
     body, text = answer(user, RESPONSES, reasoning={"effort": "low"}, max_output_tokens=16)
     assert (body.status, text, body.usage.output_tokens_details.reasoning_tokens) == ("incomplete", "", 16)
     for cap in ("max_tokens", "max_completion_tokens"):
-        body, _ = answer(user, CHAT, **{cap: 99})
+        body, _ = answer(user, CHAT, model="gpt-4.1", **{cap: 99})
         assert (body.choices[0].finish_reason, body.usage.completion_tokens) == ("length", 99)
     assert [charge.verdict for charge in user.sandbox.bill()[1:]] == [None] * 3
 
 
 def test_logprobs_and_structured_output(user):
     shape = {"type": "json_schema", "name": "verdict", "schema": {}}
-    chat, text = answer(user, CHAT, logprobs=True, top_logprobs=2, response_format=shape)
+    chat, text = answer(
+        user, CHAT, reasoning_effort="none", logprobs=True, top_logprobs=2, response_format=shape
+    )
     assert json.loads(text) == {"better_sample": f"SAMPLE_{user.sandbox.bill()[0].verdict}"}
     tokens = chat.choices[0].logprobs.content
     assert "".join(token.token for token in tokens) == text
     (digit,) = [token for token in tokens if token.token.isdigit()]
     assert sum(math.exp(option.logprob) for option in digit.top_logprobs) == pytest.approx(1)
 
-    response, same = answer(user, RESPONSES, include=["message.output_text.logprobs"], text={"format": shape})
+    response, same = answer(
+        user,
+        RESPONSES,
+        reasoning={"effort": "none"},
+        include=["message.output_text.logprobs"],
+        text={"format": shape},
+    )
     assert same == text
     assert digit.logprob in [token.logprob for token in response.output[0].content[0].logprobs]
 
@@ -80,6 +88,12 @@ def test_logprobs_and_structured_output(user):
         (CHAT, {"reasoning_effort": None}, "invalid_value"),
         (CHAT, {"reasoning_effort": "high", "logprobs": True}, "unsupported_parameter"),
         (CHAT, {"temperature": "0"}, "invalid_type"),
+        (CHAT, {"temperature": 0}, "unsupported_parameter"),
+        (CHAT, {"logprobs": True}, "unsupported_parameter"),
+        (CHAT, {"max_tokens": 50}, "unsupported_parameter"),
+        (CHAT, {"model": "gpt-6.3-astra", "reasoning_effort": "none"}, "unsupported_value"),
+        (CHAT, {"model": "gpt-5.5-pro"}, None),
+        (CHAT, {"reasoning_effort": "none", "logprobs": True, "top_logprobs": 6}, "invalid_value"),
         (CHAT, {"model": "gpt-4.1", "prompt_cache_options": {"mode": "explicit"}}, "unsupported_parameter"),
     ],
 )

@@ -31,17 +31,19 @@ def started(*args):
     argv = [sys.executable, "-c", SCRIPT, "--port", "0", *args]
     with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) as process:
         try:
-            process.stdout.readline()
-            name, base_url = process.stdout.readline().strip().split("=")
-            assert name == "export OPENAI_BASE_URL"
-            yield process, base_url
+            lines = [process.stdout.readline().strip() for _ in range(7)]
+            yield process, dict(line.removeprefix("export ").split("=") for line in lines[1:])
         finally:
             process.kill()
 
 
 def test_racing_processes_and_a_kill_bill_each_request_once(user, new_user, tmp_path):
     flags = ["--state", tmp_path, "--batch-seconds=0", "--expire-ids", "r1", "--wrong-counts"]
-    with started(*flags) as (process, base_url), ThreadPoolExecutor(4) as pool:
+    with started(*flags) as (process, variables), ThreadPoolExecutor(4) as pool:
+        base_url = variables["OPENAI_BASE_URL"]
+        assert (
+            f"{variables['ANTHROPIC_BASE_URL']}/v1" == f"{variables['GOOGLE_GEMINI_BASE_URL']}/v1" == base_url
+        )
         remote = new_user(user.sandbox, base_url)
         assert remote.run().request_counts.failed == 0
         batches = [remote.submit(remote.lines(500)) for _ in range(8)]
@@ -69,12 +71,12 @@ def test_help_describes_every_switch():
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        (["--expire-batch", "2"], "Did you mean --expire-batches?"),
+        (["--expire-batch", "2"], "--expire-batches"),
         (["--expire-share", "2"], "--expire-share: Input should be less than or equal to 1"),
-        (["--seed"], "--seed: expected one argument"),
+        (["--models-as-of", "May"], "--models-as-of: Input should be a valid date"),
+        (["--seed"], "'--seed' requires an argument"),
     ],
 )
 def test_a_bad_switch_is_named(args, message):
-    error = CliRunner().invoke(app, args).exception
-    assert isinstance(error, InputError)
-    assert message in str(error)
+    result = CliRunner().invoke(app, args)
+    assert message in (str(result.exception) if isinstance(result.exception, InputError) else result.output)

@@ -1,13 +1,17 @@
 """The checks on an input file that fail a batch after it was created."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
-from pairwise_pipeline.sandbox.faults import Faults
-from pairwise_pipeline.sandbox.parameters import PROMPT_KEY, count_tokens, prompt_text
+from pairwise_pipeline.sandbox.batches import Contents, problem
+from pairwise_pipeline.sandbox.exchange import count_tokens, prompt_text
+from pairwise_pipeline.sandbox.faults import Faults, limit
+from pairwise_pipeline.sandbox.openai.models import is_gone
+from pairwise_pipeline.sandbox.openai.parameters import PROMPT_KEY
 from pairwise_pipeline.sandbox.wire import Json
+
+MOST_BYTES, MOST_LINES = 200 * 2**20, 50_000
 
 
 class Line(msgspec.Struct):
@@ -18,18 +22,6 @@ class Line(msgspec.Struct):
 
 
 read_line = msgspec.json.Decoder(Line).decode
-
-
-@dataclass
-class Contents:
-    custom_ids: list[str] = field(default_factory=list)
-    model: str | None = None
-    tokens: int = 0
-    errors: list[Json] = field(default_factory=list)
-
-
-def problem(code: str, message: str, param: str | None = None) -> Json:
-    return {"code": code, "message": message, "param": param, "line": None}
 
 
 def inspect(path: Path, endpoint: str, faults: Faults) -> Contents:
@@ -47,15 +39,17 @@ def inspect(path: Path, endpoint: str, faults: Faults) -> Contents:
                 error = _check(line, endpoint, contents.model, seen, faults)
                 seen.add(line.custom_id)
                 contents.custom_ids.append(line.custom_id)
-                contents.tokens += count_tokens(prompt_text(line.body.get(PROMPT_KEY[endpoint])))
+                prompt = prompt_text(line.body.get(PROMPT_KEY[endpoint]))
+                contents.tokens += count_tokens(prompt, faults.tokens_per_byte)
             if error and len(contents.errors) < 100:
                 contents.errors.append(error | {"line": number})
 
-    if path.stat().st_size > faults.max_file_bytes:
-        message = f"The batch input file is larger than the {faults.max_file_bytes} byte maximum."
+    most_bytes, most_lines = limit(faults.max_file_bytes, MOST_BYTES), limit(faults.max_lines, MOST_LINES)
+    if path.stat().st_size > most_bytes:
+        message = f"The batch input file is larger than the {most_bytes} byte maximum."
         contents.errors = [problem("maximum_input_file_size_exceeded", message)]
-    elif len(contents.custom_ids) > faults.max_lines:
-        message = f"The batch input file holds more than the maximum of {faults.max_lines} requests."
+    elif len(contents.custom_ids) > most_lines:
+        message = f"The batch input file holds more than the maximum of {most_lines} requests."
         contents.errors = [problem("maximum_requests_exceeded", message)]
     return contents
 
@@ -73,7 +67,7 @@ def _check(line: Line, endpoint: str, model: str | None, seen: set[str], faults:
             return problem("invalid_request", f"The request's body needs '{name}'.", f"body.{name}")
     if line.body["model"] != model:
         return problem("mismatched_model", "A batch may hold requests for one model only.", "body.model")
-    if model in faults.unknown_models:
+    if model and is_gone(model, faults):
         return problem("model_not_found", f"The Batch API does not support '{model}'.", "body.model")
     if line.body.get("stream"):
         return problem("streaming_unsupported", "The Batch API does not stream.", "body.stream")

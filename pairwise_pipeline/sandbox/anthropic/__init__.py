@@ -1,0 +1,1 @@
+"""The front for Anthropic's Messages and Message Batches."""

@@ -1,0 +1,68 @@
+"""What each of Anthropic's models accepts. A name of no known family accepts all."""
+
+from datetime import date
+from functools import lru_cache
+from typing import NamedTuple
+
+from pairwise_pipeline.sandbox.faults import Faults
+from pairwise_pipeline.sandbox.store import Store
+from pairwise_pipeline.sandbox.wire import ApiError, Json, Reply, Request, json_reply, page, rfc3339
+
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
+THINKING = ("adaptive", "between_tools", "disabled", "enabled")
+
+
+class Model(NamedTuple):
+    thinking: tuple[str, ...] = THINKING
+    thinks_by_default: bool = True
+    efforts: tuple[str, ...] = EFFORTS
+    max_tokens: int = 128_000
+    retires: date | None = None
+
+
+MODELS = {
+    "claude-opus-5-6": Model(("adaptive",)),
+    "claude-sonnet-5-6": Model(("adaptive",)),
+    "claude-fable-5-2": Model(("adaptive",)),
+    "claude-opus-5-5": Model(("adaptive",)),
+    "claude-sonnet-5-5": Model(("adaptive", "between_tools")),
+    "claude-haiku-5-5": Model(("adaptive", "disabled")),
+    "claude-opus-4-5": Model(("enabled", "disabled"), False, EFFORTS[:3], 64_000, date(2027, 1, 22)),
+    "claude-haiku-4-5": Model(("enabled", "disabled"), False, (), 64_000),
+}
+
+
+@lru_cache
+def describe(name: str) -> Model:
+    return next((model for family, model in MODELS.items() if name.startswith(family)), Model())
+
+
+def is_gone(name: str, faults: Faults) -> bool:
+    retires = describe(name).retires
+    return name in faults.unknown_models or (retires is not None and retires <= faults.models_as_of)
+
+
+def find(name: str, faults: Faults) -> Model:
+    if is_gone(name, faults):
+        raise ApiError(404, f"model: {name}")
+    return describe(name)
+
+
+def listing(store: Store, request: Request) -> Reply:
+    return page([_view(name, MODELS[name]) for name in MODELS if not is_gone(name, store.faults)], False)
+
+
+def retrieve(store: Store, request: Request, name: str) -> Reply:
+    return json_reply(_view(name, find(name, store.faults)))
+
+
+def _view(name: str, model: Model) -> Json:
+    return {
+        "id": name,
+        "type": "model",
+        "display_name": f"{name} (simulated)",
+        "created_at": rfc3339(0),
+        "lifecycle": "deprecated" if model.retires else "active",
+        "retires_at": model.retires and f"{model.retires}T00:00:00Z",
+        "max_tokens": model.max_tokens,
+    }

@@ -1,0 +1,1 @@
+"""The front for the Gemini Developer API, version v1beta."""
