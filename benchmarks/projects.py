@@ -6,14 +6,20 @@ Everything is simulated and seeded. docs/projects.md explains the tables.
 """
 
 import argparse
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import expit
 from scipy.stats import spearmanr
 
 from benchmarks.judges import run_study
 from benchmarks.measure import cpu_seconds
+from pairwise_pipeline.ranking import ep
 from pairwise_pipeline.ranking.agreement import agreement, correlations, differences
+from pairwise_pipeline.ranking.group_rounds import next_group_round, remainder
+from pairwise_pipeline.ranking.leaderboard import leaderboard
 from pairwise_pipeline.ranking.panel import combine
 from pairwise_pipeline.ranking.plan import Design
 
@@ -92,6 +98,72 @@ def panels(studies, n=300):
         row(name, *(f"{value:.4f}" for value in np.mean(found, axis=0)))
 
 
+def run_groups(design, groups, ask):
+    """`run_study`, within groups. Also says which judgments came from later rounds."""
+    first, second, outcome, fit = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0), None
+    later, rounds = np.zeros(0, bool), design.rounds if design.kind == "adaptive" else 1
+    for done in range(rounds):
+        if left := remainder(design, groups, first, second).requests:
+            new = next_group_round(
+                design, groups, first, second, fit, left=left, rounds_left=rounds - done, number=done + 1
+            )
+            first, second = np.append(first, new.first), np.append(second, new.second)
+            outcome = np.append(outcome, ask(new.first, new.second))
+            later = np.append(later, np.full(len(new), done > 0))
+            fit = ep.fit(len(groups), first, second, outcome)
+    return fit, first, second, outcome, later
+
+
+BOARDS = {
+    # Groups, their size, systems, σ within a system, the position effect, the design, the share empty.
+    "4 systems, 50 prompts": (50, 4, 4, 1.5, 0.5, Design(), 0),
+    "The same, a decisive judge": (50, 4, 4, 5, 2.45, Design(), 0),
+    "The same, a tenth of the answers empty": (50, 4, 4, 1.5, 0.5, Design(), 0.1),
+    "4 systems, 10 prompts": (10, 4, 4, 1.5, 0.5, Design(), 0),
+    "2 systems, 100 prompts": (100, 2, 2, 1.5, 0.5, Design(), 0),
+    "4 systems, 500 prompts, 3 random pairs each": (500, 4, 4, 1.5, 0.5, Design("balanced", 1.5), 0),
+    "12 systems, 50 prompts, adaptive, 6 comparisons": (50, 12, 12, 2, 0.5, Design("adaptive", 6), 0),
+    "6 systems, 200 prompts, adaptive, 4 comparisons": (200, 6, 6, 2, 0.5, Design("adaptive", 4), 0),
+    "5 schools, 3 tasks of 150, adaptive": (3, 150, 5, 3, 0.5, Design(), 0),
+    "2 conditions, 300 samples, adaptive, decisive": (1, 300, 2, 5, 2.45, Design(), 0),
+    "20 classes of 10, balanced, a noisy judge": (1, 200, 20, 1, 0.5, Design("balanced"), 0),
+}
+
+
+def true_board(means, spread, position, blank):
+    """The Bradley-Terry fit to endless contests between the systems, by quadrature and SciPy's optimiser."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(61)
+    gaps = means[:, None] - means
+    wins = expit(gaps[..., None] + position + spread * 2**0.5 * nodes) @ weights / weights.sum()
+
+    def loss(values):
+        gap = values[:-1, None] - values[:-1]
+        judged = np.logaddexp(0, gap + values[-1]) - wins * (gap + values[-1])
+        forfeited = np.logaddexp(0, gap) - gap / 2
+        both = (1 - blank) ** 2
+        return ((both * judged + (1 - both) * forfeited) * ~np.eye(len(means), dtype=bool)).sum()
+
+    score = minimize(loss, np.zeros(len(means) + 1)).x[:-1]
+    return score - score.mean()
+
+
+def leaderboards(studies):
+    table("Study", "Intervals covered", "Slope on the truth")
+    for name, (count, size, kinds, spread, position, design, blank) in BOARDS.items():
+        groups, systems = np.divmod(np.arange(count * size), size)
+        systems, means = systems % kinds, spread * np.linspace(-0.6, 0.6, kinds)
+        truth, found = true_board(means, spread, position, blank), []
+        for seed in range(studies):
+            rng = np.random.default_rng([seed, len(name)])
+            ask = asker(rng, means[systems] + spread * rng.normal(size=len(groups)), position)
+            empty = rng.random(len(groups)) < blank
+            *study, later = run_groups(replace(design, seed=seed), np.where(empty, -1, groups), ask)
+            board = leaderboard(systems, groups, *study, adaptive=later, empty=empty)
+            covered = (board.lower <= truth) & (truth <= board.upper)
+            found.append([covered.mean(), board.score @ truth / (truth @ truth)])
+        row(name, *np.mean(found, axis=0))
+
+
 def speed(_):
     table("Work", "CPU seconds")
     rng = np.random.default_rng(0)
@@ -104,9 +176,14 @@ def speed(_):
         return [agreement(score, marks) for score in scores]
 
     row("The statistics for ten studies of 100,000 marked samples", cpu_seconds(compare, 1))
+    for size, per_sample in ((4, 3), (4, 2.5), (20, 12), (100, 12), (101, 12), (300, 12), (20_000, 12)):
+        groups = np.arange(20_000) // size
+        ask, design = asker(rng, 3 * rng.normal(size=20_000)), Design(comparisons_per_sample=per_sample)
+        work = f"Pairing and fitting 20,000 samples in groups of {size:,}, {per_sample} comparisons each"
+        row(work, cpu_seconds(partial(run_groups, design, groups, ask), 1))
 
 
-PARTS = {"agreement": agreements, "panel": panels, "speed": speed}
+PARTS = {"agreement": agreements, "panel": panels, "leaderboard": leaderboards, "speed": speed}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

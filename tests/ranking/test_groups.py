@@ -1,0 +1,112 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from scipy.special import expit, logit
+
+from benchmarks.projects import asker, run_groups
+from pairwise_pipeline.ranking import ep
+from pairwise_pipeline.ranking.group_plan import group_counts
+from pairwise_pipeline.ranking.group_rounds import next_group_round, remainder
+from pairwise_pipeline.ranking.leaderboard import leaderboard
+from pairwise_pipeline.ranking.plan import Design
+
+SIZES = [1, 2, 3, 4, 4, 4, 7, 20, 20, 110]
+DESIGNS = [
+    Design(),
+    Design(comparisons_per_sample=3),
+    Design("balanced", 4),
+    Design("all"),
+    Design("all", reversed_share=0.5),
+    Design("random", n_pairs=400),
+    Design("random", share=0.7),
+]
+
+
+def judge(n, seed=0, spread=2):
+    rng = np.random.default_rng(seed)
+    truth = spread * rng.normal(size=n)
+    return truth, asker(rng, truth)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_every_design_keeps_within_groups_and_to_its_count(design):
+    groups = np.random.default_rng(0).permutation(np.r_[np.repeat(range(len(SIZES)), SIZES), -1, -1])
+    fit, first, second, _, _ = run_groups(design, groups, judge(len(groups))[1])
+    assert (groups[first] == groups[second]).all() and (groups[first] >= 0).all() and (first != second).all()
+    assert max(Counter(zip(first, second, strict=True)).values()) == 1
+    assert np.bincount(groups[first]).tolist() == [sum(counts) for counts in group_counts(design, SIZES)]
+    assert fit.component.max() == len(SIZES) - 1
+
+
+def test_the_counts_are_the_designs():
+    assert group_counts(Design(), [4, 300, 1]) == [(6, 6), (1710, 90), (0, 0)]
+    distinct, repeats = np.sum(group_counts(Design("all"), [4] * 950), axis=0)
+    assert (distinct, repeats) == (5700, 300)
+    assert sum(pairs for pairs, _ in group_counts(Design("random", n_pairs=1000), [2, 3, 50, 50])) == 1000
+
+
+def test_small_groups_that_ask_every_pair_take_one_round():
+    assert not run_groups(Design(), np.arange(40) // 4, judge(40)[1])[-1].any()
+
+
+def test_no_system_keeps_to_one_position():
+    _, first, _, _, _ = run_groups(Design("all", reversed_share=0), np.arange(1000) // 2, judge(1000)[1])
+    assert np.mean(first % 2) == pytest.approx(0.5, abs=0.07)
+
+
+def test_adaptive_pairs_rank_small_groups_better_than_balanced_ones():
+    groups = np.arange(3000) // 30
+
+    def error(kind):
+        truth, ask = judge(3000, spread=4)
+        score = run_groups(Design(kind, 8), groups, ask)[0].score
+        found, true = (each.reshape(-1, 30).argsort().argsort() for each in (score, truth))
+        return np.mean((found - true) ** 2)
+
+    assert error("adaptive") < 0.8 * error("balanced")
+
+
+def test_a_fifth_system_meets_the_other_four_and_nothing_is_asked_again():
+    groups = np.arange(40) // 4
+    _, first, second, outcome, _ = run_groups(Design(), groups, judge(40)[1])
+    groups, fit = np.r_[groups, 0:10], ep.fit(50, first, second, outcome)
+    rest = remainder(Design(), groups, first, second)
+    new = next_group_round(Design(), groups, first, second, fit, left=rest.requests, rounds_left=2, number=2)
+    expected = {pair for old in range(40) for pair in ((old, 40 + old // 4), (40 + old // 4, old))}
+    assert rest.newcomers and sorted(zip(new.first, new.second, strict=True)) == sorted(expected)
+
+
+def test_two_systems_errors_are_those_of_their_win_rates_by_prompt():
+    rng = np.random.default_rng(1)
+    groups, systems = np.divmod(np.arange(400), 2)
+    truth = 4 * rng.normal(size=400) + 2 * (systems == 0)
+    fit, first, second, outcome, _ = run_groups(Design(), groups, asker(rng, truth, position=0))
+    board = leaderboard(systems, groups, fit, first, second, outcome)
+    wins = np.bincount(groups[first], outcome == (systems[first] == 0)) / 2
+    rate, error = wins.mean(), wins.std(ddof=1) / 200**0.5
+    assert board.by_group and board.score[0] - board.score[1] == pytest.approx(logit(rate), rel=0.02)
+    assert 2 * board.se[0] == pytest.approx(error / (rate * (1 - rate)), rel=0.03)
+
+
+def test_an_empty_answer_counts_as_a_loss():
+    groups, systems = np.divmod(np.arange(200), 2)
+    empty = (systems == 0) & (groups < 60)
+    study = run_groups(Design(), np.where(empty, -1, groups), lambda a, b: (systems[a] == 0) * 1.0)[:4]
+    board = leaderboard(systems, groups, *study, empty=empty)
+    assert expit(board.score[0] - board.score[1]) == pytest.approx(0.4, abs=0.005)
+
+
+def test_adaptive_pairs_do_not_hide_the_gap_between_conditions():
+    rng = np.random.default_rng(2)
+    systems = np.arange(600) % 2
+    truth = 3 * rng.normal(size=600) + 3 * systems
+    *study, later = run_groups(Design(), np.zeros(600, int), asker(rng, truth, position=0))
+    board = leaderboard(systems, None, *study, adaptive=later)
+    gap = logit(expit(truth[1::2, None] - truth[::2]).mean())
+    assert not board.by_group and board.score[1] - board.score[0] == pytest.approx(gap, rel=0.1)
+
+
+def test_systems_that_never_meet_get_no_score():
+    groups = np.arange(24) // 4
+    assert np.isnan(leaderboard(groups, groups, *run_groups(Design(), groups, judge(24)[1])[:4]).score).all()
