@@ -12,9 +12,10 @@ USABLE = 0.5
 FOLLOWS_LENGTH = 0.7
 SAMPLES_NAMED = 100
 _FEW_SAMPLES = 8
+_FEW_COMPARISONS = 3
 _CONSISTENT = 0.7
 _NOTABLE_POSITION_EFFECT = 0.5
-_AGREES = 0.5
+AGREES = 0.5
 
 
 class Outcome(StrEnum):
@@ -148,6 +149,8 @@ def position_bias(summary: Summary) -> Finding:
     notable = max(effect["lower"], -effect["upper"]) > _NOTABLE_POSITION_EFFECT
     # A large study's test finds the slightest bias, so it counts only while a notable one is possible.
     possible = max(effect["upper"], -effect["lower"]) > _NOTABLE_POSITION_EFFECT
+    if min(effect["upper"], -effect["lower"]) > _NOTABLE_POSITION_EFFECT:
+        return untested(f"{fact} That is too wide to rule out a bias either way.")
     allowed = "The scores allow for this, but single verdicts do not. " * (summary["reliability"] >= USABLE)
     return finding(
         not notable and not (possible and both and both["p_value"] < 0.05),
@@ -159,6 +162,8 @@ def position_bias(summary: Summary) -> Finding:
 def samples_fit(summary: Summary) -> Finding:
     """Every sample's wins and losses suit one place on the scale."""
     ids = summary["misfits"]
+    if not ids and 2 * summary["judgments"] < _FEW_COMPARISONS * summary["samples"]:
+        return untested("The samples have too few comparisons to show a misfit.")
     some = counted(len(ids), "sample wins and loses", "samples win and lose")
     fact = f"{some if ids else 'No sample wins and loses'} against the odds."
     return finding(not ids, fact, "Read them: they may be off topic, or uneven.", ids)
@@ -189,7 +194,7 @@ def reference_agreement(summary: Summary) -> Finding:
         count = "too few different" if summary.get("reference_column") else "no"
         return untested(f"There are {count} reference scores to compare with.")
     return finding(
-        reference["spearman"] >= _AGREES,
+        reference["spearman"] >= AGREES,
         f"The rank correlation with the reference scores of {reference['n']:,} samples{_within(summary)} is "
         f"{interval(reference, 'spearman')}.",
         "The judge may be measuring something else. Check the trait, and that higher means better.",

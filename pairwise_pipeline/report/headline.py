@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
-from pairwise_pipeline.report.checks import RELIABLE, USABLE, Finding, counted
+from pairwise_pipeline.report.checks import AGREES, RELIABLE, USABLE, Finding, counted
 from pairwise_pipeline.report.findings import Findings
 from pairwise_pipeline.report.sections import Section
 
@@ -60,10 +60,9 @@ def headline(findings: Findings, checks: Mapping[str, Finding], sections: Sequen
             "No comparison links the groups, so scores and ranks cannot be compared between them.",
         )
     if checks["reference_agreement"].failed:
-        fact = checks["reference_agreement"].fact
-        return Headline(
-            "caution", "Take care: this ranking disagrees with people’s scores.", f"{fact} {stated}"
-        )
+        verb = "disagrees" if summary["reference"]["upper"] < AGREES else "may disagree"
+        detail = f"{checks['reference_agreement'].fact} {stated}"
+        return Headline("caution", f"Take care: this ranking {verb} with people’s scores.", detail)
     cautions = [section.caution for section in sections if section.caution]
     if scales > summary.get("groups", 1):
         cautions.append(checks["connected"].fact)

@@ -12,7 +12,7 @@ def sections(findings: Findings) -> list[Section]:
     top, scores = findings.summary.get("top"), findings.scores
     if not top or "p_top" not in scores:
         return []
-    chance = scores.set_index("ID")["p_top"].dropna().sort_values(ascending=False, kind="stable")
+    chance = scores.set_index("ID")["p_top"].dropna().round(2).sort_values(ascending=False, kind="stable")
     surely_in, surely_out = chance[chance >= SURE], chance[chance <= 1 - SURE]
     doubtful = chance[len(surely_in) : len(chance) - len(surely_out)]
     # The plot ends a little after the last sample that still has a chance.

@@ -187,8 +187,8 @@ def words(page, section=None):
     """The text that a reader without JavaScript gets."""
     text = page.decode()
     if section:
-        text = re.search(rf'<section id="{section}">.*?</section>', text, re.S)[0]
-    text = re.sub(r"<(script|style)\b.*?</\1>|</?(bdi|code|strong)\b[^>]*>", "", text, flags=re.S)
+        text = re.search(rf'<section id="{section}".*?</section>', text, re.S)[0]
+    text = re.sub(r"<(script|style)\b.*?</\1>|</?(bdi|code|strong|wbr)\b[^>]*>", "", text, flags=re.S)
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", text)).split())
 
 
