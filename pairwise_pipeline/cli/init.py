@@ -18,7 +18,8 @@ def init(
     samples: Annotated[
         str,
         typer.Option(
-            metavar="PATH", help="A table (CSV, Excel, ...), or a folder of .txt, .md or .docx files."
+            metavar="PATH",
+            help="A table (CSV, Excel, ...), or a folder or zip of documents (Word, PDF, ...).",
         ),
     ],
     id_column: Annotated[str | None, typer.Option(help="The column that names each sample.")] = None,
@@ -39,8 +40,7 @@ def init(
     ] = None,
 ) -> None:
     """Look at your samples and start a study: write a commented study.toml. Sends nothing."""
-    import shlex
-
+    from pairwise_pipeline.readers.paths import shell_word
     from pairwise_pipeline.study.new_study import create_study
 
     options = {
@@ -54,4 +54,4 @@ def init(
     }
     for line in create_study(folder, samples, options, trait=trait, provider=str(provider), model=model):
         typer.echo(line)
-    typer.echo(f"\nNext: pairwise estimate {shlex.quote(folder)}")
+    typer.echo(f"\nNext: pairwise estimate {shell_word(folder)}")

@@ -1,5 +1,6 @@
 """Cells of any type as the text that a person would see, and back to numbers."""
 
+import contextlib
 import datetime
 import json
 
@@ -11,11 +12,13 @@ from numpy.typing import NDArray
 from python_calamine import CellError
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.readers.columns import NO_SCORE
+from pairwise_pipeline.readers.columns import ID_WORDS, NO_SCORE, named_like, numbers
 from pairwise_pipeline.readers.files import listed, quoted
 
 # White space, and the characters that take up none: NUL, zero-width spaces and direction marks.
 PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\u200e\u200f\u2060\ufeff"
+# No leading zero or plus, no code like 1e5, and no more digits before the point than a float holds.
+NUMBER = r"[-−]?((0|[1-9][0-9]{0,14})([.,][0-9]+)?|\.[0-9]+)([eE][+-][0-9]+)?"
 
 
 def cell_text(value: object) -> str:
@@ -78,6 +81,22 @@ def as_numbers(cells: pd.Series) -> NDArray[np.float64]:
     plain = cells.str.replace(",", ".").str.replace("−", "-")
     valid = plain.str.fullmatch(r"(?i)[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf)")
     return np.array(plain.where(valid).astype(float), np.float64)
+
+
+def typed_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """Columns of text that are wholly numbers, as numbers. IDs and codes such as 007 stay as typed."""
+    typed = frame.copy(deep=False)
+    for at, (header, column) in enumerate(frame.items()):
+        if pd.api.types.is_numeric_dtype(column) or named_like([str(header)], ID_WORDS):
+            continue
+        cells = as_text(column)
+        filled = cells[~is_blank(cells)]
+        if pd.api.types.is_string_dtype(column.dtype) and len(filled) and filled.str.fullmatch(NUMBER).all():
+            with contextlib.suppress(InputError):  # 1,250 could be decimals or thousands.
+                values = numbers("", cells)
+                whole = filled.str.fullmatch(r"[-−]?\d+").all()
+                typed.isetitem(at, values.astype("Int64" if whole else float).array)
+    return typed
 
 
 def row_list(labels: pd.Index) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
 from pairwise_pipeline.errors import InputError
@@ -10,6 +11,7 @@ from pairwise_pipeline.readers.files import listed, quoted, setting
 
 TEXT_WORDS = {"text", "essay", "excerpt", "passage", "response", "answer", "writing", "content", "body"}
 ID_WORDS = {"id", "identifier"}
+LABEL_WORDS = {"name", "student", "pupil", "author", "email", "address", "username", "timestamp", "class"}
 NO_SCORE = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "."]
 
 # A column of writing is at least this many times as long as any other, or it has a rival.
@@ -21,7 +23,7 @@ PROSE_CHARACTERS = 30
 def matching_columns(table: pd.DataFrame, wanted: str) -> list[str]:
     """The headers that mean `wanted`, whatever their case and spacing."""
     headers = list(table.columns)
-    return [h for h in headers if h == wanted] or [h for h in headers if _key(h) == _key(wanted)]
+    return [h for h in headers if h == wanted] or [h for h in headers if header_key(h) == header_key(wanted)]
 
 
 def find_column(name: str, table: pd.DataFrame, wanted: str, fix: str) -> str:
@@ -53,7 +55,11 @@ def sample_columns(
     taken = [column for column in (ids, texts, reference) if column]
     if len(set(taken)) < len(taken):
         raise InputError(f"{name}: {listed(key for key in given if given[key])} must name different columns.")
+    # A repeated header stays a candidate, by its longest column, so that it is refused if it is chosen.
     free = table.drop(columns=taken)
+    if free.columns.has_duplicates:
+        longest = np.argsort([-column.str.len().sum() for _, column in free.items()], kind="stable")
+        free = free.take(np.sort(longest[~free.columns[longest].duplicated()]), axis=1)
     if len(free.columns) < (ids is None) + (texts is None):
         raise InputError(
             f"{name} needs a column of IDs and a column of texts, but has only "
@@ -63,10 +69,10 @@ def sample_columns(
     free = free.drop(columns=texts, errors="ignore")
     if ids is None:
         candidates = _id_candidates(free, table.columns[0])
-        if text_column is None and not _named(candidates, ID_WORDS):
+        if text_column is None and not named_like(candidates, ID_WORDS) and not _has_header(free):
             _check_header(name, texts, candidates)
         ids = _only(name, "id_column", "the IDs", candidates, free)
-    return ids, texts, reference
+    return find_column(name, table, ids, ""), find_column(name, table, texts, ""), reference
 
 
 def _only(name: str, option: str, role: str, candidates: list[str], table: pd.DataFrame) -> str:
@@ -78,35 +84,46 @@ def _only(name: str, option: str, role: str, candidates: list[str], table: pd.Da
     return candidates[0]
 
 
-def _key(header: str) -> str:
+def header_key(header: str) -> str:
     return re.sub(r"[\s_.\-]", "", header).casefold()
 
 
-def _named(headers: Iterable[str], words: set[str]) -> list[str]:
+def named_like(headers: Iterable[str], words: set[str]) -> list[str]:
     """The headers whose last word is one of these, as in `student_id` and `EssayText`."""
     return [h for h in headers if re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])", h)[-1].casefold() in words]
 
 
 def _text_candidates(table: pd.DataFrame) -> list[str]:
-    if exact := [column for column in table.columns if _key(column) == "text"]:
+    if exact := [column for column in table.columns if header_key(column) == "text"]:
         return exact
-    others = table.columns.difference(_named(table.columns, ID_WORDS), sort=False)
+    others = table.columns.difference(named_like(table.columns, ID_WORDS), sort=False)
     lengths = {column: table[column].str.len().mean() for column in others}
     least = max(max(lengths.values(), default=0) / PROSE_RATIO, PROSE_CHARACTERS)
-    named = _named(others, TEXT_WORDS)
+    named = named_like(others, TEXT_WORDS)
     # A short answer beside a long question is a candidate by its name, and the question by its length.
     return [column for column in others if column in named or lengths[column] > least]
 
 
 def _id_candidates(table: pd.DataFrame, first: str) -> list[str]:
-    if exact := [column for column in table.columns if _key(column) == "id"]:
+    if exact := [column for column in table.columns if header_key(column) == "id"]:
         return exact
     unique = [column for column in table.columns if table[column].is_unique]
-    named = _named(table.columns, ID_WORDS)
+    named = named_like(table.columns, ID_WORDS)
     if named:
         return [column for column in named if column in unique] or named
     # Without a telling name, only the first column is taken on trust: marks can be unique too.
     return unique if len(unique) > 1 or unique == [first] else []
+
+
+def _has_header(others: pd.DataFrame) -> bool:
+    """A form has its question as a header. The other columns show that this row is no sample."""
+    if named_like(others.columns, LABEL_WORDS):
+        return True
+    # Such as a word above a column of times or addresses.
+    return any(
+        not re.search(r"[\d@]", str(header)) and column.head(50).str.contains(r"\d[:/.-]\d|\w@\w").all()
+        for header, column in others.items()
+    )
 
 
 def _check_header(name: str, texts: str, id_candidates: list[str]) -> None:
@@ -143,6 +160,22 @@ def _bad_number(name: str, cells: pd.Series, fault: str) -> InputError:
         f"{name}: row {cells.index[0]} has {quoted(cells.iloc[0])} under {quoted(str(cells.name))}, {fault}, "
         f"leave it blank, or change {setting('reference_column')}."
     )
+
+
+def level_numbers(name: str, cells: pd.Series, levels: list[str]) -> pd.Series:
+    """Labels as 1, 2, 3... in the order of `levels`, and NaN where there is none."""
+
+    def key(label: str) -> str:
+        return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(label.split()).casefold())
+
+    places = {key(level): float(place) for place, level in enumerate(levels, 1)}
+    if len(places) < len(levels):
+        raise InputError(f"The levels {listed(map(quoted, levels))} repeat a label. List each once.")
+    keys = cells.map(key)
+    if (wrong := ~keys.isin([*places, *NO_SCORE])).any():
+        fault = f"which is none of the levels {listed(map(quoted, levels), 30)}. Write one of them"
+        raise _bad_number(name, cells[wrong], fault)
+    return keys.map(places).astype(float)
 
 
 def numeric_columns(table: pd.DataFrame) -> list[str]:

@@ -6,12 +6,10 @@ import re
 from collections.abc import Iterator
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.readers.files import open_text, quoted, setting
+from pairwise_pipeline.readers.files import NeedsSetting, open_text, quoted, setting
 
 # In order of preference: a header is far likelier to hold a comma of its own than a tab or a semicolon.
 DELIMITERS = "\t;,|"
-# One word, then any that are capitalised: ann-lee, or Ann Lee.
-NAME = r"[\w.'’@-]+( [^\Wa-z][\w.'’-]*)*"
 QUOTING = 'Put the whole cell in quotation marks and double those inside it (""), or use an Excel workbook.'
 
 
@@ -35,11 +33,11 @@ def delimited_rows(
         try:
             for number, row in enumerate(reader, 1):
                 if reader.line_num > line + 1 and delimiter is None:
-                    _check_not_swallowed(name, number, row, dialect.delimiter)
+                    _check_not_swallowed(name, number, row, dialect)
                 line = reader.line_num
                 yield row
         except csv.Error:
-            raise InputError(
+            raise NeedsSetting(
                 f"{name}: row {number + 1} has a cell that begins with a quotation mark but does not end "
                 f"with one. {QUOTING} If the quoting is right, set {setting('delimiter')}."
             ) from None
@@ -56,18 +54,52 @@ def _dialect(lines: list[str], delimiters: str) -> type[csv.Dialect]:
         return csv.excel
 
 
-def _check_not_swallowed(name: str, number: int, row: list[str], delimiter: str) -> None:
-    """Two stray quotation marks make valid CSV, in which the rows between them are part of one essay."""
-    for cell in row[1:]:
-        last_line = cell.rfind("\n") + 1
-        if not last_line or not re.match(rf"[^{delimiter}]+[{delimiter}]\S", cell[last_line:]):
+def _check_not_swallowed(name: str, number: int, row: list[str], dialect: type[csv.Dialect]) -> None:
+    """Two stray quotation marks make valid CSV, in which the rows between them are part of one essay.
+
+    The sign is a cell whose every line, read without the quotation marks, is a row like this one.
+    """
+    delimiter = re.escape(dialect.delimiter)
+    if not dialect.skipinitialspace and dialect.delimiter in ",;":
+        delimiter += r"(?! )(?!(?<=\d,)\d{3}\b)"  # Not the comma of "Well, ..." or "1,000 years".
+    for at, cell in enumerate(row):
+        # The last line alone clears nearly every essay.
+        last = cell.rfind("\n") + 1
+        if not last or len(row) < 2 or (at and not re.search(delimiter, cell[last:])):
             continue
-        shape = re.sub(r"\d+", r"\\d+", re.escape(row[0])) if re.search(r"\d", row[0]) else NAME
-        lines = [line for line in cell.split("\n")[1:] if line]
-        # An ID like this row's, then a delimiter that is not the comma of "Well, ..." or "1,000 years".
-        if all(re.match(rf"{shape}[{delimiter}](?!\s|\d{{3}}\b)", line) for line in lines):
-            raise InputError(
+        lines = [line for line in cell.split("\n") if line.strip()]
+        rows = [re.split(delimiter, line) for line in lines]
+        if len(rows) < 2:
+            continue
+        rows[0], rows[-1] = row[:at] + rows[0], rows[-1] + row[at + 1 :]
+        if all(len(each) >= len(row) for each in rows) and rows[-1][at] and _alike(row, at, rows):
+            raise NeedsSetting(
                 f"{name}: a quotation mark on row {number} seems to swallow the next rows, from "
-                f"{quoted(lines[0])}. {QUOTING} If those lines do belong to the cell, set "
+                f"{quoted(lines[1])}. {QUOTING} If those lines do belong to the cell, set "
                 f"{setting('delimiter')}, which turns this check off."
             )
+
+
+def _alike(row: list[str], at: int, rows: list[list[str]]) -> bool:
+    """Whether each of `rows` has a label, such as an ID, where `row` has its first.
+
+    Children do leave out the space after a comma, so the start of a sentence must not pass for one.
+    """
+    place = next((i for i, cell in enumerate(row) if i != at and cell.strip()), at)
+    own, labels = row[place].strip(), [each[place].strip() for each in rows]
+    if not all(0 < len(label) <= max(60, 2 * len(own)) for label in labels):
+        return False
+    # `row` is itself one of them.
+    return sum(_kind(label) == _kind(own) for label in labels) > len(rows) / 2
+
+
+def _kind(label: str) -> str:
+    words = label.split()
+    if re.fullmatch(r"\S+@\S+", label):
+        return "address"
+    if re.fullmatch(r"[0-9a-f-]*[0-9][0-9a-f-]*", label):
+        return "number"
+    if re.search(r"\d", label):
+        return f"code of {len(words)} words"
+    sentence = words[1:] and words[-1].islower() and (words[0][0].isupper() or len(words) > 4)
+    return "phrase" if sentence or re.search(r"[!?:=<>\[{]", label) else "name"

@@ -2,7 +2,6 @@
 
 import io
 import re
-import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,13 +22,32 @@ OTHER_ENCODINGS = [
 ]
 
 
+NOT_CP1252 = b"\x81\x8d\x8f\x90\x9d"
+RTF_START = b"{\\rtf"
+SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "__macosx", "icon\r", "$recycle.bin")
+
+
+class NeedsSetting(InputError):
+    """The message offers a setting, such as the encoding, as a way out."""
+
+
+def is_clutter(name: str) -> bool:
+    """Hidden, system, lock and backup files."""
+    lower = name.lower()
+    return lower in SYSTEM_NAMES or name.startswith((".", "~$")) or lower.endswith((".tmp", ".bak", "~"))
+
+
 def setting(name: str) -> str:
     """An option as a message names it: the same reader serves study.toml and the command line."""
     return f"{name} (--{name.replace('_', '-')})"
 
 
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def quoted(value: str) -> str:
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in value[:60])
+    shown = printable(value[:60])
     return f'"{shown}..."' if len(value) > 60 else f'"{shown}"'
 
 
@@ -57,7 +75,9 @@ def reading(path: UPath) -> Iterator[None]:
 
 
 @contextmanager
-def parsing(name: str, kind: str) -> Iterator[None]:
+def parsing(
+    name: str, kind: str, fix: str = "Copy its content into a new file, without a password."
+) -> Iterator[None]:
     """Report a library's failure on a binary format. Damaged bytes can raise nearly any type."""
     try:
         yield
@@ -66,7 +86,7 @@ def parsing(name: str, kind: str) -> Iterator[None]:
     except Exception as error:
         raise InputError(
             f"{name} cannot be opened as {kind} ({error}). It may be damaged, protected by a password, or "
-            "another kind of file under this ending. Copy its content into a new file, without a password."
+            f"another kind of file under this ending. {fix}"
         ) from None
 
 
@@ -74,13 +94,6 @@ def read_bytes(path: UPath, limit: int) -> bytes:
     with reading(path):
         check_bytes(path.name, path.stat().st_size, limit)
         return path.read_bytes()
-
-
-def check_unpacked_size(name: str, data: bytes, limit: int) -> None:
-    """Workbooks and Word documents are zip archives, and a small one can unpack to gigabytes."""
-    if data.startswith(b"PK"):
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            check_bytes(f"{name}, once unpacked,", sum(part.file_size for part in archive.infolist()), limit)
 
 
 @contextmanager
@@ -91,31 +104,29 @@ def open_text(name: str, data: bytes, encoding: str | None) -> Iterator[io.TextI
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding)
     except LookupError:
-        raise InputError(f"{name}: {quoted(encoding)} is not the name of an encoding. {fix}") from None
+        raise NeedsSetting(f"{name}: {quoted(encoding)} is not the name of an encoding. {fix}") from None
     try:
         if text.read(1) != "\ufeff":
             text.seek(0)
         yield text
     except UnicodeError:
         line = data.decode(encoding, "replace").partition("\ufffd")[0].count("\n") + 1
-        raise InputError(f"{name}: line {line} is not valid {encoding}. {fix}") from None
+        raise NeedsSetting(
+            f"{name}: line {line} is not valid {encoding}, and may hold a stray character. {fix}"
+        ) from None
 
 
 def _encoding(name: str, data: bytes) -> str:
-    guess = chardet.detect(
-        data,
-        max_bytes=len(data) + 1,
-        include_encodings=TRUSTED_ENCODINGS + OTHER_ENCODINGS,
-        compat_names=False,
-        no_match_encoding=None,
-    )["encoding"]
+    guess = _detect(data)
     if guess is None:
-        raise InputError(
+        raise NeedsSetting(
             f"{name} is not plain text: it is another kind of file, or holds control characters (NUL). "
             f"Save it again as UTF-8 text, or set {setting('encoding')}."
         )
+    if guess not in TRUSTED_ENCODINGS and _detect(data.translate(None, NOT_CP1252)) == "cp1252":
+        return "cp1252"  # But for stray bytes, the first of which is then reported with its line.
     if guess not in TRUSTED_ENCODINGS:
-        raise InputError(
+        raise NeedsSetting(
             f"{name} is not in UTF-8, and its encoding is uncertain. Save it as UTF-8, or set "
             f"{setting('encoding')}: the best guess is {guess}, and Windows in Western languages uses cp1252."
         )
@@ -123,3 +134,13 @@ def _encoding(name: str, data: bytes) -> str:
         # Part of it has UTF-8's accents or punctuation. Read as UTF-8, it is refused at the first other line.
         return "utf-8"
     return guess
+
+
+def _detect(data: bytes) -> str | None:
+    return chardet.detect(
+        data,
+        max_bytes=len(data) + 1,
+        include_encodings=TRUSTED_ENCODINGS + OTHER_ENCODINGS,
+        compat_names=False,
+        no_match_encoding=None,
+    )["encoding"]

@@ -1,48 +1,15 @@
-"""Workbooks, Parquet and JSON Lines, whose cells have types, read as the text that a person would see."""
+"""Parquet, JSON and DataFrames, whose cells have types, read as the text that a person would see."""
 
-import io
 import json
-from collections.abc import Iterator
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.readers.cells import cell_text, column_text
-from pairwise_pipeline.readers.files import check_unpacked_size, listed, open_text, parsing, quoted, setting
-from pairwise_pipeline.readers.limits import MAX_TABLE_BYTES, MAX_WORKBOOK_BYTES, check_bytes
-
-
-def workbook_rows(name: str, data: bytes, sheet: str | None) -> Iterator[list[str]]:
-    with parsing(name, "a workbook"):
-        check_unpacked_size(name, data, MAX_WORKBOOK_BYTES)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        chosen = book.get_sheet_by_name(_sheet_name(name, book, sheet), load_merged_cells=False)
-        rows = chosen.to_python(skip_empty_area=False, preserve_errors=True)
-    return ([cell_text(cell) for cell in row] for row in rows)
-
-
-def _sheet_name(name: str, book: CalamineWorkbook, wanted: str | None) -> str:
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    if wanted is not None:
-        for sheet in sheets:
-            if sheet.name.strip().casefold() == str(wanted).strip().casefold():
-                return sheet.name
-        raise InputError(
-            f"{name} has no sheet {quoted(str(wanted))}. "
-            f"Set {setting('sheet')} to one of {listed(quoted(sheet.name) for sheet in sheets)}."
-        )
-    names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    if len(names) > 1:
-        # An empty sheet, or one column of notes, is no rival: every table of ours has two columns.
-        widths = {each: book.get_sheet_by_name(each, load_merged_cells=False).width for each in names}
-        names = [each for each in names if widths[each] > 1] or names[:1]
-    if len(names) > 1:
-        raise InputError(
-            f"{name} has data on the sheets {listed(map(quoted, names))}. Choose one with {setting('sheet')}."
-        )
-    return names[0]
+from pairwise_pipeline.readers.cells import cell_text, column_text, series_text
+from pairwise_pipeline.readers.files import open_text, parsing, quoted
+from pairwise_pipeline.readers.limits import MAX_TABLE_BYTES, check_bytes
 
 
 def parquet_table(name: str, data: bytes) -> pa.Table:
@@ -59,25 +26,44 @@ def parquet_table(name: str, data: bytes) -> pa.Table:
         return pa.table([column_text(column) for column in table.columns], names=table.column_names)
 
 
-def json_lines_table(name: str, data: bytes, encoding: str | None) -> tuple[pa.Table, list[int]]:
-    """The records, and the line of each."""
+def frame_table(name: str, frame: pd.DataFrame) -> pa.Table:
+    """An index with a name is a column like any other."""
+    named = [level for level in frame.index.names if level is not None and level not in frame.columns]
+    frame = frame.reset_index(named) if named else frame
+    try:
+        columns = [pa.array(series_text(column), pa.large_string()) for _, column in frame.items()]
+    except UnicodeEncodeError as error:
+        raise _half_character(f"{name}: the cell {quoted(error.object)}", error) from None
+    return pa.table(columns, names=[str(header) for header in frame.columns])
+
+
+def json_table(name: str, data: bytes, encoding: str | None) -> tuple[pa.Table, list[int]]:
+    """The records, and the number of each: its line in JSON Lines, or its place in an array."""
     decoder = json.JSONDecoder(
         parse_int=str, parse_float=str, parse_constant=lambda _: None, object_pairs_hook=_record
     )
     records: dict[int, dict[str, object]] = {}
     with open_text(name, data, encoding) as text:
-        for number, line in enumerate(text, 1):
-            if line.isspace():
-                continue
+        lines = ((number, line) for number, line in enumerate(text, 1) if not line.isspace())
+        for number, line in lines:
+            is_array = not records and line.lstrip().startswith("[")
             try:
-                records[number] = decoder.decode(line)
-                if not isinstance(records[number], dict):
-                    raise ValueError("it is not in braces")
+                found = decoder.decode(line + text.read()) if is_array else [decoder.decode(line)]
+                if not all(isinstance(record, dict) for record in found):
+                    raise ValueError("a record is not in braces")
+            except UnicodeError:
+                raise
             except (ValueError, RecursionError) as error:
+                fault = (
+                    f"{name} is not an array of JSON objects ({error})"
+                    if is_array
+                    else f"{name}: row {number} is not one JSON object ({getattr(error, 'msg', error)})"
+                )
                 raise InputError(
-                    f"{name}: row {number} is not one JSON object ({getattr(error, 'msg', error)}). "
-                    'Write one record on each line, like {"ID": "S1", "text": "..."}.'
+                    f'{fault}. Write records like {{"ID": "S1", "text": "..."}}, one on each line or all in '
+                    'one array. From pandas, use to_json(orient="records").'
                 ) from None
+            records.update(enumerate(found, 1 if is_array else number))
     keys = list(dict.fromkeys(key for record in records.values() for key in record))
     try:
         columns = {
@@ -89,10 +75,14 @@ def json_lines_table(name: str, data: bytes, encoding: str | None) -> tuple[pa.T
         number = next(
             n for n, record in records.items() if error.object in (*record, *map(cell_text, record.values()))
         )
-        raise InputError(
-            f"{name}: row {number} holds half of a character ({quoted(error.object[error.start])}), "
-            "as when an emoji is cut in two. Remove it, or export the text again."
-        ) from None
+        raise _half_character(f"{name}: row {number}", error) from None
+
+
+def _half_character(place: str, error: UnicodeEncodeError) -> InputError:
+    return InputError(
+        f"{place} holds half of a character ({quoted(error.object[error.start])}), "
+        "as when an emoji is cut in two. Remove it, or export the text again."
+    )
 
 
 def _record(pairs: list[tuple[str, object]]) -> dict[str, object]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.readers.files import listed, quoted, setting
+from pairwise_pipeline.readers.files import NeedsSetting, listed, quoted, setting
 
 ROWS_TO_FIND_HEADER = 50
 CELLS_PER_CHUNK = 20_000
@@ -24,7 +24,7 @@ def table_in_rows(name: str, rows: Iterator[list[str]], header_row: int | None) 
         numbered = (entry for entry in itertools.chain(head.items(), numbered))
     header = next((row for number, row in numbered if number == header_row), None)
     if header is None:
-        raise InputError(
+        raise NeedsSetting(
             f"{name} has nothing on row {header_row}. "
             f"Set {setting('header_row')} to the row of column names, counting from 1."
         )
@@ -67,7 +67,7 @@ def _find_header(name: str, head: dict[int, list[str]]) -> int:
             header = number
             break
     if not any(character.isalpha() for cell in filled[header] for character in cell):
-        raise InputError(
+        raise NeedsSetting(
             f"{name}: row {header} ({listed(map(quoted, filled[header]), 4)}) looks like data, not column "
             f"names. Add a row of names above the data, or set {setting('header_row')}."
         )
@@ -79,7 +79,7 @@ def _familiar(cells: list[str]) -> bool:
 
 
 def _ragged(name: str, number: int, row: list[str], header_row: int, header: list[str]) -> InputError:
-    return InputError(
+    return NeedsSetting(
         f"{name}: row {number}, which begins {quoted(row[0])}, has {len(row)} cell(s), but row {header_row} "
         f"names {len(header)} column(s): {listed(map(quoted, header), 4)}. Give every column a name and "
         "every row all its cells; in a CSV file, put quotation marks around a text that holds a delimiter "

@@ -7,26 +7,37 @@ MAX_SAMPLE_CHARACTERS = 500_000
 MAX_DOCUMENT_BYTES = 50_000_000  # Pictures can make a short Word document large.
 MAX_TABLE_BYTES = 2_000_000_000
 MAX_WORKBOOK_BYTES = 1_000_000_000  # Unpacked.
+MAX_EMPTY_CELLS = 20_000_000  # Between A1 and a sheet's last row and column.
+MAX_ARCHIVE_BYTES = 1_000_000_000  # Its documents or its table, unpacked.
+MAX_ARCHIVE_TEXT = 100_000_000
+MAX_ARCHIVE_FILES = 50_000
+MAX_FOLDER_DEPTH = 8
+MAX_PDF_PAGES = 1_000
 MAX_COLUMNS = 2_000
 MAX_SAMPLES = 1_000_000
 MAX_REQUESTS = 10_000_000
 
 # Not a limit of ours: Excel cuts a longer text to this length, and does not always say so.
 EXCEL_CELL_CHARACTERS = 32_767
+SLIM_DOWN = "Remove what the study does not need from it, such as pictures or unused columns."
 
 
-def check_bytes(place: str, size: int, limit: int) -> None:
+def check_bytes(place: str, size: int, limit: int, fix: str = SLIM_DOWN) -> None:
     if size > limit:
-        raise InputError(
-            f"{place} takes {size / 1e6:,.0f} MB, and the limit is {limit / 1e6:,.0f} MB. "
-            "Remove what the study does not need from it, such as pictures or unused columns."
-        )
+        raise InputError(f"{place} takes {size / 1e6:,.0f} MB, and the limit is {limit / 1e6:,.0f} MB. {fix}")
 
 
-def check_sample_count(place: str, samples: int) -> None:
+def too_long(name: str, what: str, most: int) -> InputError:
+    return InputError(
+        f"{name}: the {what} is over the limit of {most:,} characters. Shorten it, or remove the sample."
+    )
+
+
+def check_sample_count(place: str, samples: int, skipped: dict[str, str]) -> None:
     if samples < 2:
         raise InputError(
             f"{place} holds {'one sample' if samples else 'no samples'}. A comparison needs two: add more."
+            + "".join(f"\n  Skipped {what}: {why}." for what, why in list(skipped.items())[:10])
         )
     if samples > MAX_SAMPLES:
         raise InputError(

@@ -9,7 +9,7 @@ from upath import UPath
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers.columns import find_column
-from pairwise_pipeline.readers.files import AnyPath, listed, quoted
+from pairwise_pipeline.readers.files import AnyPath, NeedsSetting, listed, quoted
 from pairwise_pipeline.readers.tables import read_table
 
 
@@ -18,9 +18,7 @@ def read_pairs(path: AnyPath, ids: Sequence[str]) -> tuple[NDArray[np.int64], ND
     name = UPath(path).name
     try:
         table = read_table(path)
-    except InputError as error:
-        if "(--" not in str(error):
-            raise
+    except NeedsSetting as error:
         raise InputError(
             f"{error} A file of pairs has no such settings: make it a UTF-8 CSV file that begins ID1,ID2."
         ) from None

@@ -1,6 +1,9 @@
 """A path or a bucket's address, as a user typed it."""
 
 import os
+import re
+import shlex
+import sys
 from typing import Any
 
 from upath import UPath
@@ -19,3 +22,10 @@ def address(path: Any) -> UPath:
             "project's cluster extra."
         ) from None
     return found
+
+
+def shell_word(path: object) -> str:
+    """A path as it is typed in a command. Windows takes double quotation marks, and keeps its backslashes."""
+    if sys.platform == "win32":
+        return str(path) if re.fullmatch(r"[\w.:/\\-]+", str(path)) else f'"{path}"'
+    return shlex.quote(str(path))

@@ -1,22 +1,27 @@
 """The samples of a study, from a table or a folder, checked and in one shape."""
 
 import hashlib
+from collections.abc import Sequence
 
 import pandas as pd
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers import limits
-from pairwise_pipeline.readers.columns import numbers, sample_columns
-from pairwise_pipeline.readers.documents import list_documents, read_documents
+from pairwise_pipeline.readers.cells import cell_text, row_list
+from pairwise_pipeline.readers.columns import level_numbers, numbers, sample_columns
+from pairwise_pipeline.readers.document_text import without_pictures
+from pairwise_pipeline.readers.documents import holds_documents, list_documents, read_documents
 from pairwise_pipeline.readers.files import AnyPath, listed, quoted, reading, setting
 from pairwise_pipeline.readers.paths import address
-from pairwise_pipeline.readers.tables import read_table
+from pairwise_pipeline.readers.surveys import unanswered
+from pairwise_pipeline.readers.tables import read_frame, read_table
 
 SPREADSHEET_ERROR = r"#(NAME\?|N/A|(REF|VALUE|NUM|NULL|DIV/0)!)$"
+FRAME = "the DataFrame"
 
 
 def read_samples(
-    path: AnyPath,
+    path: AnyPath | pd.DataFrame,
     id_column: str | None = None,
     text_column: str | None = None,
     reference_column: str | None = None,
@@ -25,40 +30,65 @@ def read_samples(
     delimiter: str | None = None,
     sheet: str | None = None,
     header_row: int | None = None,
+    allow_empty: bool = False,
+    levels: Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """One row per sample: `ID`, `text`, then the table's other columns as strings.
 
-    The reference column holds floats. `attrs["reference_column"]` is its name in the frame, or None;
-    `attrs["id_column"]` and `attrs["text_column"]` are the headers in the file.
+    `path` is a table, a folder or zip archive of documents, or a DataFrame. `allow_empty` keeps samples
+    without a text, as "". The reference column holds floats; with `levels`, lowest first, its labels are
+    read as 1, 2, 3... `attrs["reference_column"]` is its name in the frame, or None. `attrs["id_column"]`
+    and `attrs["text_column"]` are the headers in the file. `attrs["skipped"]` gives the reason for each file
+    or row that was left out, and `attrs["notes"]` lists what else a person should check.
     """
-    source = address(path)
-    with reading(source):
-        is_folder = source.is_dir()
-    name = source.name or str(source)
-    if is_folder:
-        if reference_column:
+    if isinstance(path, pd.DataFrame):
+        name, table, documents = FRAME, read_frame(FRAME, path), False
+    else:
+        source = address(path)
+        name, documents = source.name or str(source), holds_documents(source)
+        if documents and reference_column:
             raise InputError(
-                f"{name} is a folder of documents, so it has no column {quoted(reference_column)}. "
+                f"{name} holds documents, so it has no column {quoted(reference_column)}. "
                 f"Remove {setting('reference_column')}, or put the texts and their scores in one table."
             )
-        table = read_documents(source, encoding)
+        table = (
+            read_documents(source, encoding, allow_empty)
+            if documents
+            else read_table(
+                source, encoding=encoding, delimiter=delimiter, sheet=sheet, header_row=header_row
+            )
+        )
+    skipped, notes = table.attrs.pop("skipped"), table.attrs.pop("notes", [])
+    if documents:
         ids, texts, reference = "ID", "text", None
     else:
-        table = read_table(source, encoding=encoding, delimiter=delimiter, sheet=sheet, header_row=header_row)
-        limits.check_sample_count(name, len(table))
+        limits.check_sample_count(name, len(table), skipped)
         ids, texts, reference = sample_columns(name, table, id_column, text_column, reference_column)
         _check_not_cut(name, table[texts])
+        table.columns = _distinct(list(table.columns))
     table[ids] = table[ids].str.strip()
     table[texts] = _tidy(table[texts])
-    _check_cells(name, table, ids, texts)
-    if reference:
+    if not documents and (blank := unanswered(table, texts)).any():
+        if allow_empty:
+            table[texts] = table[texts].mask(blank, "")
+        else:
+            skipped |= {f"row {row}": "no answer" for row in table.index[blank]}
+            table = table[~blank]
+            limits.check_sample_count(name, len(table), skipped)
+    check_samples(name, table, ids, texts, allow_empty)
+    if reference and levels:
+        table[reference] = level_numbers(name, table[reference], [cell_text(level) for level in levels])
+    elif reference:
         table[reference] = numbers(name, table[reference])
-    names = _frame_names(list(table.columns), ids, texts)
+    others = [header for header in table.columns if header not in (ids, texts)]
+    names = dict(zip([ids, texts, *others], _distinct(["ID", "text", *others]), strict=True))
     samples = table[list(names)].rename(columns=names).reset_index(drop=True)
     samples.attrs = {
         "id_column": ids,
         "text_column": texts,
         "reference_column": reference and names[reference],
+        "skipped": skipped,
+        "notes": notes,
     }
     return samples
 
@@ -67,10 +97,10 @@ def source_digest(path: AnyPath) -> str:
     """A hash that changes whenever the file, or any document in the folder, does."""
     source, digest = address(path), hashlib.sha256()
     with reading(source):
-        files = list_documents(source) if source.is_dir() else [source]
-    for file in files:
+        files = list_documents(source) if source.is_dir() else {source.name: source}
+    for name, file in files.items():
         with reading(file), file.open("rb") as stream:
-            digest.update(ascii(file.name).encode())
+            digest.update(ascii(name).encode())
             while block := stream.read(1 << 20):
                 digest.update(block)
     return digest.hexdigest()
@@ -80,26 +110,27 @@ def _tidy(texts: pd.Series) -> pd.Series:
     """The same essay gives the same text, whichever program saved it."""
     if texts.str.contains("\r").any():
         texts = texts.str.replace("\r\n", "\n").str.replace("\r", "\n")
+    # A short run of base64 in a table is likelier to be part of an answer about code than a picture.
+    if (pictured := texts.str.contains(r";base64,[\w+/]{200}")).any():
+        texts = texts.mask(pictured, texts[pictured].map(without_pictures))
     return texts.str.strip()
 
 
-def _frame_names(headers: list[str], ids: str, texts: str) -> dict[str, str]:
-    names = {ids: "ID", texts: "text"}
+def _distinct(headers: list[str]) -> list[str]:
+    """The first use of a name keeps it. A later one gains _2 until it is free."""
+    taken, names = set(headers), dict[str, None]()
     for header in headers:
-        if header not in names:
-            name = header
-            while name in names.values() or (name != header and name in headers):
-                name += "_2"
-            names[header] = name
-    return names
+        name = header
+        while name in names or (name != header and name in taken):
+            name += "_2"
+        names[name] = None
+    return list(names)
 
 
 def _places(found: pd.Series) -> str:
     """Where a check found something: `rows 15 and 82` of a table, or the names of a folder's files."""
     labels = found.index[found]
-    if found.index.name != "row":
-        return listed(labels, 5)
-    return f"{'rows' if len(labels) > 1 else 'row'} {listed(labels, 5)}"
+    return row_list(labels) if found.index.name == "row" else listed(labels, 5)
 
 
 def _check_not_cut(name: str, texts: pd.Series) -> None:
@@ -111,13 +142,14 @@ def _check_not_cut(name: str, texts: pd.Series) -> None:
         )
 
 
-def _check_cells(name: str, table: pd.DataFrame, ids: str, texts: str) -> None:
+def check_samples(name: str, table: pd.DataFrame, ids: str, texts: str, allow_empty: bool = False) -> None:
+    """The cells must be trimmed strings. Messages say "row" if the index has that name."""
     for column, what, most in (
         (ids, "ID", limits.MAX_ID_CHARACTERS),
         (texts, "text", limits.MAX_SAMPLE_CHARACTERS),
     ):
         lengths = table[column].str.len()
-        if (empty := lengths == 0).any():
+        if (empty := lengths == 0).any() and not (allow_empty and column == texts):
             raise InputError(
                 f"{name}: the {what} is empty in {_places(empty)}. Fill it in, or remove the sample."
             )
@@ -127,10 +159,7 @@ def _check_cells(name: str, table: pd.DataFrame, ids: str, texts: str) -> None:
                 "begins with = or - is taken for a formula. Enter it again as text."
             )
         if (long := lengths > most).any():
-            raise InputError(
-                f"{name}: the {what} in {_places(long)} is over the limit of {most:,} characters. "
-                "Shorten it, or remove the sample."
-            )
+            raise limits.too_long(name, f"{what} in {_places(long)}", most)
     for column in table.columns:
         if (nul := table[column].str.contains(r"\x00")).any():
             raise InputError(

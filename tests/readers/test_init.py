@@ -1,5 +1,7 @@
 import shutil
+import sys
 
+import pandas as pd
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -7,7 +9,9 @@ from upath import UPath
 
 from pairwise_pipeline.cli.init import init
 from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.readers.paths import shell_word
 from pairwise_pipeline.readers.samples import read_samples
+from pairwise_pipeline.study.new_study import create_study
 from pairwise_pipeline.study.settings import load_settings
 
 TABLE = "Student ID,Essay,mark\n007,At the café,3.5\n008,At home,2\n"
@@ -84,3 +88,41 @@ def test_nothing_is_overwritten(save, name):
     with pytest.raises(InputError, match=name):
         run(existing.parent, save(TABLE))
     assert [path.read_text() for path in existing.parent.iterdir()] == ["mine"]
+
+
+def test_init_shows_the_extremes_and_what_it_skipped(save, tmp_path):
+    for name, text in {"ida/e.txt": "Short", "jo/e.txt": "Rather longer", "ka/e.pages": "x"}.items():
+        save(text, f"class/{name}")
+    output = run(tmp_path / "essays", tmp_path / "class")
+    for said in ("2 samples", '"ida", 5 characters', '"jo", 13 characters', "Skipped:    ka/e.pages"):
+        assert said in output
+    assert samples_of(tmp_path / "essays")["ID"].tolist() == ["ida", "jo"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
+@pytest.mark.parametrize("source", ["samples.csv", "class"])
+def test_the_copy_is_for_its_owner_only(save, tmp_path, source):
+    for name in ("samples.csv", "class/ida/e.txt", "class/jo/e.txt"):
+        save(TABLE, name)
+    run(study := tmp_path / "studies" / "essays", tmp_path / source)
+    shared = [path.name for path in (study, *study.rglob("*")) if path.stat().st_mode & 0o077]
+    assert set(shared) <= {"study.toml"}
+
+
+def test_a_frame_and_further_tables_make_a_study(tmp_path):
+    frame = pd.DataFrame({"who": ["007", "NA"], "essay": ['"One"\n=1', "Two"], "mark": [1 / 3, None]})
+    tables = {"pairs": {"seed": 7}, "samples": {"reference_column": "mark"}, "judge": {"model": "gpt-4.1"}}
+    choices = {"trait": "organization", "provider": "sandbox", "model": "gpt-5.6-luna"}
+    with pytest.raises(InputError, match="Did you mean seed"):
+        create_study(tmp_path / "essays", frame, {}, tables={"pairs": {"sead": 7}}, **choices)
+    assert not (tmp_path / "essays").exists()
+    create_study(tmp_path / "essays", frame, {}, tables=tables, **choices)
+    settings, samples = load_settings(tmp_path / "essays"), samples_of(tmp_path / "essays")
+    assert (settings.pairs.seed, settings.judge.model, settings.judge.provider) == (7, "gpt-4.1", "sandbox")
+    assert samples.fillna(0).values.tolist() == [["007", '"One"\n=1', 1 / 3], ["NA", "Two", 0]]
+
+
+@pytest.mark.parametrize(("path", "typed"), [(r"C:\x\y", r"C:\x\y"), (r"C:\Year 7", r'"C:\Year 7"')])
+def test_a_path_is_shown_as_windows_takes_it(monkeypatch, path, typed):
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert shell_word(path) == typed

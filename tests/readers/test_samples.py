@@ -32,7 +32,7 @@ def word_bytes(document):
 def test_columns_are_found_where_there_is_no_doubt(save, header, ids, texts):
     samples = read_samples(save(f"{header}\n007,a,{LONG}\nNA,a,{LONG}\n"))
     assert samples.values.tolist() == [["007", LONG, "a"], ["NA", LONG, "a"]]
-    assert samples.attrs == {"id_column": ids, "text_column": texts, "reference_column": None}
+    assert [samples.attrs[f"{role}_column"] for role in ("id", "text", "reference")] == [ids, texts, None]
 
 
 def test_a_title_above_a_header_without_an_id_is_passed_over(save):
@@ -119,8 +119,8 @@ def test_a_word_file_gives_what_its_reader_sees(save):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("c.pdf", "x", '"c.pdf", which would be left out'),
-        ("late/c.txt", "x", '"late", which would be left out'),
+        ("c.pdf", "x", "c.pdf cannot be opened"),
+        ("late/c.txt", "x", '"late".* IDs cannot be told'),
         ("a.md", "x", 'ID "a" is in a.md and a.txt'),
         ("c.txt", "", "text is empty in c.txt"),
         ("c.docx", "x", "c.docx cannot be opened"),

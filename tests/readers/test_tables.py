@@ -5,7 +5,7 @@ import pytest
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.readers import formats, tables
+from pairwise_pipeline.readers import tables, workbooks
 from pairwise_pipeline.readers.tables import read_table
 
 CLEAN = 'ID,text\n007,"We met at the café, and it didn’t rain.\nShe said ""hello""."\nNA,Short\n1e5,\n'
@@ -117,7 +117,6 @@ def test_two_stray_quotes_do_not_swallow_the_rows_between(save):
         ("t.csv", "ID,text,mark\na,x,1\nb,Yes, it is,\n", {}, "row 3.* 4 cell"),
         ("t.csv", "ID,text,\na,x,\nb,Yes, it is\n", {}, "row 3.* Give every column a name"),
         ("t.csv", "ID,text\na,first line\nsecond line\n", {}, "row 3.* 1 cell"),
-        ("t.csv", "ID,text, text\na,x,y\n", {}, '2 columns named "text"'),
         ("t.csv", "1,2,1\n3,4,4\n", {}, "row 1 .* looks like data"),
         ("t.csv", "", {}, "is empty"),
         ("t.csv", "\n\n", {}, "is empty"),
@@ -134,7 +133,7 @@ def test_two_stray_quotes_do_not_swallow_the_rows_between(save):
         ("t.parquet", b"PAR1 cut short", {}, "damaged"),
         ("t.docx", b"PK", {}, "not a table"),
         ("t.jsonl", '{"a":1}\n{"a":\n', {}, "row 2 is not one JSON object"),
-        ("t.jsonl", '[{"a":1}]', {}, "row 1 is not one JSON object"),
+        ("t.jsonl", '[{"a":1}, 2]', {}, "not an array of JSON objects"),
         ("t.jsonl", '{"a":1,"a":2}', {}, "same key twice"),
         ("t.jsonl", '{"a":"x"}\n{"a":"\\ud83d"}', {}, "row 2 holds half of a character"),
     ],
@@ -151,7 +150,7 @@ def test_a_missing_file_is_named(tmp_path):
 
 def test_size_is_checked_before_parsing(save, tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MAX_TABLE_BYTES", 1_000_000)
-    monkeypatch.setattr(formats, "MAX_WORKBOOK_BYTES", 1_000_000)
+    monkeypatch.setattr(workbooks, "MAX_WORKBOOK_BYTES", 1_000_000)
     with pytest.raises(InputError, match="takes 2 MB, and the limit is 1 MB"):
         read_table(save(bytes(2_000_000)))
     with zipfile.ZipFile(tmp_path / "t.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
