@@ -37,6 +37,7 @@ def score(
     first_wins: Annotated[str | None, _column("1, 0 or 0.5; with --second-wins, a count.")] = None,
     second_wins: Annotated[str | None, _column("How often the second won.")] = None,
     ties: Annotated[str | None, _column("How often the two tied, beside the win counts.")] = None,
+    count: Annotated[str | None, _column("How often the row happened.")] = None,
     encoding: Annotated[str | None, _odd("Such as cp1251.")] = None,
     delimiter: Annotated[str | None, _odd("Such as ';' or tab.")] = None,
     sheet: Annotated[str | None, _odd("The sheet's name.")] = None,
@@ -59,6 +60,7 @@ def score(
         first_wins=first_wins,
         second_wins=second_wins,
         ties=ties,
+        count=count,
         name=file,
     )
     sys.stdout.buffer.write(csv_bytes(scores.round(6)))

@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.frames.judgments import as_text, read_judgments
+from pairwise_pipeline.frames.judgments import read_judgments
 from pairwise_pipeline.frames.layouts import Layout
+from pairwise_pipeline.frames.scores import confidence_of
 from pairwise_pipeline.ranking import ep
 from pairwise_pipeline.ranking.model import Fit, Ints
 from pairwise_pipeline.ranking.plan import Design, Kind, total_requests
 from pairwise_pipeline.ranking.rounds import next_round
+from pairwise_pipeline.readers.cells import as_text
 from pairwise_pipeline.readers.columns import find_column
 from pairwise_pipeline.readers.files import listed, quoted
 
@@ -26,6 +28,7 @@ def sample_pairs(
     reversed_share: float = 0.05,
     seed: int = 1,
     rounds: int = 4,
+    top: int | None = None,
     judgments: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """One row per request to make: `ID1`, `text1`, `ID2`, `text2`, from samples with `ID` and `text`.
@@ -33,11 +36,13 @@ def sample_pairs(
     `design` is "balanced", "random", "all" or "adaptive". `n_pairs`, or a `share` of all pairs, means
     "random", and counts distinct pairs: the reversed ones come on top. Pairs in `judgments` (everything
     asked so far, in a layout that `fit_scores` knows) count as made. "adaptive" gives one of `rounds`
-    rounds per call, and an empty table at the end.
+    rounds per call, and an empty table at the end; `top` aims its rounds at who is among that many best.
     """
     if design == "balanced" and (n_pairs is not None or share is not None):
         design = "random"
-    plan = Design(cast(Kind, design), comparisons_per_sample, rounds, reversed_share, seed, n_pairs, share)
+    plan = Design(
+        cast(Kind, design), comparisons_per_sample, rounds, reversed_share, seed, n_pairs, share, top
+    )
     ids, texts = _checked(samples)
     n, total = len(ids), total_requests(plan, len(ids))
     first, second, fit = _so_far(as_text(ids), judgments)
@@ -86,5 +91,12 @@ def _so_far(ids: pd.Series, table: pd.DataFrame | None) -> tuple[Ints, Ints, Fit
             f"judgments names {unknown}, which samples lacks. Add them, or drop their judgments."
         )
     first, second, outcome = judgments.answered()
-    fit = ep.fit(len(ids), place[first], place[second], outcome, ordered=judgments.has_order())
+    fit = ep.fit(
+        len(ids),
+        place[first],
+        place[second],
+        outcome,
+        ordered=judgments.has_order(),
+        **confidence_of(judgments),
+    )
     return place[judgments.first], place[judgments.second], fit

@@ -14,11 +14,15 @@ from pairwise_pipeline.frames.layouts import Layout
 from pairwise_pipeline.ranking import ep, mle
 from pairwise_pipeline.ranking.graph import appearances, totals
 from pairwise_pipeline.ranking.model import Z_95, Fit, Floats, Ints
-from pairwise_pipeline.ranking.ranks import ranks
+from pairwise_pipeline.ranking.ranks import p_top, ranks
 from pairwise_pipeline.readers.columns import NO_SCORE
 from pairwise_pipeline.readers.files import listed, quoted
 
 WITHOUT_POSITION = "position=False (--no-position)"
+DESIGN_NOTES = {
+    "order": "Samples keep to one side, as in a sorted table, so the fit lets quality follow that order.",
+    "neighbours": "Samples met only their neighbours in some order, so the fit lets quality follow it.",
+}
 
 
 def score_table(
@@ -27,11 +31,12 @@ def score_table(
     first: Ints,
     second: Ints,
     outcome: Floats,
+    top: int | None = None,
 ) -> pd.DataFrame:
     """One row per sample, best first, indexed by the sample's number. A tie is half a win.
 
     Groups that no judgment connects have no common scale, so each `component` is ranked by itself, the
-    largest first. Samples without a judgment come last, with no score, rank or component.
+    largest first. Samples without a judgment come last, with no score, rank or component. `top` adds `p_top`.
     """
     first, second = np.asarray(first, np.int64), np.asarray(second, np.int64)
     outcome = np.asarray(outcome, np.float64)
@@ -54,6 +59,8 @@ def score_table(
             "component": pd.arrays.IntegerArray(fit.component.copy(), unjudged.copy()),
         }
     )
+    if top:
+        table["p_top"] = p_top(fit, top)
     return table.take(np.lexsort((rank, fit.component, unjudged)))
 
 
@@ -69,12 +76,13 @@ def fit_scores(
     first_wins: str | None = None,
     second_wins: str | None = None,
     ties: str | None = None,
+    count: str | None = None,
     name: str = "judgments",
 ) -> pd.DataFrame:
     """Score a table of judgments: one row per sample, best first, with a summary in `.attrs`.
 
     `method` is "bayes", as in a study, or "mle", the classical Bradley-Terry fit. Familiar layouts, such
-    as `ID1`, `ID2`, `better_id`, are recognised; `first` to `ties` name the columns of others. A position
+    as `ID1`, `ID2`, `better_id`, are recognised; `first` to `count` name the columns of others. A position
     effect is fitted if the table has an order, unless `position` says otherwise. Rows without a verdict
     are skipped. Read `.attrs["notes"]`: it says what was skipped, and when the scores are not one scale.
     `name` is what error messages call the table.
@@ -82,7 +90,7 @@ def fit_scores(
     if method not in ("bayes", "mle"):
         raise InputError(f'The method {quoted(str(method))} is unknown. Use "bayes" or "mle".')
     table = read_judgments(
-        name, judgments, Layout(first, second, winner, loser, first_wins, second_wins, ties)
+        name, judgments, Layout(first, second, winner, loser, first_wins, second_wins, ties, count)
     )
     answered = table.answered()
     if not len(answered[0]):
@@ -95,7 +103,10 @@ def fit_scores(
         )
     ordered = table.has_order() if position is None else position
     try:
-        fit = (mle.fit if method == "mle" else ep.fit)(len(table.ids), *answered, ordered=ordered)
+        if method == "mle":
+            fit = mle.fit(len(table.ids), *answered, ordered=ordered)
+        else:
+            fit = ep.fit(len(table.ids), *answered, ordered=ordered, chosen=True, **confidence_of(table))
     except mle.NoEstimate as error:
         raise InputError(f"{name}: {_why_no_estimate(table.ids, error)}") from None
     scores = score_table(table.ids, fit, *answered).reset_index(drop=True)
@@ -110,6 +121,7 @@ def fit_scores(
         "reliability": fit.reliability,
         "position": fit.position,
         "position_se": fit.position_se,
+        "confidence_worth": fit.worth,
         "converged": fit.converged,
         "notes": _notes(table, fit, method),
     }
@@ -118,6 +130,12 @@ def fit_scores(
     if fit.component.max() > 1:
         warnings.warn(scores.attrs["notes"][0], DisconnectedWarning, stacklevel=2)
     return scores
+
+
+def confidence_of(table: Judgments) -> dict[str, Any]:
+    """The log-odds and margins of the answered rows, as keywords of the fit."""
+    answered, columns = ~np.isnan(table.outcome), {"log_odds": table.log_odds, "margin": table.margin}
+    return {name: values[answered] for name, values in columns.items() if not np.isnan(values).all()}
 
 
 class DisconnectedWarning(UserWarning):
@@ -153,6 +171,7 @@ def _notes(table: Judgments, fit: Fit, method: str) -> list[str]:
             f"Not one scale: no judgment links these {len(sizes):,} groups, of {listed(sizes)} samples. Each "
             "component is centred and ranked by itself. Add judgments between them to compare their scores."
         )
+    notes += table.notes
     if len(rows := table.skipped_rows):
         notes.append(
             f"Skipped for lack of a verdict: {'rows' if len(rows) > 1 else 'row'} {listed(rows, 5)}."
@@ -174,6 +193,9 @@ def _notes(table: Judgments, fit: Fit, method: str) -> list[str]:
             notes.append(
                 f"Above {mle.EXACT_UP_TO:,} samples, standard errors are approximate, and run small."
             )
+    if fit.worth is not None:
+        notes.append(f"An answer with its confidence was worth {fit.worth:.1f} bare verdicts.")
+    notes += [DESIGN_NOTES[effect] for effect in fit.design_effects]
     if fit.lapse:
         notes.append(f"The fit takes {fit.lapse:.1%} of the verdicts to be random, as there are many upsets.")
     if not fit.converged:

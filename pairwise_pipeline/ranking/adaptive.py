@@ -10,6 +10,7 @@ import numpy as np
 from pairwise_pipeline.ranking.graph import pair_keys
 from pairwise_pipeline.ranking.model import Fit, Floats, Ints
 from pairwise_pipeline.ranking.pairing import Pairing
+from pairwise_pipeline.ranking.ranks import above_cut
 
 WAVE_SHARE = 1 / 4
 SIDES = np.array([1, -1] * 4)
@@ -21,13 +22,13 @@ MIN_REACH = 6
 MAX_MISSES = 12
 
 
-def add_informative(pairing: Pairing, fit: Fit, count: int) -> None:
+def add_informative(pairing: Pairing, fit: Fit, count: int, top: int | None = None) -> None:
     """Add up to `count` unused pairs among the judged samples; fewer when such pairs grow scarce."""
     judged = np.flatnonzero(fit.component)
     if len(judged) < 2 or count <= 0:
         return
     samples = judged[np.argsort(fit.score[judged], kind="stable")]
-    waves = _Waves(pairing, samples, fit, count)
+    waves = _Waves(pairing, samples, fit, count, top)
     chosen = []
     while count > 0 and waves.misses.max() < MAX_MISSES:
         chosen.append(waves.choose(min(max(int(len(samples) * WAVE_SHARE), 1), count)))
@@ -38,12 +39,15 @@ def add_informative(pairing: Pairing, fit: Fit, count: int) -> None:
 class _Waves:
     """The state of the greedy choice. Samples are numbered by rising score here."""
 
-    def __init__(self, pairing: Pairing, samples: Ints, fit: Fit, count: int) -> None:
+    def __init__(self, pairing: Pairing, samples: Ints, fit: Fit, count: int, top: int | None) -> None:
         self.rng, self.n, self.samples = pairing.rng, pairing.n, samples
         self.score, self.variance = fit.score[samples], fit.variance[samples]
         self.position = fit.position or 0.0
         width = self.score.var() + 4 * self.variance
         self.crowding = np.exp(-(self.score**2) / width) / width
+        if top and top < len(samples):
+            distance = above_cut(self.score, self.variance, np.zeros(len(samples), np.int64), top)
+            self.crowding = (np.exp(-(distance**2) / 2) + 1e-9) / np.sqrt(self.variance)
         self.misses = np.zeros(len(samples), np.int64)
         # Keys that share a slot hide an unused pair now and then, which costs nothing. Small studies,
         # which need every pair, get a slot for each.
@@ -65,8 +69,8 @@ class _Waves:
         other = self._candidates(own)
         slot = pair_keys(self.n, self.samples[own], self.samples[other]) % len(self.used)
         gap = self.score[own] - self.score[other]
-        gain = _gain(np.abs(gap) - abs(self.position), variance[own] + variance[other])
-        value = np.where(self.used[slot] | (other == own), -1, (worth[own] + worth[other]) * gain)
+        removed = gain(np.abs(gap) - abs(self.position), variance[own] + variance[other])
+        value = np.where(self.used[slot] | (other == own), -1, (worth[own] + worth[other]) * removed)
         best = value.argmax(axis=0), np.arange(size)
         found = value[best] >= 0
         self.misses[own[~found]] += 1
@@ -80,7 +84,7 @@ class _Waves:
         best = best[0][kept], kept
         pairs = np.stack([own[kept], other[best]])
         self.used[slot[best]] = True
-        variance[pairs] -= gain[best] * variance[pairs] ** 2
+        variance[pairs] -= removed[best] * variance[pairs] ** 2
         # The favoured position goes to the weaker sample, which makes the verdict harder to foresee.
         advantage = gap[best] * self.position
         in_order = np.where(advantage == 0, self.rng.random(len(kept)) < 0.5, advantage < 0)
@@ -93,7 +97,7 @@ class _Waves:
         return np.asarray(low + self.rng.random(low.shape) * (high - low), np.int64)
 
 
-def _gain(margin: Floats, variance: Floats) -> Floats:
+def gain(margin: Floats, variance: Floats) -> Floats:
     """A verdict is expected to lower the variance v of each of its scores by this times v²."""
     flattening = 1 / (1 + np.pi / 8 * variance)
     return np.asarray(flattening / (2 + 2 * np.cosh(np.sqrt(flattening) * margin)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtr, betaincinv, expit
 
-from pairwise_pipeline.ranking.graph import totals
+from pairwise_pipeline.ranking.graph import centre, totals
 from pairwise_pipeline.ranking.model import Z_95, Bools, Fit, Floats, Ints
 
 FALSE_ALARMS = 0.05
@@ -40,6 +40,8 @@ class Connectivity:
     sizes: list[int]
     """Of the groups that judgments connect, largest first."""
     unjudged: int
+    cut_off: int = 0
+    """Judged samples outside the largest component, or outside their group's largest if there are groups."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Misfit:
 
 @dataclass(frozen=True)
 class Correlation:
-    """Between the scores of the largest component and another measure. The interval is Spearman's."""
+    """Between the scores and another measure, pooled within components. The interval is Spearman's."""
 
     n: int
     spearman: float
@@ -95,7 +97,12 @@ def diagnose(
     return Diagnostics(
         reversals=_reversals(len(fit.score), first[random], second[random], outcome[random]),
         position=position,
-        components=Connectivity(count=len(sizes) - 1, sizes=sizes[1:], unjudged=sizes[0]),
+        components=Connectivity(
+            count=len(sizes) - 1,
+            sizes=sizes[1:],
+            unjudged=sizes[0],
+            cut_off=int((~fit.placed).sum()) - sizes[0],
+        ),
         misfits=_misfits(fit, first, second, outcome),
         length=_correlation(fit, lengths),
         reference=_correlation(fit, reference),
@@ -142,15 +149,26 @@ def _correlation(fit: Fit, measure: Floats | Ints | None) -> Correlation | None:
     if measure is None:
         return None
     values = np.asarray(measure, np.float64)
-    known = np.isfinite(values) & (fit.component == 1)
-    scores, values, n = fit.score[known], values[known], int(known.sum())
-    if n < 4 or np.ptp(values) == 0 or np.ptp(scores) == 0:
+    known = np.isfinite(values) & (fit.component > 0)
+    known &= np.bincount(fit.component, known)[fit.component] > 1
+    component, both = fit.component[known], (fit.score[known], values[known])
+    # Each component's mean costs one sample.
+    free = len(component) - 2 - len(np.unique(component))
+    places = [_places(each, component) for each in both]
+    if free < 1 or not all(each.any() for each in places):
         return None
-    rho = spearman(scores, values)
+    rho = float(np.corrcoef(places[0], places[1])[0, 1])
     # Fisher's transformation, with the variance of Bonett and Wright (2000).
-    reach = math.tanh(Z_95 * math.sqrt((1 + rho**2 / 2) / (n - 3)))
+    reach = math.tanh(Z_95 * math.sqrt((1 + rho**2 / 2) / free))
     lower, upper = (rho - reach) / (1 - rho * reach), (rho + reach) / (1 + rho * reach)
-    return Correlation(n, rho, float(np.corrcoef(scores, values)[0, 1]), lower, upper)
+    pearson = float(np.corrcoef(centre(both[0], component), centre(both[1], component))[0, 1])
+    return Correlation(len(component), rho, pearson, lower, upper)
+
+
+def _places(values: Floats, component: Ints) -> Floats:
+    """Ranks within each component, from -0.5 to 0.5. Ties share their mean rank."""
+    rank = _mean_ranks(component * len(values) + _mean_ranks(values))
+    return centre(rank, component) / np.bincount(component)[component]
 
 
 def spearman(a: Floats, b: Floats) -> float:

@@ -18,11 +18,13 @@ def design_matrix(n: int, first: Ints, second: Ints, *, ordered: bool) -> csr_ar
 
 
 class Information:
-    """designᵀ · diag(weight) · design + diag(prior). The prior is equal for all samples, and may be zero."""
+    """designᵀ · diag(weight) · design + diag(prior). The prior may be zero."""
 
     def __init__(self, design: csr_array, weight: Floats, prior: Floats) -> None:
         self.design, self.weight, self.prior = design, weight, prior
-        self.diagonal: Floats = abs(design).T @ weight + prior
+        self.diagonal: Floats = (
+            csr_array((design.data**2, design.indices, design.indptr), design.shape).T @ weight + prior
+        )
 
     def solve(self, target: Floats, tolerance: float) -> Floats:
         """By conjugate gradients, which never form the matrix."""
@@ -37,8 +39,8 @@ class Information:
         """The last column's variance. Adaptive pairs tie it to the scores, so the diagonal will not do."""
         return float(self.solve(np.append(np.zeros(len(self.prior) - 1), 1.0), 1e-4)[-1])
 
-    def variances(self, component: Ints) -> Floats:
-        """The variance of each centred score, then the position's if the design has one.
+    def variances(self, component: Ints, *, centred: bool = True) -> Floats:
+        """The variance of each score, then the position's if the design has one. Centring needs equal priors.
 
         They come from the whole inverse, so they know that a thin bridge between two groups is weak.
         Time grows with the cube of the number of samples.
@@ -47,7 +49,7 @@ class Information:
         matrix = (self.design.T @ self.design.multiply(self.weight[:, None])).toarray()
         matrix[np.diag_indices_from(matrix)] += self.prior
         # Judgments say nothing about a component's mean. Give it a precision of 1, and take it out below.
-        share = 1 / np.bincount(component)[component]
+        share = centred / np.bincount(component)[component]
         matrix[:n, :n] += (component[:, None] == component) * share
         factor = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
         inverse = dtrtri(factor, lower=1, overwrite_c=1)[0]

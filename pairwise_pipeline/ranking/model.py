@@ -10,11 +10,21 @@ Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 
 Z_95 = 1.959963984540054
+MARGINS = np.arange(0, 40, 0.5)
+"""The margins at which `Fit.answer_information` is given."""
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The mean score of the new samples on an old scale. Its error includes the anchors' errors."""
+
+    mean: float
+    se: float
 
 
 @dataclass(frozen=True)
 class Fit:
-    """Scores in log-odds, one for each sample, centred on zero within each component."""
+    """Scores in log-odds, one for each sample. Each component is centred, unless some were known."""
 
     score: Floats
     se: Floats
@@ -30,6 +40,27 @@ class Fit:
     """The connected group of each sample, from 1 (the largest); 0 for a sample with no judgment."""
     lapse: float = 0.0
     """The estimated share of verdicts that are coin flips whatever the scores."""
+    worth: float | None = None
+    """How many bare verdicts on the same pairs one answer with a confidence was worth. None without any."""
+    answer_information: Floats | None = None
+    """What a further answer should tell about a pair at each of `MARGINS`. None for bare verdicts."""
+    comparisons: Ints | None = None
+    """The judgments that each sample's score rests on."""
+    group: Ints | None = None
+    """The scale that each sample belongs to, from 0, if there are meant to be several."""
+    cohort: Cohort | None = None
+    design_effects: tuple[str, ...] = ()
+    """What the choice of pairs was taken to say about the scores: "order", "neighbours", both or neither."""
+
+    @property
+    def placed(self) -> Bools:
+        """The samples on the main scale: those in the largest component, or in their group's largest."""
+        if self.group is None:
+            return np.asarray(self.component == 1)
+        judged = self.component > 0
+        largest = np.full(len(self.group), len(self.group) + 1)
+        np.minimum.at(largest, self.group[judged], self.component[judged])
+        return np.asarray(self.component == largest[self.group])
 
     def margin(self, first: Ints, second: Ints) -> Floats:
         """The log-odds that the first sample of each pair wins."""

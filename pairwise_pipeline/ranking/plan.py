@@ -24,6 +24,8 @@ class Design:
     seed: int = 1
     n_pairs: int | None = None
     share: float | None = None
+    top: int | None = None
+    """Aim the adaptive rounds at the boundary between this many best samples and the rest."""
 
     def __post_init__(self) -> None:
         sizes = (self.n_pairs is not None) + (self.share is not None)
@@ -43,6 +45,8 @@ class Design:
                 self.n_pairs is None or (self.n_pairs >= 1 and self.n_pairs % 1 == 0)
             ),
             "share must be above 0 and at most 1.": self.share is None or 0 < self.share <= 1,
+            "top must be a whole number, 1 or more.": self.top is None
+            or (self.top >= 1 and self.top % 1 == 0),
             "Give n_pairs or share, not both.": sizes < 2,
             'n_pairs and share size the "random" design. Choose that design, or leave them out.': (
                 sizes == 0 or self.kind == "random"

@@ -1,11 +1,14 @@
 """Ranks and their 95% intervals. Rank 1 is the best of its component."""
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from pairwise_pipeline.ranking.model import Z_95, Fit, Floats, Ints
 
 DRAWS = 200_000
 """Plausible scores, over all samples, that stand for the field in which one sample is placed."""
+FIELD = 200
+"""The fewest plausible scores for a typical sample's component, however many components there are."""
 
 
 def ranks(fit: Fit) -> tuple[Ints, Ints, Ints]:
@@ -20,8 +23,10 @@ def ranks(fit: Fit) -> tuple[Ints, Ints, Ints]:
     place = fit.component * room - fit.score.round(6)
     rank = np.searchsorted(np.sort(place), place) - earlier + 1
 
-    copies = max(DRAWS // max(n, 1), 1)
-    field = np.sort(place + sd * np.random.default_rng(0).standard_normal((copies, n)), axis=None)
+    copies = max(DRAWS // max(n, 1), FIELD * (len(sizes) - 1) // max(n, 1), 1)
+    # Evenly spaced quantiles stand for a sample better than random draws do.
+    quantiles = ndtri((np.arange(copies)[:, None] + np.random.default_rng(0).random(n)) / copies)
+    field = np.sort(place + sd * quantiles, axis=None)
 
     def ahead_of(point: Floats) -> Floats:
         return np.searchsorted(field, point) / copies - earlier
@@ -30,3 +35,25 @@ def ranks(fit: Fit) -> tuple[Ints, Ints, Ints]:
     best = np.floor(ahead_of(place - Z_95 * sd) - 0.025 + 1.1).astype(np.int64)
     worst = np.ceil(ahead_of(place + Z_95 * sd) - 0.975 + 0.9).astype(np.int64)
     return rank, best.clip(1, rank), worst.clip(rank, sizes[fit.component])
+
+
+def p_top(fit: Fit, top: int) -> Floats:
+    """The probability that each sample is among the best `top`, of its group if there are groups.
+
+    It is NaN for a sample that no judgment links to the main scale. The rest add up to `top`.
+    """
+    chance, placed = np.full(len(fit.score), np.nan), fit.placed
+    chance[placed] = ndtr(above_cut(fit.score[placed], fit.variance[placed], fit.component[placed], top))
+    return chance
+
+
+def above_cut(score: Floats, variance: Floats, scale: Ints, top: int) -> Floats:
+    """By how many SDs each score is above the cut of its `scale`: the point that `top` should pass."""
+    sd = np.sqrt(variance) + 1e-9
+    step = float((np.abs(score) + 10 * sd).max(initial=0))
+    cut = np.zeros(scale.max(initial=0) + 1)
+    # Bisection, for every scale at once.
+    for _ in range(30):
+        step /= 2
+        cut += np.where(np.bincount(scale, ndtr((score - cut[scale]) / sd), len(cut)) >= top, step, -step)
+    return np.asarray((score - cut[scale]) / sd)

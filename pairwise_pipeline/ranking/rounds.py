@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pairwise_pipeline.ranking.adaptive import add_informative
 from pairwise_pipeline.ranking.graph import appearances, components, occurrence, pair_keys
@@ -63,7 +64,7 @@ def next_round(
     else:
         size = _add_bridges(pairing, fit, size, left, design.comparisons_per_sample)
     if adapts and fit is not None:
-        add_informative(pairing, fit, start + size - len(pairing))
+        add_informative(pairing, fit, start + size - len(pairing), design.top)
     pairing.add_even(start + size - len(pairing))
     pairing.add_reversed(start + size - len(pairing), start=int(rng.integers(len(pairing))))
     return _new_requests(pairing, start, random=not adapts)
@@ -84,6 +85,30 @@ def with_reversed(first: Ints, second: Ints, share: float, seed: int) -> Round:
     added = slice(len(low), None)
     first_all, second_all = np.append(first, pairing.first[added]), np.append(second, pairing.second[added])
     return Round(first_all, second_all, np.arange(len(first_all)) >= len(first))
+
+
+def draw_sides(first: Ints, second: Ints, keys: Ints, seed: int) -> tuple[Ints, Ints]:
+    """The given pairs, each turned round or not at random. `keys` holds a lasting number for each sample.
+
+    The side depends only on the seed and the pair's two keys, so other rows and samples never change it.
+    A pair that is listed in both orders stays as it is.
+    """
+    first, second = np.asarray(first, np.int64), np.asarray(second, np.int64)
+    own, other = np.asarray(keys, np.int64)[np.stack([first, second])].astype(np.uint64)
+    bits = np.full(len(first), seed % 2**64, np.uint64)
+    for key in (np.minimum(own, other), np.maximum(own, other)):
+        bits = _scramble(_scramble(bits) ^ key)
+    in_both = np.isin(second * len(keys) + first, first * len(keys) + second)
+    stays = in_both | ((own < other) == (bits >> 63 == 1))
+    return np.where(stays, first, second), np.where(stays, second, first)
+
+
+def _scramble(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """SplitMix64 (Steele, Lea and Flood, 2014). NumPy's generators cannot be seeded a million at a time."""
+    bits = bits + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(bits ^ (bits >> 31), np.uint64)
 
 
 def _add_opening(pairing: Pairing, size: int, repeats: int) -> None:

@@ -5,7 +5,7 @@ In each wave, every group's neediest sample weighs all the others in its group, 
 
 import numpy as np
 
-from pairwise_pipeline.ranking.adaptive import _gain as gain
+from pairwise_pipeline.ranking.adaptive import gain
 from pairwise_pipeline.ranking.graph import appearances, components, pair_keys
 from pairwise_pipeline.ranking.model import Fit, Floats, Ints
 

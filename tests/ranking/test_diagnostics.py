@@ -59,4 +59,5 @@ def test_components_are_counted_and_everything_is_plain_json(first, second, size
     outcome, measure = np.ones(len(first)), np.arange(6.0)
     found = diagnose(ep.fit(6, first, second, outcome), first, second, outcome, reference=measure)
     plain = json.loads(json.dumps(asdict(found), allow_nan=False))
-    assert plain["components"] == {"count": len(sizes), "sizes": sizes, "unjudged": 6 - sum(sizes)}
+    counts = {"count": len(sizes), "unjudged": 6 - sum(sizes), "cut_off": sum(sizes[1:])}
+    assert plain["components"] == counts | {"sizes": sizes}

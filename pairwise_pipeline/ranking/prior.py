@@ -1,0 +1,107 @@
+"""What is believed about the scores before any verdict is read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.linalg import LinearOperator, eigsh
+from scipy.special import ndtri
+
+from pairwise_pipeline.ranking.graph import appearances, centre
+from pairwise_pipeline.ranking.model import Bools, Floats, Ints
+
+TREND_SD = 4.0
+"""Of the change in the prior mean for each standard deviation of a trend."""
+COHORT_SD = 20.0
+ONE_SIDED = 0.2
+"""The imbalance of positions from which a table counts as sorted. Fully sorted, it is a third or more."""
+NARROW_GAP = 0.25
+"""A spectral gap below this share of a random graph's means that only neighbours met."""
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A free sample is normal with the spread σ around `trends` times coefficients, all of them learned."""
+
+    free: Bools
+    mean: Floats
+    """Of the known samples, and zero for the free ones."""
+    known_precision: Floats
+    trends: Floats
+    """One row for each sample, and one column for each coefficient."""
+    trend_precision: Floats
+
+    @staticmethod
+    def of(n: int, known: tuple[Floats, Floats] | None, trends: list[Floats]) -> "Prior":
+        """With `known` scores, the first trend is the free samples' own mean."""
+        mean, sd = np.full((2, n), np.nan) if known is None else np.asarray(known, np.float64)
+        free = np.isnan(mean + sd)
+        columns = [(np.ones(n), COHORT_SD)] if free.any() and not free.all() else []
+        columns += [(trend, TREND_SD) for trend in trends]
+        return Prior(
+            free,
+            np.where(free, 0, mean),
+            1 / sd[~free].clip(1e-3) ** 2,
+            np.array([column * free for column, _ in columns]).reshape(len(columns), n).T,
+            np.array([scale**-2 for _, scale in columns]),
+        )
+
+    @property
+    def anchored(self) -> bool:
+        return len(self.known_precision) > 0
+
+    def precision(self, spread: float) -> Floats:
+        precision = np.full(len(self.free), spread**-2)
+        if self.anchored:
+            precision[~self.free] = self.known_precision
+        return precision
+
+
+def order_trend(first: Ints, second: Ints, component: Ints) -> Floats | None:
+    """Each sample's share of first positions, if samples keep to one side far more than by chance."""
+    n = len(component)
+    played = appearances(n, first, second)
+    lead = 2 * np.bincount(first, minlength=n) - played
+    # Over all pairs of one sample's judgments: the share on the same side, less the share on different sides.
+    each = np.maximum(played - 1, 1)
+    if ((lead**2 - played) / each).sum() <= ONE_SIDED * max(played[played > 1].sum(), 1):
+        return None
+    return _standardised(lead / played.clip(1), component)
+
+
+def neighbour_trend(first: Ints, second: Ints, component: Ints) -> Floats | None:
+    """Each sample's place along the largest component, if that is a chain in which only neighbours met.
+
+    The place is the rank on the graph's slowest eigenvector (Fiedler, 1973), as a normal score.
+    """
+    n, inside = len(component), component == 1
+    played = appearances(n, first, second)
+    if inside.sum() < 8 or (degree := played[inside].mean()) < 3:
+        return None
+    scale = inside / np.sqrt(played.clip(1))
+    constant = scale * played / np.sqrt(played[inside].sum())
+    edges = coo_array((np.ones(len(first)), (first, second)), shape=(n, n))
+    reverse = edges.T
+
+    def step(x: Floats) -> Floats:
+        return np.asarray(scale * (edges @ (scale * x) + reverse @ (scale * x)) - constant * (constant @ x))
+
+    walk = LinearOperator((n, n), matvec=step, dtype=float)
+    narrow = NARROW_GAP * (1 - 2 * np.sqrt(degree - 1) / degree)
+    vector = np.random.default_rng(0).normal(size=n)
+    # A rough answer is enough to clear most tables, and takes a tenth of the time.
+    for tolerance, size, limit in ((0.2, 8, 3 * narrow), (1e-4, 30, narrow)):
+        values, vectors = eigsh(walk, 1, which="LA", v0=vector, ncv=min(size, n), tol=tolerance)
+        vector = vectors[:, 0]
+        if 1 - values[0] > limit:
+            return None
+    _, level, count = np.unique((scale * vector)[inside].round(9), return_inverse=True, return_counts=True)
+    place = np.zeros(n)
+    place[inside] = ndtri((np.cumsum(count) - count / 2) / inside.sum())[level]
+    return _standardised(place, component)
+
+
+def _standardised(values: Floats, component: Ints) -> Floats | None:
+    values = centre(values, component)
+    spread = values[component > 0].std()
+    return values / spread if spread > 1e-9 else None

@@ -1,0 +1,127 @@
+"""How far a settled fit can be trusted: variances, standard errors and reliability."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pairwise_pipeline.ranking.blocks import Blocks
+from pairwise_pipeline.ranking.graph import centre
+from pairwise_pipeline.ranking.information import Information
+from pairwise_pipeline.ranking.model import Cohort, Floats
+from pairwise_pipeline.ranking.sweeps import POSITION_PRIOR, Solver
+
+EXACT_UP_TO = 2_000
+"""Samples up to which variances come from the whole information matrix."""
+LARGEST_BLOCK = 200
+"""With more samples than that, components up to this size still get exact variances."""
+UNIT_DOUBT = 0.05
+"""No judge's noise is exactly logistic, so the unit always has at least this relative error."""
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    se: Floats
+    variance: Floats
+    position_se: float
+    reliability: float
+    cohort: Cohort | None = None
+
+
+def uncertainty(solver: Solver) -> Uncertainty:
+    sites, belief, prior = solver.sites, solver.belief, solver.prior
+    score, position, judged = belief.mean[:-1], float(belief.mean[-1]), solver.component > 0
+    if not judged.any():
+        variance = 1 / belief.precision[:-1]
+        return Uncertainty(np.sqrt(variance), variance, POSITION_PRIOR**-0.5, 0.0)
+    information = solver.information()
+    variance, position_variance = _variances(solver, information)
+    if solver.ordered:
+        variance = variance + _side_variance(solver) * judged
+
+    # The variance of log σ, less the part that the information matrix already has. The prior gives the 2.
+    unit_doubt = 1 / (sites.scale_information + 2)
+    if not sites.confidences:
+        unit_doubt -= 1 / (sites.known_scale_information + 2)
+    unit_doubt += UNIT_DOUBT**2
+    scored = solver.learns_from if solver.learns_from.any() else judged
+    reliability = _reliability(score[scored], variance[scored], _spread_information(solver, variance))
+    # Adaptive pairs put the weaker sample in the favoured position, so the effect also moves with their gap.
+    # Reliable scores grow with σ, and heavily shrunken ones with its square.
+    gap = float(sites.weight @ (score[sites.first] - score[sites.second]) / (sites.weight.sum() + 1e-9))
+    gap_doubt = (gap * (2 - reliability)) ** 2 / (sites.scale_information + 2)
+    position_variance += max(unit_doubt * position**2, gap_doubt)
+
+    cohort = None
+    if prior.anchored and solver.learns_from.any():
+        share = solver.learns_from / solver.learns_from.sum()
+        contrast = np.r_[share, [0.0] * solver.ordered, share @ prior.trends]
+        mean = float(share @ score)
+        shift = mean - prior.mean[~prior.free].mean()
+        error = contrast @ information.solve(contrast, 1e-6) + unit_doubt * shift**2
+        cohort = Cohort(mean, math.sqrt(error))
+    middle = prior.mean[~prior.free].mean() if prior.anchored else 0.0
+    se = np.sqrt(variance + unit_doubt * ((score - middle) * prior.free) ** 2)
+    return Uncertainty(se, variance, math.sqrt(position_variance), reliability, cohort)
+
+
+def _variances(solver: Solver, information: Information) -> tuple[Floats, float]:
+    """Of the scores and the position effect, on a scale whose unit is known."""
+    sites, prior, component = solver.sites, solver.prior, solver.component
+    n, centred = len(component), not prior.anchored
+    variance, position_variance = 1 / solver.belief.precision[:n], 0.0
+    done = n
+    if n <= EXACT_UP_TO:
+        given = solver.information(trends=False) if prior.trends.size else information
+        exact = given.variances(component, centred=centred)
+        variance, done = np.where(component > 0, exact[:n], variance), len(exact)
+        position_variance = exact[-1]
+    elif (sizes := np.bincount(component))[-1] <= LARGEST_BLOCK:
+        blocks = Blocks(component, sites.first, sites.second, LARGEST_BLOCK)
+        exact = blocks.variances(information.weight, information.prior[:n])[0]
+        exact -= centred / (information.prior[:n] * sizes[component])
+        variance = np.where(np.isnan(exact), variance, exact)
+
+    # So far the remaining columns were taken as known. Add what their own errors pass on.
+    if count := len(information.prior) - done:
+        units = np.eye(count, len(information.prior), done)
+        rows = np.array([information.solve(unit, 1e-4) for unit in units])
+        with_scores = rows[:, :n] + rows[:, n + solver.ordered :] @ prior.trends.T
+        if centred:
+            with_scores = np.array([centre(row, component) for row in with_scores])
+        covariance = np.column_stack([with_scores, rows[:, n]])
+        passed_on = (covariance * np.linalg.solve(rows[:, done:], covariance)).sum(axis=0)
+        variance, position_variance = variance + passed_on[:n], position_variance + passed_on[n]
+    return variance, float(position_variance)
+
+
+def _side_variance(solver: Solver) -> float:
+    """How much a sample's score depends on the side on which it is shown, as a variance around their middle.
+
+    Neither side has a better claim to be the true score, so no number of judgments removes this doubt.
+    """
+    sites, n = solver.sites, len(solver.component)
+    as_first = np.bincount(sites.first, sites.first_precision, n)
+    as_second = np.bincount(sites.second, sites.second_precision, n)
+    excess = np.bincount(sites.first, sites.pull, n) + np.bincount(sites.second, sites.pull, n)
+    expected = as_first + as_second - (as_first - as_second) ** 2 / solver.belief.precision[:n]
+    information = float(expected @ expected) + 1e-9
+    # The moment estimate, less one standard error.
+    return max(float((excess**2 - expected).sum()) / information - math.sqrt(2 / information), 0.0)
+
+
+def _spread_information(solver: Solver, variance: Floats) -> float:
+    """How well the judgments show that the scores differ at all."""
+    if not solver.sites.confidences:
+        return solver.sites.scale_information
+    learned = (1 - variance / solver.belief.spread**2).clip(0)[solver.component > 0]
+    return max(solver.sites.scale_information, float(learned @ learned))
+
+
+def _reliability(score: Floats, variance: Floats, scale_information: float) -> float:
+    """The share of the true scores' variance that the fitted scores explain."""
+    if scale_information <= 0:
+        return 0.0
+    share = score.var() / (score.var() + variance.mean())
+    # Chance alone spreads a small study's scores. Shrink by twice the estimate's relative variance.
+    return float(share * max(1 - 8 * (1 - share) ** 2 / scale_information, 0))
