@@ -81,7 +81,10 @@ def _serve(port: int, state: Path | None, switches: dict[str, Any]) -> None:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        folder = state or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pairwise-sandbox-")))
+        # Windows cannot delete a file that an unfinished download still holds open.
+        temporary = tempfile.TemporaryDirectory(prefix="pairwise-sandbox-", ignore_cleanup_errors=True)
+        folder = state or Path(temporary.name)
+        stack.enter_context(temporary)
         try:
             base_url = stack.enter_context(serve(stack.enter_context(closing(Sandbox(folder, faults))), port))
         except OSError as error:

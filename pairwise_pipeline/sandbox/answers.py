@@ -51,7 +51,7 @@ class Answerer:
                 failure.code = faults.no_credit_code
             return Outcome(failure, None, [hit for hit in hits if hit not in LOSSES])
 
-        speech, verdict, margin, output, reasoning = speak(question, comparison, hits, faults)
+        spoken = speak(question, comparison, hits, faults)
         cached = min(tokens, faults.cached_tokens)
         written = 0 if question.cache_writes == "never" else faults.cache_write_tokens
         if question.cache_writes == "whole_prompt" and tokens >= LEAST_CACHED:
@@ -59,21 +59,21 @@ class Answerer:
         charge = Charge(
             custom_id=custom_id,
             batch_id=self.batch_id,
-            verdict=verdict,
+            verdict=spoken.verdict,
             digest1=comparison.digest1,
             digest2=comparison.digest2,
             model=question.model,
             input_tokens=tokens,
             cached_tokens=cached,
             cache_write_tokens=min(tokens - cached, written),
-            output_tokens=output,
-            reasoning_tokens=reasoning,
-            log_odds=comparison.log_odds if verdict else None,
-            margin=margin,
+            output_tokens=spoken.output_tokens,
+            reasoning_tokens=spoken.reasoning_tokens,
+            log_odds=comparison.log_odds if spoken.verdict else None,
+            margin=spoken.margin,
             stored=question.stored,
         )
         lost = bool(hits) and hits[0] in LOSSES
-        answer = self.dialect.answer(secrets.token_hex(12), question, speech, charge)
+        answer = self.dialect.answer(secrets.token_hex(12), question, spoken.speech, charge)
         return Outcome(answer, None if lost else charge, hits)
 
     def _read(self, question: Question) -> tuple[str, int]:

@@ -1,7 +1,9 @@
 """One request and its answer, in no provider's format."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from pairwise_pipeline.sandbox.store import Charge
 from pairwise_pipeline.sandbox.wire import ApiError, Json
@@ -10,7 +12,7 @@ Ending = Literal["stop", "length", "refusal", "blocked"]
 THOUGHT = "Simulated reasoning: weighed vocabulary, punctuation and length."
 
 
-class Question(NamedTuple):
+class Question(Struct):
     endpoint: str
     model: str
     prompt: str
@@ -26,7 +28,7 @@ class Question(NamedTuple):
     decisions: list[Json] | None = None  # the questions of a Decisions call
 
 
-class Speech(NamedTuple):
+class Speech(Struct):
     messages: list[str]
     ending: Ending
     log_odds: float  # that the first text is better
@@ -38,7 +40,7 @@ class Speech(NamedTuple):
         return thinking.removeprefix("<think>"), pieces if text else []
 
 
-class Outcome(NamedTuple):
+class Outcome(Struct):
     result: Json | ApiError
     charge: Charge | None
     faults: list[str]  # the shares that hit this attempt, without their suffix
@@ -51,7 +53,9 @@ def simulated(model: str) -> str:
 def prompt_text(content: object) -> str:
     """The text of a request's messages: a string, or messages that hold strings or parts."""
     if isinstance(content, list):
-        return "\n\n".join(map(prompt_text, content))
+        if len(content) != 1:
+            return "\n\n".join(map(prompt_text, content))
+        content = content[0]
     if isinstance(content, dict):
         return prompt_text(content.get("content") or content.get("text") or content.get("parts"))
     return content if isinstance(content, str) else ""

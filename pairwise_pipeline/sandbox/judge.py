@@ -4,7 +4,8 @@ import math
 import re
 from hashlib import blake2b
 from statistics import NormalDist
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pairwise_pipeline.sandbox.faults import Faults
 
@@ -32,7 +33,7 @@ SLIP = re.compile(r"(?:^|[.!?] )[a-z]| i |!!| (?:dont|cant|im|thats|alot|wont|do
 _qualities: dict[str, float] = {}
 
 
-class Comparison(NamedTuple):
+class Comparison(Struct):
     verdict: int
     margin: str
     log_odds: float  # as stated, that the first text is better

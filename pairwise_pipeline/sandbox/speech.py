@@ -1,6 +1,6 @@
 """What the judge says about a comparison, and how many tokens that takes."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from pairwise_pipeline.sandbox.exchange import Ending, Question, Speech, count_tokens
 from pairwise_pipeline.sandbox.faults import Faults
@@ -23,7 +23,7 @@ FILLER = "Simulated filler. "
 LONGEST_OUTPUT = 128_000
 
 
-class Spoken(NamedTuple):
+class Spoken(Struct):
     speech: Speech
     verdict: int | None  # None if the answer holds no single clear one
     margin: str | None
@@ -32,7 +32,7 @@ class Spoken(NamedTuple):
 
 
 def speak(question: Question, comparison: Comparison, hits: list[str], faults: Faults) -> Spoken:
-    style = next((hit for hit in hits if hit in STYLES), None)
+    style = next(filter(STYLES.__contains__, hits), None)
     if question.decisions:
         if style in ("refusal", "blocked_prompt"):
             return Spoken(Speech([], "refusal", 0), None, None, 0, 0)

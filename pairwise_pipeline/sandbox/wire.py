@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from email.utils import formatdate
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple, get_args
+from wsgiref.handlers import format_date_time
 
 import msgspec
 
@@ -37,7 +38,7 @@ class Request:
     size: int = 0
     upload: Upload | None = None
 
-    @property
+    @cached_property
     def provider(self) -> Provider:
         if self.path.startswith(("/v1beta/", "/upload/", "/download/")):
             return "gemini"
@@ -66,7 +67,7 @@ class Reply:
 
     def __post_init__(self) -> None:
         self.headers["x-simulated"] = "true"
-        self.headers["date"] = formatdate(time.time(), usegmt=True)
+        self.headers["date"] = format_date_time(time.time())
         if isinstance(self.content, bytes):
             self.size = len(self.content)
             self.headers["content-type"] = "application/json"

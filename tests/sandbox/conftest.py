@@ -1,8 +1,10 @@
 import json
+import time
 
 import httpx2
 import openai
 import pytest
+import time_machine
 from openai.types import Batch, FileObject
 
 from pairwise_pipeline.sandbox.api import Sandbox
@@ -71,9 +73,17 @@ def user(tmp_path):
     return User(Sandbox(tmp_path, Faults(batch_seconds=0)))
 
 
+@pytest.fixture
+def clock(user):
+    """Batches of ten requests take 100 seconds of a clock that moves only when told."""
+    user.faults.batch_seconds = 100
+    with time_machine.travel(int(time.time()), tick=False) as traveller:
+        yield traveller
+
+
 @pytest.fixture(params=["in process", "over http"])
 def either(request, user):
-    """A user of each front in turn."""
+    """A user of the transport, then of the server."""
     if request.param == "in process":
         yield user
         return

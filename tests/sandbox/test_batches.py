@@ -1,20 +1,10 @@
 import json
-import time
 
 import openai
 import pytest
-import time_machine
 
 from pairwise_pipeline.sandbox.api import Sandbox
 from pairwise_pipeline.sandbox.faults import Faults
-
-
-@pytest.fixture
-def clock(user):
-    """Batches of ten requests take 100 seconds of a clock that moves only when told."""
-    user.faults.batch_seconds = 100
-    with time_machine.travel(int(time.time()), tick=False) as traveller:
-        yield traveller
 
 
 def ids(lines):

@@ -65,4 +65,17 @@ def _view(name: str, model: Model) -> Json:
         "lifecycle": "deprecated" if model.retires else "active",
         "retires_at": model.retires and f"{model.retires}T00:00:00Z",
         "max_tokens": model.max_tokens,
+        "capabilities": {
+            **_support(("async_tools", "citations", "code_execution", "image_input", "pdf_input"), ()),
+            "batch": {"supported": True},
+            "structured_outputs": {"supported": True},
+            "context_management": {"supported": False},
+            "server_tools": {"supported": False, **_support(("code_execution", "web_search"), ())},
+            "effort": {"supported": bool(model.efforts), **_support(EFFORTS, model.efforts)},
+            "thinking": {"supported": True, "types": _support(THINKING, model.thinking)},
+        },
     }
+
+
+def _support(names: tuple[str, ...], supported: tuple[str, ...]) -> Json:
+    return {name: {"supported": name in supported} for name in names}

@@ -110,8 +110,10 @@ def _check_live(name: str, faults: Faults) -> None:
 
 
 def _check_support(body: Json, model: Model, effort: str | None, logprobs: bool, faults: Faults) -> None:
-    reasons = effort not in (None, "none")
-    unsupported = [name for name in ("temperature", "top_p") if reasons and body.get(name) is not None]
+    reasons, unsupported = effort not in (None, "none"), []
+    for name in ("temperature", "top_p"):
+        if reasons and body.get(name) is not None:
+            unsupported.append(name)
     if logprobs and (reasons or faults.logprobs == "refused"):
         unsupported.append("logprobs")
     if "prompt_cache_options" in body and not model.cache_options:

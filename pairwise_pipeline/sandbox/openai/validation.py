@@ -27,6 +27,7 @@ read_line = msgspec.json.Decoder(Line).decode
 def inspect(path: Path, endpoint: str, faults: Faults) -> Contents:
     contents = Contents()
     seen: set[str] = set()
+    gone = False
     with path.open("rb", buffering=2**20) as file:
         for number, raw in enumerate(file, 1):
             try:
@@ -36,7 +37,8 @@ def inspect(path: Path, endpoint: str, faults: Faults) -> Contents:
             else:
                 if contents.model is None and isinstance(line.body.get("model"), str):
                     contents.model = line.body["model"]
-                error = _check(line, endpoint, contents.model, seen, faults)
+                    gone = is_gone(line.body["model"], faults)
+                error = _check(line, endpoint, contents.model, seen, gone)
                 seen.add(line.custom_id)
                 contents.custom_ids.append(line.custom_id)
                 prompt = prompt_text(line.body.get(PROMPT_KEY[endpoint]))
@@ -54,7 +56,7 @@ def inspect(path: Path, endpoint: str, faults: Faults) -> Contents:
     return contents
 
 
-def _check(line: Line, endpoint: str, model: str | None, seen: set[str], faults: Faults) -> Json | None:
+def _check(line: Line, endpoint: str, model: str | None, seen: set[str], gone: bool) -> Json | None:
     for name in Line.__struct_fields__:
         if not getattr(line, name):
             return problem("missing_required_parameter", f"Missing required parameter: '{name}'.", name)
@@ -67,7 +69,7 @@ def _check(line: Line, endpoint: str, model: str | None, seen: set[str], faults:
             return problem("invalid_request", f"The request's body needs '{name}'.", f"body.{name}")
     if line.body["model"] != model:
         return problem("mismatched_model", "A batch may hold requests for one model only.", "body.model")
-    if model and is_gone(model, faults):
+    if gone:
         return problem("model_not_found", f"The Batch API does not support '{model}'.", "body.model")
     if line.body.get("stream"):
         return problem("streaming_unsupported", "The Batch API does not stream.", "body.stream")
