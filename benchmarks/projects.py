@@ -19,6 +19,7 @@ from benchmarks.measure import cpu_seconds
 from pairwise_pipeline.ranking import ep
 from pairwise_pipeline.ranking.agreement import agreement, correlations, differences
 from pairwise_pipeline.ranking.group_rounds import next_group_round, remainder
+from pairwise_pipeline.ranking.judges import fit_judges
 from pairwise_pipeline.ranking.leaderboard import leaderboard
 from pairwise_pipeline.ranking.panel import combine
 from pairwise_pipeline.ranking.plan import Design
@@ -110,7 +111,7 @@ def run_groups(design, groups, ask):
             first, second = np.append(first, new.first), np.append(second, new.second)
             outcome = np.append(outcome, ask(new.first, new.second))
             later = np.append(later, np.full(len(new), done > 0))
-            fit = ep.fit(len(groups), first, second, outcome)
+            fit = ep.fit(len(groups), first, second, outcome, groups=groups)
     return fit, first, second, outcome, later
 
 
@@ -164,6 +165,35 @@ def leaderboards(studies):
         row(name, *np.mean(found, axis=0))
 
 
+def several_judges(rng, n, each, spread, weights, positions):
+    """Random pairs, shared equally. Returns the truth, a fit as one judge, a weighted fit, and the judges."""
+    truth, judge = spread * rng.normal(size=n), np.repeat(np.arange(len(weights)), each)
+    first = rng.integers(n, size=len(judge))
+    second = (first + rng.integers(1, n, size=len(judge))) % n
+    margin = np.take(weights, judge) * (truth[first] - truth[second]) + np.take(positions, judge)
+    verdicts = first, second, (rng.random(len(judge)) < expit(margin)).astype(float)
+    return truth, ep.fit(n, *verdicts), *fit_judges(n, *verdicts, judge, np.ones(len(judge), bool))
+
+
+def judges(studies):
+    """Four honest judges of unequal skill and position effect, and a fifth."""
+    headers = "Fifth named contrary", "Fifth named at all", "Any of the four named", "Positions covered"
+    table("Samples, verdicts by each, σ", "The fifth", *headers, "Spearman, as one judge", "Weighted")
+    for n, each, spread in ((30, 40, 2), (100, 200, 2), (100, 200, 1), (300, 600, 4)):
+        for name, weight in (("Honest", 1), ("Contrary", -1), ("Coin flips", 0)):
+            found, positions = [], [0, 0.5, -0.3, 1, 0.2]
+            for seed in range(studies):
+                rng = np.random.default_rng([seed, n])
+                truth, pooled, fit, panel = several_judges(
+                    rng, n, each, spread, [0.7, 0.9, 1.1, 1.3, weight], positions
+                )
+                named = panel.contrary | panel.careless
+                covered = np.mean(np.abs(panel.position - positions) < 1.96 * panel.position_se)
+                ranked = [spearmanr(truth, each.score).statistic for each in (pooled, fit)]
+                found.append([panel.contrary[4], named[4], named[:4].any(), covered, *ranked])
+            row(f"{n}, {each}, {spread}", name, *np.mean(found, axis=0))
+
+
 def speed(_):
     table("Work", "CPU seconds")
     rng = np.random.default_rng(0)
@@ -183,7 +213,13 @@ def speed(_):
         row(work, cpu_seconds(partial(run_groups, design, groups, ask), 1))
 
 
-PARTS = {"agreement": agreements, "panel": panels, "leaderboard": leaderboards, "speed": speed}
+PARTS = {
+    "agreement": agreements,
+    "panel": panels,
+    "leaderboard": leaderboards,
+    "judges": judges,
+    "speed": speed,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,0 +1,121 @@
+"""Several tables of judgments as one, and a fit that tells their judges apart."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import numpy as np
+import pandas as pd
+
+from pairwise_pipeline.frames.judgments import Judgments
+from pairwise_pipeline.ranking import ep
+from pairwise_pipeline.ranking.judges import Judges, fit_judges
+from pairwise_pipeline.ranking.model import Bools, Fit, Floats, Ints
+from pairwise_pipeline.readers.files import listed, quoted
+
+ONE_SIDED = 10
+"""A judge with this many verdicts, all in one column, is taken to have listed the winners there."""
+MOST_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The rows that have a verdict. Samples are positions in `ids`, and judges in `judges`."""
+
+    ids: pd.Index
+    first: Ints
+    second: Ints
+    outcome: Floats
+    log_odds: Floats | None
+    margin: Floats | None
+    judges: pd.Index
+    judge: Ints
+    ordered: Bools
+    """Whether the row says which sample was shown first."""
+
+    @property
+    def verdicts(self) -> tuple[Ints, Ints, Floats]:
+        return self.first, self.second, self.outcome
+
+
+@dataclass(frozen=True)
+class PoolFit:
+    fit: Fit
+    judges: pd.DataFrame | None = None
+    """The `judges` table, if there are several."""
+    named: tuple[str, ...] = ()
+    """A sentence on each judge who stands out."""
+
+
+def pool(tables: Mapping[str, Judgments]) -> Pool:
+    """`tables` are by their names. Rows that name no judge have their table for one."""
+    every = [table.ids for table in tables.values()]
+    ids = every[0]
+    if len(every) > 1:
+        if len({each.dtype for each in every}) > 1:
+            every = [each.astype("str") for each in every]
+        ids = every[0].append(every[1:]).unique().sort_values()
+    short = {name: PurePath(name).stem for name in tables}
+    parts = []
+    for (name, table), own in zip(tables.items(), every, strict=True):
+        known, place = ~np.isnan(table.outcome), ids.get_indexer(own)
+        first, second, outcome = table.answered()
+        judge, names = pd.factorize(table.judge[known], use_na_sentinel=False)
+        wins, losses = (np.bincount(judge, outcome == value) for value in (1, 0))
+        one_sided = (wins * losses == 0) & (wins + losses >= ONE_SIDED)
+        names = np.where(
+            pd.isna(names), short[name] if len(set(short.values())) == len(short) else name, names
+        )
+        columns = (
+            place[first],
+            place[second],
+            outcome,
+            table.log_odds[known],
+            table.margin[known],
+            names[judge],
+        )
+        parts.append((*columns, ~one_sided[judge] & table.has_order()))
+    first, second, outcome, log_odds, margin, names, ordered = map(np.concatenate, zip(*parts, strict=True))
+    judge, judges = pd.factorize(names)
+    odds, sizes = (None if np.isnan(values).all() else values for values in (log_odds, margin))
+    return Pool(ids, first, second, outcome, odds, sizes, pd.Index(judges), judge, ordered)
+
+
+def fit_pool(rows: Pool) -> PoolFit:
+    n, odds, margin = len(rows.ids), rows.log_odds, rows.margin
+    if len(rows.judges) == 1 and rows.ordered.all() == rows.ordered.any():
+        ordered = bool(rows.ordered.all())
+        return PoolFit(ep.fit(n, *rows.verdicts, ordered=ordered, chosen=True, log_odds=odds, margin=margin))
+    fit, judges = fit_judges(n, *rows.verdicts, rows.judge, rows.ordered, log_odds=odds, margin=margin)
+    table = pd.DataFrame(
+        {
+            "judge": rows.judges,
+            "judgments": judges.judgments,
+            "position_effect": judges.position,
+            "infit": judges.infit,
+            "agreement": judges.agreement,
+            "weight": judges.weight,
+        }
+    )
+    return PoolFit(fit, table, _sentences(rows.judges, judges))
+
+
+def _sentences(names: pd.Index, judges: Judges) -> tuple[str, ...]:
+    found, sentences = np.flatnonzero(judges.contrary | judges.careless), []
+    for at in found[np.argsort(judges.agreement[found])][:MOST_NAMED].tolist():
+        name = f"Judge {quoted(str(names[at]))}"
+        share = f"{judges.agreement[at]:.0%} of {judges.judgments[at]:,} verdicts agree"
+        if judges.careless[at]:
+            weight = f"They have a weight of {judges.weight[at]:.2f}."
+            sentences.append(f"{name} has little in common with the others: {share} with the rest. {weight}")
+        else:
+            doubt = " With two judges, it may as well be the other one." if len(names) == 2 else ""
+            sentences.append(
+                f"{name} is contrary: {share} with the rest, so they are left out of the scores. "
+                f"Check whether that judge chose the worse sample, or at random.{doubt}"
+            )
+    if len(rest := names[found[np.argsort(judges.agreement[found])][MOST_NAMED:]]):
+        sentences.append(
+            f"These judges also disagree with the rest: {listed(map(quoted, rest.astype('str')))}."
+        )
+    return tuple(sentences)

@@ -1,0 +1,35 @@
+"""The section on each of several judges."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from pairwise_pipeline.report.sections import Section
+
+LISTED = 50
+
+
+def section(judges: pd.DataFrame, named: Sequence[str]) -> Section:
+    """`judges` is the table of that name, and `named` the sentences about those who stand out."""
+    shown = judges.nsmallest(LISTED, "weight").sort_index() if len(judges) > LISTED else judges
+    rows = [
+        [
+            judge,
+            f"{count:,}",
+            "–" if pd.isna(position) else f"{position:z.2f}",
+            f"{infit:.2f}",
+            f"{share:.0%}",
+            f"{weight:.2f}",
+        ]
+        for judge, count, position, infit, share, weight in shown.itertuples(index=False)
+    ]
+    return Section(
+        name="judges",
+        title="Judges",
+        values={"rows": rows, "named": named, "count": len(judges)},
+        methods=(
+            f"Each of the {len(judges):,} judges had a position effect, and a weight on the difference "
+            "between the scores. Both were estimated by holding each verdict against all the others, and "
+            "drawn towards the judges’ average."
+        ),
+    )
