@@ -204,6 +204,9 @@ def _repeated(name: str, cells: pd.Series, has_verdict: Bools) -> Ints:
 def _counts(name: str, cells: pd.Series, halves: bool) -> Floats:
     # 1.000 is left as it is, and refused: it may mean a thousand.
     plain = _plain_numbers(cells).mask(cells.str.contains(r"[.,]\d{3}$"), cells).mask(is_blank(cells), "0")
+    # R writes 100000 as 1e+05.
+    if (powers := cells.str.fullmatch(r"[0-9](\.[0-9]+)?[eE]\+?0?[0-9]")).any():
+        plain = plain.mask(powers, as_text(cells[powers].astype(float)))
     wrong = ~plain.str.fullmatch(r"[0-9]{1,9}(\.5)?" if halves else r"[0-9]{1,9}").to_numpy()
     fix = "Write a count in plain digits, such as 0, 12 or 1250, or rename the column if it holds no counts."
     refuse(name, cells, wrong, fix)

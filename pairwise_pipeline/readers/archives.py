@@ -10,7 +10,7 @@ from upath import UPath
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers.files import is_clutter, parsing, quoted, reading
-from pairwise_pipeline.readers.limits import MAX_ARCHIVE_FILES, check_bytes
+from pairwise_pipeline.readers.limits import MAX_ARCHIVE_FILES, MAX_DOCUMENT_BYTES, check_bytes
 
 UNPACK = "Unpack it yourself, and give the folder."
 # An archive ends with its list of files, in which each entry begins with this mark.
@@ -75,9 +75,9 @@ def unpack(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
         return file.read(entry.file_size + 1)
 
 
-def read_entry(path: UPath, archive: zipfile.ZipFile, entry: zipfile.ZipInfo, limit: int) -> bytes:
-    check_bytes(f"{entry.filename}, once unpacked,", entry.file_size, limit)
-    with parsing(path.name, "a zip archive", UNPACK):
+def read_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, fix: str) -> bytes:
+    check_bytes(f"{entry.filename}, once unpacked,", entry.file_size, MAX_DOCUMENT_BYTES, fix)
+    with parsing(entry.filename, "part of a zip archive", "Download the zip again, or unpack it yourself."):
         return unpack(archive, entry)
 
 

@@ -1,6 +1,7 @@
 """Which column of a table is which."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -85,7 +86,7 @@ def _only(name: str, option: str, role: str, candidates: list[str], table: pd.Da
 
 
 def header_key(header: str) -> str:
-    return re.sub(r"[\s_.\-]", "", header).casefold()
+    return re.sub(r"[\s_.\-]", "", unicodedata.normalize("NFC", header)).casefold()
 
 
 def named_like(headers: Iterable[str], words: set[str]) -> list[str]:

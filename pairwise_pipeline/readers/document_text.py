@@ -6,7 +6,7 @@ from typing import Any
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers.files import RTF_START, open_text, parsing
-from pairwise_pipeline.readers.limits import MAX_PDF_PAGES
+from pairwise_pipeline.readers.limits import MAX_PDF_PAGES, MAX_RTF_BYTES, check_bytes, check_tags
 
 PLAIN = (".txt", ".md", ".markdown")
 HTML = (".html", ".htm")
@@ -67,21 +67,28 @@ def without_pictures(text: str) -> str:
 def html_text(name: str, html: str) -> str:
     from inscriptis import get_text
     from inscriptis.css_profiles import CSS_PROFILES
+    from inscriptis.html_properties import Display
     from inscriptis.model.config import ParserConfig
+    from inscriptis.model.html_element import HtmlElement
 
+    check_tags(name, html.count("<"))
+    styles = CSS_PROFILES["strict"] | {"del": HtmlElement(display=Display.none)}
     with parsing(name, "a web page"):
         # The parser gives up, without a word, at a picture of over 10 MB.
-        return str(get_text(without_pictures(html), ParserConfig(css=CSS_PROFILES["strict"])))
+        text = get_text(without_pictures(html), ParserConfig(css=styles))
+    # Margins come out as runs of empty lines.
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in text.split("\n")))
 
 
 def _rtf_text(name: str, data: bytes) -> str:
     from striprtf.striprtf import rtf_to_text
 
+    # Hex digits are slow to parse, and only pictures have so many in a row.
+    source = re.sub(rb"[0-9a-fA-F]{64,}", b"", data).decode("latin-1")
+    check_bytes(f"{name}, without its pictures,", len(source), MAX_RTF_BYTES, "Save it as plain text.")
     with parsing(name, "an RTF document"):
         # \* marks a group as one to pass over. Without HYPERLINK, a link's address is not added to its text.
-        source = RTF_UNSEEN.sub(r"{\\*", data.decode("latin-1")).replace("HYPERLINK", "")
-        # Hex digits are slow to parse, and only pictures have so many.
-        source = re.sub(r"[0-9a-fA-F]{64,}+", "", source)
+        source = RTF_UNSEEN.sub(r"{\\*", source).replace("HYPERLINK", "")
         # RTF writes an emoji as the two halves of UTF-16.
         return str(rtf_to_text(source)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 

@@ -1,7 +1,8 @@
 """A folder or a zip archive with one document per sample."""
 
 import tomllib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 import pandas as pd
 from upath import UPath
@@ -61,28 +62,21 @@ def _study_files(folder: UPath) -> set[str]:
 
 def read_documents(source: UPath, encoding: str | None, allow_empty: bool) -> pd.DataFrame:
     """The columns ID and text, indexed by file name, with `skipped` and `notes` in `attrs`."""
-    most = limits.MAX_DOCUMENT_BYTES
     if source.is_dir():
         paths = dict(_walk(source))
-        return _read(source, paths, lambda name: read_bytes(paths[name], most), encoding, allow_empty, False)
+        readers = {name: partial(read_bytes, path, limits.MAX_DOCUMENT_BYTES) for name, path in paths.items()}
+        return _read(source, readers, encoding, allow_empty, zipped=False)
     with open_archive(source) as (archive, files):
         size = sum(entry.file_size for name, entry in files.items() if name.lower().endswith(ENDINGS))
         limits.check_bytes(f"{source.name}, once unpacked,", size, limits.MAX_ARCHIVE_BYTES, UNPACK)
         names = sorted(files, key=lambda name: name.split("/"))
-        return _read(
-            source,
-            names,
-            lambda name: read_entry(source, archive, files[name], most),
-            encoding,
-            allow_empty,
-            True,
-        )
+        readers = {name: partial(read_entry, archive, files[name], limits.SLIM_DOWN) for name in names}
+        return _read(source, readers, encoding, allow_empty, zipped=True)
 
 
 def _read(
     source: UPath,
-    names: Iterable[str],
-    content: Callable[[str], bytes],
+    readers: Mapping[str, Callable[[], bytes]],
     encoding: str | None,
     allow_empty: bool,
     zipped: bool,
@@ -91,13 +85,12 @@ def _read(
     skipped: dict[str, str] = {}
     notes: list[str] = []
     characters = 0
-    for name in names:
+    for name, content in readers.items():
         if not name.lower().endswith(ENDINGS):
             skipped[name] = NOT_READ
             continue
-        data = content(name)
         try:
-            text = submitted_text(name, document_text(name, data, encoding, notes))
+            text = submitted_text(name, document_text(name, content(), encoding, notes))
         except NoText as reason:
             skipped[name] = str(reason)
             continue
@@ -105,7 +98,7 @@ def _read(
             # A file in a folder can be mended where it lies. One in an archive must not hold up the class.
             if not zipped:
                 raise
-            skipped[name] = str(error).removeprefix(name).lstrip(": ").removesuffix(".")
+            skipped[name] = str(error).removeprefix(name).lstrip(":, ").removesuffix(".")
             continue
         if not (text.strip() or allow_empty) and (zipped or not name.lower().endswith(PLAIN)):
             skipped[name] = "it holds no text"

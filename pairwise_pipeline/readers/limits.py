@@ -8,10 +8,13 @@ MAX_DOCUMENT_BYTES = 50_000_000  # Pictures can make a short Word document large
 MAX_TABLE_BYTES = 2_000_000_000
 MAX_WORKBOOK_BYTES = 1_000_000_000  # Unpacked.
 MAX_EMPTY_CELLS = 20_000_000  # Between A1 and a sheet's last row and column.
-MAX_ARCHIVE_BYTES = 1_000_000_000  # Its documents or its table, unpacked.
+MAX_ARCHIVE_BYTES = 1_000_000_000  # Its documents, unpacked.
 MAX_ARCHIVE_TEXT = 100_000_000
+MAX_ARCHIVE_LINES = 1_000_000
 MAX_ARCHIVE_FILES = 50_000
 MAX_FOLDER_DEPTH = 8
+MAX_TAGS = 1_000_000  # Of HTML or XML, in one document.
+MAX_RTF_BYTES = 10_000_000  # Without its pictures.
 MAX_PDF_PAGES = 1_000
 MAX_COLUMNS = 2_000
 MAX_SAMPLES = 1_000_000
@@ -25,6 +28,13 @@ SLIM_DOWN = "Remove what the study does not need from it, such as pictures or un
 def check_bytes(place: str, size: int, limit: int, fix: str = SLIM_DOWN) -> None:
     if size > limit:
         raise InputError(f"{place} takes {size / 1e6:,.0f} MB, and the limit is {limit / 1e6:,.0f} MB. {fix}")
+
+
+def check_tags(name: str, tags: int) -> None:
+    if tags > MAX_TAGS:
+        raise InputError(
+            f"{name} has {tags:,} formatting tags, and the limit is {MAX_TAGS:,}. Save it as plain text."
+        )
 
 
 def too_long(name: str, what: str, most: int) -> InputError:

@@ -16,7 +16,7 @@ from lxml import etree
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers.archives import check_unpacked_size, unpack
 from pairwise_pipeline.readers.files import parsing
-from pairwise_pipeline.readers.limits import MAX_DOCUMENT_BYTES, MAX_SAMPLE_CHARACTERS
+from pairwise_pipeline.readers.limits import MAX_DOCUMENT_BYTES, MAX_SAMPLE_CHARACTERS, check_tags
 
 WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
@@ -50,14 +50,15 @@ def office_text(name: str, data: bytes) -> str:
         check_unpacked_size(name, data, MAX_DOCUMENT_BYTES)
         with zipfile.ZipFile(io.BytesIO(data)) as package:
             is_word = "_rels/.rels" in package.namelist()
-            parts = _word_parts(name, package) if is_word else _open_document_parts(package)
+            parts = _word_parts(name, package) if is_word else _open_document_parts(name, package)
         return "\n\n".join(filter(None, map(str.strip, parts)))
 
 
 def _word_parts(name: str, package: zipfile.ZipFile) -> list[str]:
-    [main] = _linked(package, "", ("/officeDocument",))
+    [main] = _linked(name, package, "", ("/officeDocument",))
     body, *notes = (
-        _word_xml(package, part) for part in (main, *_linked(package, main, ("/footnotes", "/endnotes")))
+        _xml(name, package, part)
+        for part in (main, *_linked(name, package, main, ("/footnotes", "/endnotes")))
     )
     if body.tag != WORD + "document":
         raise ValueError("it holds no Word text")
@@ -66,14 +67,15 @@ def _word_parts(name: str, package: zipfile.ZipFile) -> list[str]:
     return ["".join(_text(part)) for part in (body, *notes)]
 
 
-def _word_xml(package: zipfile.ZipFile, part: str) -> Any:
+def _xml(name: str, package: zipfile.ZipFile, part: str, *, keep_blanks: bool = False) -> Any:
     xml = unpack(package, package.getinfo(part))
+    check_tags(name, xml.count(b"<") - xml.count(b"</"))
     for strict, usual in STRICT.items():
         xml = xml.replace(f'="{strict}"'.encode(), f'="{usual}"'.encode())
-    return etree.fromstring(xml, etree.XMLParser(remove_blank_text=True, resolve_entities=False))
+    return etree.fromstring(xml, etree.XMLParser(remove_blank_text=not keep_blanks, resolve_entities=False))
 
 
-def _linked(package: zipfile.ZipFile, part: str, kinds: tuple[str, ...]) -> list[str]:
+def _linked(name: str, package: zipfile.ZipFile, part: str, kinds: tuple[str, ...]) -> list[str]:
     """The parts of these kinds that `part` links to. Other links are not followed, so they may dangle."""
     folder, file = posixpath.split(part)
     links = posixpath.join(folder, "_rels", f"{file}.rels")
@@ -81,7 +83,7 @@ def _linked(package: zipfile.ZipFile, part: str, kinds: tuple[str, ...]) -> list
         return []
     return [
         posixpath.normpath(posixpath.join(folder, link.get("Target"))).lstrip("/")
-        for link in _word_xml(package, links)
+        for link in _xml(name, package, links)
         if link.get("Type", "").endswith(kinds) and not link.get("Target").endswith("NULL")
     ]
 
@@ -107,9 +109,9 @@ def _hidden(run: Any) -> bool:
     return mark is not None and mark.get(WORD + "val") not in ("0", "false", "off")
 
 
-def _open_document_parts(package: zipfile.ZipFile) -> list[str]:
-    xml = unpack(package, package.getinfo("content.xml"))
-    root = etree.fromstring(xml, etree.XMLParser(remove_comments=True, resolve_entities=False))
+def _open_document_parts(name: str, package: zipfile.ZipFile) -> list[str]:
+    root = _xml(name, package, "content.xml", keep_blanks=True)
+    etree.strip_tags(root, etree.Comment)
     if (body := root.find(f"{OFFICE}body/{OFFICE}text")) is None:
         raise ValueError("it holds no OpenDocument text")
     if sum(int(gap.get(ODF_TEXT + "c", 1)) for gap in body.iter(ODF_TEXT + "s")) > MAX_SAMPLE_CHARACTERS:

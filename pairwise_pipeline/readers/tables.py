@@ -14,7 +14,11 @@ from pairwise_pipeline.readers.document_text import ENDINGS
 from pairwise_pipeline.readers.files import RTF_START, AnyPath, read_bytes, setting
 from pairwise_pipeline.readers.formats import frame_table, json_table, parquet_table
 from pairwise_pipeline.readers.grid import table_in_rows
-from pairwise_pipeline.readers.limits import MAX_ARCHIVE_TEXT, MAX_COLUMNS, MAX_TABLE_BYTES
+from pairwise_pipeline.readers.limits import (
+    MAX_ARCHIVE_LINES,
+    MAX_COLUMNS,
+    MAX_TABLE_BYTES,
+)
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.surveys import without_label_rows
 from pairwise_pipeline.readers.workbooks import workbook_rows
@@ -23,6 +27,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 JSON = (".jsonl", ".ndjson", ".json")
 PARQUET = (".parquet", ".pq")
 TABLES = (".csv", ".tsv", *WORKBOOKS, *JSON, *PARQUET)
+UNPACK_TABLE = "Unpack the zip, and give the table."
 
 # What makes a spreadsheet take a cell for a formula. Our CSV files put an apostrophe before it.
 FORMULA_START = r"[=+\-@\t\r\n]"
@@ -88,8 +93,11 @@ def _content(path: AnyPath) -> tuple[str, bytes]:
         return file.name, read_bytes(file, MAX_TABLE_BYTES)
     with open_archive(file) as (archive, files):
         if (name := only_table(files)) is None:
-            raise InputError(f"{file.name} does not hold just one table. Unpack it, and give the table.")
-        return name, read_entry(file, archive, files[name], MAX_ARCHIVE_TEXT)
+            raise InputError(f"{file.name} does not hold just one table. {UNPACK_TABLE}")
+        data = read_entry(archive, files[name], UNPACK_TABLE)
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_ARCHIVE_LINES:
+        raise InputError(f"{name} has over {MAX_ARCHIVE_LINES:,} lines, the limit in a zip. {UNPACK_TABLE}")
+    return name, data
 
 
 def _frame(name: str, table: pa.Table, rows: pd.Index) -> pd.DataFrame:

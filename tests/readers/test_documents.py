@@ -157,11 +157,12 @@ def test_a_path_that_leaves_the_archive_is_refused(read, name):
     [
         (archives, "MAX_ARCHIVE_FILES", "more files than the limit"),
         (limits, "MAX_ARCHIVE_BYTES", "class.zip, once unpacked"),
-        (limits, "MAX_DOCUMENT_BYTES", "a.txt, once unpacked"),
+        (archives, "MAX_DOCUMENT_BYTES", "a.txt: once unpacked"),
+        (limits, "MAX_TAGS", "c.html: has .* formatting tags"),
         (limits, "MAX_ARCHIVE_TEXT", "The text in class.zip"),
     ],
 )
 def test_an_archive_past_a_limit_is_refused(read, monkeypatch, module, limit, message):
     monkeypatch.setattr(module, limit, 2)
     with pytest.raises(InputError, match=message):
-        read({"a.txt": "One", "b.txt": "Two", "c.txt": "Three"})
+        read({"a.txt": "One", "b.jpg": "Two", "c.html": "<p><b>Three</b></p>"})

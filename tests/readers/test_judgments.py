@@ -26,6 +26,10 @@ def test_a_count_repeats_its_row_and_its_details(header):
     assert (table.judge.tolist(), table.margin.tolist()) == (["ann", "ann", None], [2, 2, 4])
 
 
+def test_a_count_may_be_written_as_r_writes_it():
+    assert len(read("winner,loser,Freq\na,b,1e+05\nb,a,3\n").outcome) == 100_003
+
+
 def test_row_numbers_are_no_counts():
     assert len(rows(read("n,winner,loser\n1,a,b\n2,a,b\n3,b,c\n"))) == 3
 
