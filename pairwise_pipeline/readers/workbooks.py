@@ -14,6 +14,9 @@ from pairwise_pipeline.readers.cells import cell_text
 from pairwise_pipeline.readers.files import NeedsSetting, listed, parsing, quoted, setting
 from pairwise_pipeline.readers.limits import MAX_EMPTY_CELLS, MAX_WORKBOOK_BYTES
 
+SHEET_PART = re.compile(r"worksheets/[^/]+\.xml$")
+# Beyond Z99999. Most sheets have no such cell, and need no closer look.
+FAR_CELL = re.compile(rb"""r=["'][A-Z](?:[A-Z]|\d{6})""")
 # The column and row of a cell that has content.
 FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^<>]*(?<!/)>(?!</)""")
 
@@ -67,23 +70,27 @@ def _extents(data: bytes) -> Iterator[tuple[int, int, int]]:
     """For each sheet, the last row and column that have content, and the number of such cells."""
     with zipfile.ZipFile(io.BytesIO(data)) as package:
         for part in package.namelist():
-            with package.open(part) as xml:
-                if part == "content.xml":
+            if part == "content.xml":
+                with package.open(part) as xml:
                     yield from _ods_extents(xml)
-                elif re.search(r"worksheets/[^/]+\.xml$", part):
-                    yield _xlsx_extent(xml)
+            elif SHEET_PART.search(part) and any(map(FAR_CELL.search, _blocks(package, part))):
+                yield _xlsx_extent(_blocks(package, part))
 
 
-def _xlsx_extent(xml: IO[bytes]) -> tuple[int, int, int]:
+def _blocks(package: zipfile.ZipFile, part: str) -> Iterator[bytes]:
+    """They overlap, because a tag can straddle two."""
+    with package.open(part) as xml:
+        block = b""
+        while more := xml.read(1 << 20):
+            yield (block := block[-200:] + more)
+
+
+def _xlsx_extent(blocks: Iterator[bytes]) -> tuple[int, int, int]:
     rows, filled, letters = 0, 0, set[bytes]()
-    rest = b""
-    while block := xml.read(1 << 22):
-        # A tag can straddle two blocks.
-        if found := FILLED_CELL.findall(rest + block):
-            columns, numbers = zip(*found, strict=True)
-            letters.update(columns)
-            rows, filled = max(rows, *map(int, set(numbers))), filled + len(found)
-        rest = block[-200:]
+    for found in filter(None, map(FILLED_CELL.findall, blocks)):
+        columns, numbers = zip(*found, strict=True)
+        letters.update(columns)
+        rows, filled = max(rows, *map(int, set(numbers))), filled + len(found)
     widths = (sum((letter - 64) * 26**place for place, letter in enumerate(each[::-1])) for each in letters)
     return rows, max(widths, default=0), filled
 
