@@ -4,6 +4,7 @@ import csv
 import itertools
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers.files import NeedsSetting, open_text, quoted, setting
@@ -11,6 +12,11 @@ from pairwise_pipeline.readers.files import NeedsSetting, open_text, quoted, set
 # In order of preference: a header is far likelier to hold a comma of its own than a tab or a semicolon.
 DELIMITERS = "\t;,|"
 QUOTING = 'Put the whole cell in quotation marks and double those inside it (""), or use an Excel workbook.'
+
+
+class Swallowed(NamedTuple):
+    line: str
+    certain: bool
 
 
 def delimited_rows(
@@ -29,11 +35,17 @@ def delimited_rows(
             skipinitialspace=dialect.skipinitialspace,
             strict=True,
         )
-        number = line = 0
+        number = line = sound_cells = 0
+        doubt = None
         try:
             for number, row in enumerate(reader, 1):
                 if reader.line_num > line + 1 and delimiter is None:
-                    _check_not_swallowed(name, number, row, dialect)
+                    if not (found := _swallowed(row, dialect)):
+                        sound_cells += 1
+                    elif found.certain:
+                        raise _swallow_error(name, number, found)
+                    else:
+                        doubt = doubt or _swallow_error(name, number, found)
                 line = reader.line_num
                 yield row
         except csv.Error:
@@ -41,6 +53,9 @@ def delimited_rows(
                 f"{name}: row {number + 1} has a cell that begins with a quotation mark but does not end "
                 f"with one. {QUOTING} If the quoting is right, set {setting('delimiter')}."
             ) from None
+    # A program that quoted several other texts of many lines correctly leaves no stray quotation marks.
+    if doubt and sound_cells < 3:
+        raise doubt
 
 
 def _dialect(lines: list[str], delimiters: str) -> type[csv.Dialect]:
@@ -54,7 +69,7 @@ def _dialect(lines: list[str], delimiters: str) -> type[csv.Dialect]:
         return csv.excel
 
 
-def _check_not_swallowed(name: str, number: int, row: list[str], dialect: type[csv.Dialect]) -> None:
+def _swallowed(row: list[str], dialect: type[csv.Dialect]) -> Swallowed | None:
     """Two stray quotation marks make valid CSV, in which the rows between them are part of one essay.
 
     The sign is a cell whose every line, read without the quotation marks, is a row like this one.
@@ -72,25 +87,30 @@ def _check_not_swallowed(name: str, number: int, row: list[str], dialect: type[c
         if len(rows) < 2:
             continue
         rows[0], rows[-1] = row[:at] + rows[0], rows[-1] + row[at + 1 :]
-        if all(len(each) >= len(row) for each in rows) and rows[-1][at] and _alike(row, at, rows):
-            raise NeedsSetting(
-                f"{name}: a quotation mark on row {number} seems to swallow the next rows, from "
-                f"{quoted(lines[1])}. {QUOTING} If those lines do belong to the cell, set "
-                f"{setting('delimiter')}, which turns this check off."
-            )
+        if not (all(len(each) >= len(row) for each in rows) and rows[-1][at]):
+            continue
+        # Children do leave out the space after a comma, so the start of a sentence must not pass for an ID.
+        place = next((i for i, other in enumerate(row) if i != at and other.strip()), at)
+        own, labels = row[place].strip(), [each[place].strip() for each in rows]
+        if not all(0 < len(label) <= max(60, 2 * len(own)) for label in labels):
+            continue
+        if sum(_kind(label) == _kind(own) for label in labels) > len(rows) / 2:
+            return Swallowed(lines[1], certain=len(set(map(_shape, labels))) == 1)
+    return None
 
 
-def _alike(row: list[str], at: int, rows: list[list[str]]) -> bool:
-    """Whether each of `rows` has a label, such as an ID, where `row` has its first.
+def _swallow_error(name: str, number: int, found: Swallowed) -> NeedsSetting:
+    return NeedsSetting(
+        f"{name}: a quotation mark on row {number} seems to swallow the next rows, from "
+        f"{quoted(found.line)}. {QUOTING} If those lines do belong to the cell, set "
+        f"{setting('delimiter')}, which turns this check off."
+    )
 
-    Children do leave out the space after a comma, so the start of a sentence must not pass for one.
-    """
-    place = next((i for i, cell in enumerate(row) if i != at and cell.strip()), at)
-    own, labels = row[place].strip(), [each[place].strip() for each in rows]
-    if not all(0 < len(label) <= max(60, 2 * len(own)) for label in labels):
-        return False
-    # `row` is itself one of them.
-    return sum(_kind(label) == _kind(own) for label in labels) > len(rows) / 2
+
+def _shape(label: str) -> tuple[object, ...]:
+    """Ann Lee and Cy van Dam have one shape, and so have S1 and S12."""
+    words = label.split()
+    return _kind(label), len(words) > 1, words[0][0].isupper(), words[-1][0].isupper()
 
 
 def _kind(label: str) -> str:

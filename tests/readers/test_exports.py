@@ -78,6 +78,13 @@ def test_an_essay_of_several_lines_is_not_taken_for_rows(save, own, essay):
     assert read_table(save(f'ID,text\n{own},"{essay}"\n'))["text"].tolist() == [essay]
 
 
+def test_a_file_that_quotes_its_other_essays_has_the_benefit_of_a_doubt_only(save):
+    sound = "ID,text\n" + "".join(f'Ida {name},"One\nTwo"\n' for name in ("Ash", "Elm", "Oak"))
+    assert len(read_table(save(sound + 'Jo Fir,"My day\nWell,I woke up"\n'))) == 4
+    with pytest.raises(InputError, match="swallow"):
+        read_table(save(sound + 'Jo Fir,"Stop\nKa van Eck,He is 6"\n'))
+
+
 def test_a_stray_byte_is_pointed_to(save):
     rows = "".join(f"{n}\t{LONG} It’s “fine”.\n" for n in range(3)).encode("cp1252")
     with pytest.raises(InputError, match="line 5"):
