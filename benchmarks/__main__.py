@@ -6,11 +6,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import files, interfaces, studies
+from benchmarks import documents, files, interfaces, studies
 from benchmarks.measure import PEERS_PYTHON
 
 PARTS = {
     "files": files.run,
+    "documents": documents.run,
     "large": studies.large,
     "shapes": studies.shapes,
     "many": studies.many,

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 
 import typer
@@ -32,6 +33,9 @@ def main(args: list[str] | None = None) -> None:
     tune_libraries()
     # Taking Dagster's and pandas' modules apart at exit would cost every command up to a second.
     atexit.register(gc.freeze)
+    # Redirected output on Windows is in a code page that lacks most of the letters that a sample can hold.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(args, prog_name="pairwise")
     except Exception as error:

@@ -11,8 +11,7 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.frames.details import read_judge, read_strength, towards_winner
 from pairwise_pipeline.frames.layouts import Layout, find_layout
 from pairwise_pipeline.ranking.model import Bools, Floats, Ints
-from pairwise_pipeline.readers.cells import as_numbers, is_blank, refuse, row_list
-from pairwise_pipeline.readers.cells import as_text as as_text
+from pairwise_pipeline.readers.cells import as_numbers, as_text, is_blank, refuse, row_list
 from pairwise_pipeline.readers.files import listed, quoted, setting
 
 MAX_JUDGMENTS = 20_000_000

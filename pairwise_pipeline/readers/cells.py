@@ -58,7 +58,8 @@ def column_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def series_text(column: pd.Series) -> pd.Series:
     """A DataFrame's column as a file would give it: "" where missing, and 12 where pandas made it 12.0."""
-    if isinstance(column.dtype, pd.StringDtype):
+    # Arrow would write periods and durations as bare numbers.
+    if isinstance(column.dtype, pd.StringDtype | pd.PeriodDtype) or column.dtype.kind == "m":
         return column.astype("str").fillna("")
     try:
         text = column_text(pa.chunked_array([pa.array(column, from_pandas=True)])).to_pandas().array

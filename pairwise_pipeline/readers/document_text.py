@@ -22,6 +22,10 @@ PICTURE = re.compile(
     rf"|{DATA}",
     re.MULTILINE | re.ASCII,
 )
+# Canvas heads a typed answer with the page's title, which is the assignment and the student's name.
+CANVAS_HEADING = re.compile(
+    r"(<title>([^<]{1,300}: [^<]{1,200})</title>\s*</head>\s*<body>)\s*<h1>\2</h1>(?=\s*<div)"
+)
 # The start of an RTF group whose text is hidden or is a tracked deletion.
 RTF_UNSEEN = re.compile(r"(?<!\\)\{(?:\\[a-z]++-?\d*+|\s)*?\\(?:deleted|v)(?![a-z0-9])(?![^{}]*\\v0)")
 
@@ -39,7 +43,7 @@ def document_text(name: str, data: bytes, encoding: str | None, notes: list[str]
     """The first bytes outrank the ending: TextEdit, for one, saves RTF under the name it is given."""
     lower = name.lower()
     if data.startswith(RTF_START):
-        return _rtf_text(name, data)
+        return rtf_text(name, data.decode("latin-1"))
     if data.startswith(b"%PDF-") or (lower.endswith(".pdf") and not data.startswith(b"PK")):
         return _pdf_text(name, data, notes)
     if data.startswith(b"PK\x03\x04") or lower.endswith(OFFICE):
@@ -50,7 +54,11 @@ def document_text(name: str, data: bytes, encoding: str | None, notes: list[str]
         raise NoText("Word's old format is not read; save it as .docx")
     with open_text(name, data, encoding) as file:
         text = file.read()
-    return html_text(name, text) if lower.endswith(HTML) else without_pictures(text)
+    if text.lstrip().startswith(RTF_START.decode()):
+        return rtf_text(name, text)
+    return (
+        html_text(name, CANVAS_HEADING.sub(r"\1", text)) if lower.endswith(HTML) else without_pictures(text)
+    )
 
 
 def without_pictures(text: str) -> str:
@@ -80,11 +88,11 @@ def html_text(name: str, html: str) -> str:
     return re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in text.split("\n")))
 
 
-def _rtf_text(name: str, data: bytes) -> str:
+def rtf_text(name: str, source: str) -> str:
     from striprtf.striprtf import rtf_to_text
 
     # Hex digits are slow to parse, and only pictures have so many in a row.
-    source = re.sub(rb"[0-9a-fA-F]{64,}", b"", data).decode("latin-1")
+    source = re.sub(r"[0-9a-fA-F]{64,}", "", source)
     check_bytes(f"{name}, without its pictures,", len(source), MAX_RTF_BYTES, "Save it as plain text.")
     with parsing(name, "an RTF document"):
         # \* marks a group as one to pass over. Without HYPERLINK, a link's address is not added to its text.

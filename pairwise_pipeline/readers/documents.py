@@ -13,6 +13,7 @@ from pairwise_pipeline.readers.archives import UNPACK, is_archive, open_archive,
 from pairwise_pipeline.readers.document_text import ENDINGS, PLAIN, NoText, document_text
 from pairwise_pipeline.readers.files import is_clutter, parsing, read_bytes, reading
 from pairwise_pipeline.readers.submissions import sample_ids, submitted_text
+from pairwise_pipeline.readers.surveys import DASHES
 from pairwise_pipeline.readers.tables import only_table
 
 NOT_READ = "this kind of file is not read; if it is a sample, save it as .docx, .pdf or .txt"
@@ -99,6 +100,9 @@ def _read(
             if not zipped:
                 raise
             skipped[name] = str(error).removeprefix(name).lstrip(":, ").removesuffix(".")
+            continue
+        if text.strip() in DASHES and not allow_empty:
+            skipped[name] = "no answer"
             continue
         if not (text.strip() or allow_empty) and (zipped or not name.lower().endswith(PLAIN)):
             skipped[name] = "it holds no text"

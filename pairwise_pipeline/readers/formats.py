@@ -11,6 +11,11 @@ from pairwise_pipeline.readers.cells import cell_text, column_text, series_text
 from pairwise_pipeline.readers.files import open_text, parsing, quoted
 from pairwise_pipeline.readers.limits import MAX_TABLE_BYTES, check_bytes
 
+JSON_FORMS = (
+    'Write records like {"ID": "S1", "text": "..."}, one on each line or all in one array. '
+    'From pandas, use to_json(orient="records").'
+)
+
 
 def parquet_table(name: str, data: bytes) -> pa.Table:
     with parsing(name, "a Parquet file"):
@@ -59,11 +64,10 @@ def json_table(name: str, data: bytes, encoding: str | None) -> tuple[pa.Table, 
                     if is_array
                     else f"{name}: row {number} is not one JSON object ({getattr(error, 'msg', error)})"
                 )
-                raise InputError(
-                    f'{fault}. Write records like {{"ID": "S1", "text": "..."}}, one on each line or all in '
-                    'one array. From pandas, use to_json(orient="records").'
-                ) from None
+                raise InputError(f"{fault}. {JSON_FORMS}") from None
             records.update(enumerate(found, 1 if is_array else number))
+    if len(records) == 1 and all(isinstance(value, list | dict) for value in found[0].values()):
+        raise InputError(f"{name} has one object, which only wraps other records. {JSON_FORMS}")
     keys = list(dict.fromkeys(key for record in records.values() for key in record))
     try:
         columns = {

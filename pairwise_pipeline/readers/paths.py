@@ -16,6 +16,10 @@ def address(path: Any) -> UPath:
         found = UPath(os.path.expanduser(path) if isinstance(path, str) else path)
         if found.protocol:
             _ = found.fs
+    except TypeError:
+        raise InputError(
+            f"A {type(path).__name__} is not a path. Give the path of a file or folder."
+        ) from None
     except (ValueError, ImportError):
         raise InputError(
             f"{path} cannot be reached. Give a path on this machine, or an s3:// address, which needs the "

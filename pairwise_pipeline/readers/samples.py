@@ -9,9 +9,9 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers import limits
 from pairwise_pipeline.readers.cells import cell_text, row_list
 from pairwise_pipeline.readers.columns import level_numbers, numbers, sample_columns
-from pairwise_pipeline.readers.document_text import without_pictures
+from pairwise_pipeline.readers.document_text import rtf_text, without_pictures
 from pairwise_pipeline.readers.documents import holds_documents, list_documents, read_documents
-from pairwise_pipeline.readers.files import AnyPath, listed, quoted, reading, setting
+from pairwise_pipeline.readers.files import RTF_START, AnyPath, listed, quoted, reading, setting
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.surveys import unanswered
 from pairwise_pipeline.readers.tables import read_frame, read_table
@@ -67,7 +67,7 @@ def read_samples(
         _check_not_cut(name, table[texts])
         table.columns = _distinct(list(table.columns))
     table[ids] = table[ids].str.strip()
-    table[texts] = _tidy(table[texts])
+    table[texts] = _tidy(name, table[texts])
     if not documents and (blank := unanswered(table, texts)).any():
         if allow_empty:
             table[texts] = table[texts].mask(blank, "")
@@ -106,13 +106,15 @@ def source_digest(path: AnyPath) -> str:
     return digest.hexdigest()
 
 
-def _tidy(texts: pd.Series) -> pd.Series:
+def _tidy(name: str, texts: pd.Series) -> pd.Series:
     """The same essay gives the same text, whichever program saved it."""
     if texts.str.contains("\r").any():
         texts = texts.str.replace("\r\n", "\n").str.replace("\r", "\n")
     # A short run of base64 in a table is likelier to be part of an answer about code than a picture.
     if (pictured := texts.str.contains(r";base64,[\w+/]{200}")).any():
         texts = texts.mask(pictured, texts[pictured].map(without_pictures))
+    if (rich := texts.str.startswith(RTF_START.decode())).any():
+        texts = texts.mask(rich, texts[rich].map(lambda source: rtf_text(name, source)))
     return texts.str.strip()
 
 

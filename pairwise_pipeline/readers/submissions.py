@@ -100,5 +100,5 @@ def _several(names: Iterable[str], owner_of: Callable[[str], str | None]) -> dic
 def _describe(crowded: dict[str, list[str]]) -> str:
     (owner, files), *others = crowded.items()
     likewise = f", as {'do' if others[1:] else 'does'} {listed((quoted(o) for o, _ in others), 5)}"
-    names = listed((file.rpartition("/")[2] for file in files), 4)
+    names = listed(files, 4)
     return f"{quoted(owner)} has several documents ({names}){likewise if others else ''}."

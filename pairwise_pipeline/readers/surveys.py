@@ -14,18 +14,24 @@ EXPORT_HEADERS = {
     "ncorrect",
     "startedon",
 }
+QUALTRICS_HEADERS = {"startdate", "enddate", "recordeddate", "responseid", "progress", "finished"}
+NOT_RESPONSES = ["Survey Preview", "Survey Test"]  # Under Qualtrics's Status.
 DASHES = ["-", "–", "—"]
 
 
-def without_label_rows(table: pd.DataFrame) -> pd.DataFrame:
-    """Qualtrics and SurveyMonkey put more rows of labels under the header. `attrs["skipped"]` names them."""
+def responses_only(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop the further rows of labels under the header, and previews. `attrs["skipped"]` names them."""
     head = table.iloc[:3].to_numpy(object).tolist()
     labels = max(
         (n for n, row in enumerate(head[:2], 1) if _is_labels(list(table.columns), row, head[n:], n)),
         default=0,
     )
+    skipped = {f"row {row}": "a further row of column names" for row in table.index[:labels]}
     kept = table.iloc[labels:] if labels else table
-    kept.attrs = {"skipped": {f"row {row}": "a further row of column names" for row in table.index[:labels]}}
+    if list(table.columns).count("Status") == 1 and (trial := kept["Status"].isin(NOT_RESPONSES)).any():
+        skipped |= {f"row {row}": "a preview or test of the survey" for row in kept.index[trial]}
+        kept = kept[~trial]
+    kept.attrs = {"skipped": skipped}
     return kept
 
 
@@ -38,7 +44,7 @@ def _is_labels(headers: list[str], row: list[str], below: list[list[str]], numbe
     return (
         # Qualtrics, in any language: every response has an ID that begins R_.
         any(h in ("responseid", "v1") and under[:2] == "R_" != cell[:2] and cell for h, cell, under in cells)
-        or any(h in EXPORT_HEADERS and header_key(cell) == h for h, cell, _ in cells)
+        or any(h in QUALTRICS_HEADERS and header_key(cell) == h for h, cell, _ in cells)
         or ("Open-Ended Response" in row and not row[0])
     )
 

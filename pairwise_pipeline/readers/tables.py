@@ -20,7 +20,7 @@ from pairwise_pipeline.readers.limits import (
     MAX_TABLE_BYTES,
 )
 from pairwise_pipeline.readers.paths import address
-from pairwise_pipeline.readers.surveys import without_label_rows
+from pairwise_pipeline.readers.surveys import responses_only
 from pairwise_pipeline.readers.workbooks import workbook_rows
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -89,6 +89,8 @@ def only_table(names: Iterable[str]) -> str | None:
 
 def _content(path: AnyPath) -> tuple[str, bytes]:
     file = address(path)
+    if file.name.lower().endswith((".7z", ".rar", ".tar", ".gz", ".tgz")):
+        raise InputError(f"{file.name} is an archive, and only zip archives are read. Unpack it first.")
     if not is_archive(file):
         return file.name, read_bytes(file, MAX_TABLE_BYTES)
     with open_archive(file) as (archive, files):
@@ -103,7 +105,7 @@ def _content(path: AnyPath) -> tuple[str, bytes]:
 def _frame(name: str, table: pa.Table, rows: pd.Index) -> pd.DataFrame:
     frame: pd.DataFrame = _with_clean_names(name, table).to_pandas()
     frame.index = rows[: len(frame)].rename("row")
-    return without_label_rows(frame)
+    return responses_only(frame)
 
 
 def _unguarded(column: pa.ChunkedArray) -> pa.ChunkedArray:

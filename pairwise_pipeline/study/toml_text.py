@@ -1,6 +1,7 @@
 """The one writer of TOML."""
 
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Any
 
 import tomlkit
@@ -18,10 +19,17 @@ def toml_text(tables: Mapping[str, Mapping[str, Any]], comments: Mapping[str, st
         for key, value in values.items():
             if value is not None:
                 _comment(table, comments.get(f"{name}.{key}", ""))
-                table[key] = value
+                table[key] = _plain(value)
         _comment(table, comments.get(name, ""))
         document[name] = table
     return tomlkit.dumps(document)
+
+
+def _plain(value: Any) -> Any:
+    """In a notebook, a number is often NumPy's, and a path a Path."""
+    if isinstance(value, PurePath):
+        return value.as_posix()
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _comment(table: Table, text: str) -> None:

@@ -78,6 +78,13 @@ def test_an_open_document_gives_what_its_reader_sees(text_of):
 def test_rich_text_gives_its_writing_under_any_ending(text_of, name):
     source = r"Caf\'e9 {\b\deleted gone}{\v hidden}{\*\annotation Weak}\u-10179?\u-8704?"
     assert text_of(name, as_rtf(source)) == "Café 😀"
+    assert text_of(name.replace(".doc", ".md"), "\ufeff" + as_rtf("One")) == "One"
+
+
+def test_the_name_that_canvas_puts_above_a_typed_answer_is_left_out(text_of):
+    page = "<html><head><title>{0}</title></head><body><h1>{0}</h1><div><p>One<del>!</del></p></div></body>"
+    assert text_of("ida_101_text.html", page.format("Essay 2: Ida Moss")) == "One"
+    assert text_of("a.html", page.format("My day")) == "My day\n\nOne"
 
 
 @pytest.mark.parametrize(
@@ -136,7 +143,7 @@ def test_ids_come_from_the_folders_or_the_files(read, names, ids):
 
 
 def test_a_student_with_several_files_is_pointed_out(read):
-    with pytest.raises(InputError, match=r'"ida" has several documents \(draft.txt and final.txt\)'):
+    with pytest.raises(InputError, match=r'"ida" has several documents \(ida/draft.txt and ida/final.txt\)'):
         read(dict.fromkeys(["ida/draft.txt", "ida/final.txt", "jo/essay.txt"], "Text"))
     flat = read(dict.fromkeys(["ida_101_901_a.txt", "ida_LATE_101_902_b.txt", "jo_102_903_a.txt"], "Text"))
     assert '"ida_101" has several documents' in flat.attrs["notes"][0]

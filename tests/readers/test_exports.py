@@ -34,6 +34,11 @@ def test_a_surveys_labels_and_unanswered_rows_are_no_samples(save, labels):
     assert read_samples(path, text_column="Q1", allow_empty=True)["text"].tolist() == [LONG, "", LONG, ""]
 
 
+def test_a_preview_of_a_survey_is_no_sample(save):
+    path = save("Status,Progress,ID,text\nType,Progress,Who,Q\nSurvey Preview,9,a,x\nIP,9,b,y\nIP,9,c,z\n")
+    assert read_samples(path)["ID"].tolist() == ["b", "c"]
+
+
 def test_a_header_may_repeat_unless_it_is_used(save):
     path = save(f"id,1.0,essay,1.0\na,0,{LONG},1\nb,1,{LONG},1\n")
     assert list(read_samples(path)) == ["ID", "text", "1.0", "1.0_2"]

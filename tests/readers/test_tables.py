@@ -134,6 +134,8 @@ def test_two_stray_quotes_do_not_swallow_the_rows_between(save):
         ("t.docx", b"PK", {}, "not a table"),
         ("t.jsonl", '{"a":1}\n{"a":\n', {}, "row 2 is not one JSON object"),
         ("t.jsonl", '[{"a":1}, 2]', {}, "not an array of JSON objects"),
+        ("t.json", '{"data":[{"a":1}]}', {}, "only wraps other records"),
+        ("t.tar.gz", "x", {}, "Unpack it"),
         ("t.jsonl", '{"a":1,"a":2}', {}, "same key twice"),
         ("t.jsonl", '{"a":"x"}\n{"a":"\\ud83d"}', {}, "row 2 holds half of a character"),
     ],
