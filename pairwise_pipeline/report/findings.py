@@ -15,7 +15,8 @@ from pairwise_pipeline.report.sections import Section
 class Findings:
     summary: Summary
     scores: pd.DataFrame
-    # ID1, ID2 and better_sample, which is null for a tie. A study's also have round and model.
+    # ID1, ID2 and better_sample, which is null for a tie. A study's also have round and model,
+    # and any may have log_odds and margin.
     judgments: pa.Table
     sections: Sequence[Section] = ()
 

@@ -1,11 +1,11 @@
 """The facts for the methods paragraph, and the study.toml that repeats the study."""
 
-import json
 from importlib.metadata import version
 from typing import Any
 
 from pairwise_pipeline.ranking import ep
 from pairwise_pipeline.report.findings import Findings
+from pairwise_pipeline.study.toml_text import toml_text
 
 TEMPLATE_FILE = "template.txt"
 
@@ -24,18 +24,10 @@ def describe(findings: Findings) -> dict[str, Any]:
     return {
         **model,
         **findings.methods,
-        "toml": _toml(settings | {"judge": settings["judge"] | {"template": TEMPLATE_FILE}}),
+        "toml": toml_text(settings | {"judge": settings["judge"] | {"template": TEMPLATE_FILE}}),
         "template_file": TEMPLATE_FILE,
         "dates": " to ".join(dict.fromkeys(days[:1] + days[-1:])),
         "models": sorted(findings.judgments["model"].unique().drop_null().to_pylist()),
         "live": sum(batch["answered"] for batch in batches if batch["route"] == "live"),
         "batched": sum(batch["answered"] for batch in batches if batch["route"] == "batch"),
     }
-
-
-def _toml(settings: dict[str, dict[str, Any]]) -> str:
-    sections = []
-    for name, values in settings.items():
-        lines = [f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in values.items() if v is not None]
-        sections += ["\n".join([f"[{name}]", *lines])] if lines else []
-    return "\n\n".join(sections)

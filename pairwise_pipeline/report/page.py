@@ -4,6 +4,7 @@ from markupsafe import Markup
 
 from pairwise_pipeline.report import charts, top
 from pairwise_pipeline.report.checks import FOLLOWS_LENGTH, RELIABLE, run_checks
+from pairwise_pipeline.report.confidence import confidence
 from pairwise_pipeline.report.findings import Findings
 from pairwise_pipeline.report.frame import render_page, render_part
 from pairwise_pipeline.report.headline import doubt, headline
@@ -37,6 +38,7 @@ def render(findings: Findings) -> bytes:
         dollars=findings.dollars,
         headline=headline(findings, checks, sections),
         doubt=doubt(findings) if ranked else None,
+        confidence=confidence(findings) if ranked else "",
         failed=[finding for finding in checks.values() if finding.failed],
         sections=sections,
         bodies={s.name: Markup(render_part(f"{s.name}.html", {**shared, **s.values})) for s in sections},

@@ -24,6 +24,9 @@ def summarize(
         "samples": len(ids),
         "reliability": float(fit.reliability),
         "converged": bool(fit.converged),
+        "worth": fit.worth,
+        "design_effects": list(fit.design_effects),
+        "groups": 1 if fit.group is None else len(np.unique(fit.group[fit.component > 0])),
         "misfits": [str(ids[misfit.sample]) for misfit in found.misfits],
         "unjudged": [str(ids[at]) for at in np.flatnonzero(fit.component == 0)[:SAMPLES_NAMED].tolist()],
     }

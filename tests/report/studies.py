@@ -150,21 +150,30 @@ def enlarged(found, samples, judgments, reason_length=0):
     )
 
 
-def scored(ids, per_sample=20, group_size=None, ties=0, **known):
+def scored(ids, per_sample=20, group_size=None, ties=0, log_odds=None, **known):
     """Judgments made elsewhere. Later IDs are better, and pairs stay within runs of `group_size`."""
     rng, n = np.random.default_rng(1), len(ids)
     size, count = group_size or n, n * per_sample // 2
     first = np.arange(count) % n
     second = first // size * size + (first + rng.integers(1, size, count)) % size
-    outcome = (8 * (first - second) / size > rng.logistic(size=count)).astype(float)
+    lead = 8 * (first - second) / size - rng.logistic(size=count)
+    outcome = (lead > 0).astype(float)
     outcome[:ties] = 0.5
-    fit, names = ep.fit(n, first, second, outcome), pa.array(ids)
+    stated = log_odds(lead) if log_odds else np.full(count, np.nan)
+    fit, names = ep.fit(n, first, second, outcome, log_odds=stated), pa.array(ids)
     verdicts = pa.array(["SAMPLE_2", None, "SAMPLE_1"]).take((2 * outcome).astype(int))
     return Findings(
         title="teachers.csv",
         summary=summarize(ids, fit, first, second, outcome, **known) | {"method": "bayes"},
         scores=score_table(ids, fit, first, second, outcome),
-        judgments=pa.table({"ID1": names.take(first), "ID2": names.take(second), "better_sample": verdicts}),
+        judgments=pa.table(
+            {
+                "ID1": names.take(first),
+                "ID2": names.take(second),
+                "better_sample": verdicts,
+                "log_odds": pa.array(stated, from_pandas=True),
+            }
+        ),
     )
 
 

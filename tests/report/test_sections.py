@@ -104,3 +104,24 @@ def test_judgments_from_elsewhere_have_no_model_cost_or_batches():
     text = words(render(replace(scored(numbered(30), ties=5), notes=["Skipped row 4."])))
     assert "300 judgments on 30 samples were read from teachers.csv" in text and "Skipped row 4." in text
     assert not re.search(r"\$|[Bb]atch|request|study|[Ss]imulat|comparisons_per_sample", text)
+
+
+@pytest.mark.parametrize(
+    ("log_odds", "said"),
+    [
+        (
+            lambda lead: lead,
+            r"2,000 of 2,000 verdicts came with a probability. .* worth [1-9]\.\d bare verdicts",
+        ),
+        (lambda lead: np.sign(lead) * np.random.default_rng(0).random(len(lead)), "added next to nothing"),
+        (
+            None,
+            "the provider refused them or returned none. The scores rest on the verdicts alone",
+        ),
+    ],
+)
+def test_the_page_says_what_confidence_was_worth(finished, log_odds, said):
+    settings = finished.methods["settings"]
+    methods = finished.methods | {"settings": settings | {"judge": settings["judge"] | {"logprobs": True}}}
+    page = render(replace(as_study(scored(numbered(200), log_odds=log_odds), finished), methods=methods))
+    assert re.search(said, words(page, "checks")) and re.search(said, words(page, "methods"))
