@@ -15,15 +15,12 @@ import pyarrow.compute as pc
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.judge.prompts import TEMPLATES, Trait
-from pairwise_pipeline.judge.requests import (
-    MOST_BYTES_PER_FILE,
-    MOST_REQUESTS_PER_FILE,
-    RequestFormat,
-    custom_ids,
-)
-from pairwise_pipeline.providers.openai.answers import Answer, missing, one_per_request, read_answers
-from pairwise_pipeline.providers.openai.controls import Controls, check_text
+from pairwise_pipeline.judge.answers import Answer, missing, one_per_request
+from pairwise_pipeline.judge.prompts import TEMPLATES, Prompt, Trait, check_text
+from pairwise_pipeline.judge.requests import custom_ids
+from pairwise_pipeline.providers.openai.answers import read_answers
+from pairwise_pipeline.providers.openai.batches import LIMITS
+from pairwise_pipeline.providers.openai.controls import URLS, Controls
 from pairwise_pipeline.results.table_files import replacing
 
 AnyPath = str | os.PathLike[str] | UPath
@@ -34,6 +31,8 @@ _ANSWER_COLUMNS = {
     **{name: pa.int64() for name in Answer.__struct_fields__ if name.endswith("_tokens")},
     "status_code": pa.int64(),
     **dict.fromkeys(("reason", "message"), pa.large_string()),
+    "log_odds": pa.float64(),
+    "margin": pa.int64(),
 }
 
 
@@ -74,15 +73,15 @@ def build_openai_batch_requests(
     if max_output_tokens is not None and controls.on_chat:
         raise InputError('max_output_tokens needs endpoint = "responses".')
     check_text("request_id_prefix", request_id_prefix)
-    form = RequestFormat(controls, Trait(trait_name, trait_description), prompt_template)
+    prompt = Prompt(prompt_template, Trait(trait_name, trait_description))
     if controls.why_no_thoughts:
         warnings.warn(controls.why_no_thoughts, stacklevel=2)
 
     ids = _request_ids(pairs, request_id_prefix)
-    prompts = map(form.prompt, _filled(pairs, "text1"), _filled(pairs, "text2"))
-    bodies = pd.Series(list(map(form.body, prompts)), dtype=object)
+    prompts = map(prompt, _filled(pairs, "text1"), _filled(pairs, "text2"))
+    bodies = pd.Series(list(map(controls.body, prompts)), dtype=object)
     return pd.DataFrame(
-        {"custom_id": pd.Series(ids, dtype="str"), "method": "POST", "url": form.url, "body": bodies}
+        {"custom_id": pd.Series(ids, dtype="str"), "method": "POST", "url": URLS[endpoint], "body": bodies}
     )
 
 
@@ -141,10 +140,11 @@ def write_openai_batch_file(batch_tbl: pd.DataFrame, path: AnyPath) -> AnyPath:
                 size += file.write(buffer)
                 del buffer[:]
         size += file.write(buffer)
-    if len(ids) > MOST_REQUESTS_PER_FILE or size > MOST_BYTES_PER_FILE:
+    if len(ids) > LIMITS.requests_per_batch or size > LIMITS.bytes_per_batch:
         warnings.warn(
             f"{path} holds {len(ids):,} requests in {size / 1e6:,.0f} MB. The Batch API takes at most "
-            f"{MOST_REQUESTS_PER_FILE:,} requests and {MOST_BYTES_PER_FILE / 1e6:.0f} MB: split the table.",
+            f"{LIMITS.requests_per_batch:,} requests and {LIMITS.bytes_per_batch / 1e6:.0f} MB: "
+            "split the table.",
             stacklevel=2,
         )
     return path

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pairwise_pipeline.errors import InputError
 
 BATCH_DISCOUNT = 0.5
+_CACHE_WRITE_MARKUP = 1.25
 # Long prompts are billed at a higher tier. No tier starts below this size.
 _ONE_TIER = 32_000
 
@@ -25,21 +26,39 @@ class Rates(NamedTuple):
         return plain * self.input + cached * self.cached + written * self.cache_write + outputs * self.output
 
 
-class Prices(NamedTuple):
-    """A model's prices on one route at one time. Own prices are per million tokens at the standard rate."""
+class Tariff(NamedTuple):
+    """Where a judge's prices come from."""
 
     model: str
-    own: tuple[float, float] | None
+    # The provider's id in genai-prices.
+    price_list: str = "openai"
+    # The study's own input and output prices, per million tokens at the standard rate.
+    own: tuple[float, float] | None = None
+    # What listed prices are multiplied by, such as 1.1 for data residency.
+    markup: float = 1.0
+
+
+class Prices(NamedTuple):
+    """A tariff on one route at one time."""
+
+    tariff: Tariff
     route: str
     at: float
 
     def rates(self, input_tokens: float = 0) -> Rates:
         """The rates for one request of this size. Tiers apply to each request, never to a sum."""
-        if self.own is None:
-            return _listed(self.model, self.route, int(self.at // 3600), max(int(input_tokens), _ONE_TIER))
-        scale = (BATCH_DISCOUNT if self.route == "batch" else 1) / 1e6
-        inputs, outputs = self.own[0] * scale, self.own[1] * scale
-        return Rates(inputs, inputs, inputs, outputs)
+        model, price_list, own, markup = self.tariff
+        if own is not None:
+            inputs, outputs = (
+                price * (BATCH_DISCOUNT if self.route == "batch" else 1) / 1e6 for price in own
+            )
+            return Rates(inputs, inputs, inputs * _CACHE_WRITE_MARKUP, outputs)
+        lookup = model, price_list, int(self.at // 3600), max(int(input_tokens), _ONE_TIER)
+        rates = standard = _listed(*lookup, batch=False)
+        if self.route == "batch" and (rates := _listed(*lookup, batch=True)) == standard:
+            # Where it has no batch rate, the library silently gives the standard one.
+            rates = Rates(*(rate * BATCH_DISCOUNT for rate in standard))._replace(cached=standard.cached)
+        return Rates(*(rate * markup for rate in rates))
 
     def costs(self, usages: list[tuple[int, int, int, int]]) -> list[float]:
         usual = self.rates()
@@ -47,7 +66,7 @@ class Prices(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def _listed(model: str, route: str, hour: int, size: int) -> Rates:
+def _listed(model: str, price_list: str, hour: int, size: int, *, batch: bool) -> Rates:
     """Rates read off genai-prices, whose own calculation is too slow to run on a million lines."""
     from genai_prices import Usage, calc_price
 
@@ -55,10 +74,10 @@ def _listed(model: str, route: str, hour: int, size: int) -> Rates:
         price = calc_price(
             Usage(input_tokens=size, **usage),
             model,
-            provider_id="openai",
+            provider_id=price_list,
             genai_request_timestamp=datetime.fromtimestamp(hour * 3600, UTC),
             # Without this exact context the library gives the standard rate.
-            price_context={"processing": "batch"} if route == "batch" else None,
+            price_context={"processing": "batch"} if batch else None,
         )
         return float(price.output_price if "output_tokens" in usage else price.input_price) / size
 

@@ -79,10 +79,18 @@ still choose one.
 
 """
 _CHOICES = "<BETTER_SAMPLE>SAMPLE_1</BETTER_SAMPLE>\n<BETTER_SAMPLE>SAMPLE_2</BETTER_SAMPLE>\n"
+_MARGINS = """\
+The second says how far ahead that piece is. SLIGHT means that careful readers would often disagree, \
+CLEAR that most would agree, and LARGE that nobody would hesitate:
+<MARGIN>SLIGHT</MARGIN>
+<MARGIN>CLEAR</MARGIN>
+<MARGIN>LARGE</MARGIN>
+"""
 
 TEMPLATES = {
     "default": f"{_TASK}Reply with one of these two lines and nothing else:\n{_CHOICES}",
     "explained": f"{_TASK}Give your reason in a sentence or two, then one of these lines:\n{_CHOICES}",
+    "graded": f"{_TASK}Reply with just two lines. The first is one of these:\n{_CHOICES}{_MARGINS}",
 }
 
 _PLACEHOLDERS = ("TRAIT_NAME", "TRAIT_DESCRIPTION", "SAMPLE_1", "SAMPLE_2")
@@ -106,18 +114,36 @@ def set_prompt_template(template: str = "default", file: str | Path | None = Non
     return text
 
 
-def split_template(template: str, trait: Trait) -> tuple[list[str], list[int]]:
-    """The fixed stretches of the prompt, and which sample (0 or 1) goes between each two.
+def check_text(name: str, value: object) -> None:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be a string, not {value!r}.")
+    if not value.strip():
+        raise InputError(f"{name} is blank. Give it a value.")
+
+
+class Prompt:
+    """A template with its trait filled in. Call it with two texts.
 
     Only the template is searched, so a placeholder inside a sample or a trait stays as written.
     """
-    fixed = {"TRAIT_NAME": trait.name, "TRAIT_DESCRIPTION": trait.description}
-    head, *rest = _PLACEHOLDER.split(template)
-    stretches, slots = [head], []
-    for name, text in zip(rest[::2], rest[1::2], strict=True):
-        if name in fixed:
-            stretches[-1] += fixed[name] + text
-        else:
-            slots.append(int(name == "SAMPLE_2"))
-            stretches.append(text)
-    return stretches, slots
+
+    def __init__(self, template: str, trait: Trait, suffix: str = "") -> None:
+        check_text("trait_name", trait.name)
+        check_text("trait_description", trait.description)
+        filled = {"TRAIT_NAME": trait.name, "TRAIT_DESCRIPTION": trait.description}
+        head, *rest = _PLACEHOLDER.split(set_prompt_template(template))
+        # The fixed parts, and which text (0 or 1) goes between each two.
+        self.parts, self.slots = [head], list[int]()
+        for name, text in zip(rest[::2], rest[1::2], strict=True):
+            if name in filled:
+                self.parts[-1] += filled[name] + text
+            else:
+                self.slots.append(int(name == "SAMPLE_2"))
+                self.parts.append(text)
+        self.parts[-1] += suffix
+
+    def __call__(self, *texts: str) -> str:
+        parts = [self.parts[0]]
+        for slot, part in zip(self.slots, self.parts[1:], strict=True):
+            parts += (texts[slot], part)
+        return "".join(parts)

@@ -2,13 +2,8 @@ import json
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from pairwise_pipeline import build_openai_batch_requests, write_openai_batch_file
-from pairwise_pipeline.judge.prompts import TEMPLATES, Trait
-from pairwise_pipeline.judge.requests import RequestFormat, escape
-from pairwise_pipeline.providers.openai.controls import Controls
 
 PAIRS = pd.DataFrame(
     {"ID1": ["S1", "S2"], "text1": ["one", "two"], "ID2": ["S2", "S3"], "text2": ["two", "three"]}
@@ -233,24 +228,3 @@ def test_a_file_that_the_api_would_refuse_is_not_written_silently(tmp_path):
     )
     with pytest.warns(UserWarning, match="50,001 requests"):
         write_openai_batch_file(requests, tmp_path / "in.jsonl")
-
-
-@settings(derandomize=True, max_examples=60, deadline=None, database=None)
-@given(
-    st.tuples(st.text(), st.text(), st.text()),
-    st.sampled_from(
-        [*TEMPLATES.values(), '"{SAMPLE_2}{TRAIT_NAME}\\{SAMPLE_1}{TRAIT_DESCRIPTION}{SAMPLE_2}']
-    ),
-    st.sampled_from(["responses", "chat.completions"]),
-)
-def test_lines_joined_from_escaped_texts_equal_encoded_requests(request, template, endpoint):
-    custom_id, first, second = request
-    form = RequestFormat(Controls("gpt-6-luna", endpoint), Trait("N", 'a "b"'), template)
-    (line,) = form.lines([(custom_id, escape(first), escape(second))])
-    body = form.body(form.prompt(first, second))
-    assert json.loads(line) == {"custom_id": custom_id, "method": "POST", "url": form.url, "body": body}
-    file = form.file([custom_id] * 3, [escape(first)] * 3, [escape(second)] * 3)
-    assert (file.seek(0, 2), file.seek(0)) == (3 * len(line), 0)
-    assert b"".join(iter(lambda: file.read(101), b"")) == 3 * line
-    sizes = len(escape(first)), len(escape(second))
-    assert len(line) == form.wrapping_size + len(escape(custom_id)) + form.prompt_size(*sizes)

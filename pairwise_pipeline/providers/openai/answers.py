@@ -1,66 +1,40 @@
-"""Reading result lines, of either file and either endpoint."""
+"""Reading result lines, of either file and any endpoint."""
 
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Literal
 
 import msgspec
 
-from pairwise_pipeline.judge.verdicts import BARE_VERDICTS, split_thinking, verdict_probability, verdicts_in
+from pairwise_pipeline.judge import confidence
+from pairwise_pipeline.judge.answers import Answer, Outcome, conclude, fail
 from pairwise_pipeline.providers.openai import wire
 
-EXPIRED = "batch_expired"
-CANCELLED = "batch_cancelled"
-NO_CREDIT = ("insufficient_quota", "billing_hard_limit_reached")
+NO_CREDIT = (
+    "insufficient_quota",
+    "billing_hard_limit_reached",
+    "credit_balance_exhausted",
+    "organization_usage_limit_exceeded",
+    *(f"{whose}_spend_limit_exceeded" for whose in ("organization", "project", "api_key")),
+)
+_NOT_RUN = {"batch_expired": Outcome.EXPIRED, "batch_cancelled": Outcome.CANCELLED}
+_STOPS = {"length": "cut_off", "max_output_tokens": "cut_off", "content_filter": "content_filter"}
+# Decisions are rounded to two decimals, so a zero stands for anything below this.
+_ROUNDED_AWAY = 0.005
 
 _decode_line = msgspec.json.Decoder(wire.Line).decode
 _decode_logprobs = msgspec.json.Decoder(wire.ChatLogprobs | list[wire.Token] | None).decode
+_decode_alternatives = msgspec.json.Decoder(list[wire.Token] | None).decode
 _NO_USAGE, _NO_DETAILS, _NO_MESSAGE = wire.Usage(), wire.Details(), wire.Message()
-_ENDINGS = {"length": "cut_off", "max_output_tokens": "cut_off", "content_filter": "content_filter"}
-_MESSAGES = {
-    "cut_off": "The answer reached the output cap before its verdict. Raise max_output_tokens.",
-    "content_filter": "The provider's content filter stopped the answer.",
-    "no_verdict": "The answer holds no verdict tag.",
-    "conflicting_verdicts": "The answer names both samples.",
-    "missing": "Neither result file has a readable line for this request.",
-    EXPIRED: "The batch expired with no result for this request.",
-    CANCELLED: "The batch was cancelled with no result for this request.",
-}
 
 
-class Answer(msgspec.Struct, gc=False):
-    """What came back for one request. Without a verdict, `reason` and `message` say why."""
+class Result(Answer, gc=False):
+    """An answer with its HTTP status, which `parse_openai_batch_output` shows."""
 
-    custom_id: str | None
     status_code: int | None = None
-    model: str | None = None
-    input_tokens: int = 0
-    cached_tokens: int = 0
-    cache_write_tokens: int = 0
-    output_tokens: int = 0
-    reasoning_tokens: int = 0
-    verdict: int | None = None
-    content: str | None = None
-    thoughts: str | None = None
-    probability: float | None = None
-    reason: str | None = None
-    message: str | None = None
-
-    @property
-    def failure(self) -> Literal["unusable", "cancelled", "passing", "permanent"]:
-        """The kind of failure, which decides whether another attempt is worth making."""
-        status, reason = self.status_code, self.reason or ""
-        if status == 200:
-            return "unusable"
-        if reason == CANCELLED:
-            return "cancelled"
-        if reason in NO_CREDIT or (status is None and reason.startswith("invalid")):
-            return "permanent"
-        return "passing" if status in (None, 408, 429) or (status or 0) >= 500 else "permanent"
 
 
-def read_answers(lines: Iterable[bytes]) -> Iterator[Answer]:
+def read_answers(lines: Iterable[bytes]) -> Iterator[Result]:
     """An answer for each record. One that cannot be read has no custom_id.
 
     A record may be wrapped over several lines, as in files that were printed for people.
@@ -83,37 +57,43 @@ def read_answers(lines: Iterable[bytes]) -> Iterator[Answer]:
         yield read_answer(held)
 
 
-def read_answer(record: bytes) -> Answer:
+def read_answer(record: bytes) -> Result:
     """One record, leniently: a paid answer must not be lost to half an emoji or a field of a new type."""
     try:
         plain = json.loads(record.decode("utf-8-sig", "replace"), strict=False)
         custom_id = str(plain["custom_id"])
     except (ValueError, KeyError, TypeError):
-        return Answer(None, reason="unreadable_line", message="A line of the file is not a whole result.")
+        fail(answer := Result(None, Outcome.FAILED), Outcome.FAILED, "unreadable_line")
+        return answer
     try:
         return _answer(_decode_line(json.dumps(plain, ensure_ascii=False).encode("utf-8", "replace")))
     except ValueError as error:
         response = plain.get("response")
         status = response.get("status_code") if isinstance(response, dict) else None
-        status = status if isinstance(status, int) else None
-        return Answer(custom_id, status, reason="unreadable_answer", message=str(error))
+        return unreadable(custom_id, status if isinstance(status, int) else None, str(error))
 
 
-def _answer(line: wire.Line) -> Answer:
+def unreadable(custom_id: str, status: int | None, message: str) -> Result:
+    return _failed(custom_id, status, wire.Error(code="unreadable_answer", message=message))
+
+
+def _answer(line: wire.Line) -> Result:
     response = line.response
     if response is None:
-        return _failed(Answer(line.custom_id), line.error)
-    body = response.body
-    if response.status_code != 200 or type(body) is not wire.Body:
+        return _failed(line.custom_id, None, line.error)
+    status, body = response.status_code, response.body
+    if body is None and (response.choices or response.output):
+        status, body = status or 200, response
+    if status != 200 or not isinstance(body, wire.Body):
         error = body.error if isinstance(body, wire.Body) else body
-        return _failed(Answer(line.custom_id, response.status_code), error or line.error)
+        return _failed(line.custom_id, status, error or line.error)
 
     usage = body.usage or _NO_USAGE
     inputs = usage.prompt_tokens_details or usage.input_tokens_details or _NO_DETAILS
     outputs = usage.completion_tokens_details or usage.output_tokens_details or _NO_DETAILS
-    answer = Answer(
+    answer = Result(
         line.custom_id,
-        200,
+        Outcome.UNUSABLE,
         body.model,
         usage.prompt_tokens or usage.input_tokens or 0,
         inputs.cached_tokens or 0,
@@ -121,34 +101,37 @@ def _answer(line: wire.Line) -> Answer:
         usage.completion_tokens or usage.output_tokens or 0,
         outputs.reasoning_tokens or 0,
     )
-    if body.choices:
-        choice = body.choices[0]
+    answer.status_code = 200
+    if choices := body.choices:
+        choice = choices[0] if isinstance(choices, tuple) else choices
         message = choice.message or _NO_MESSAGE
         text, thoughts = message.content or "", message.reasoning_content or message.reasoning or ""
+        if not isinstance(text, str):
+            thoughts = thoughts or "".join(_joined(part.thinking) for part in text)
+            text = _joined(text)
         refusal, ending, logprobs = message.refusal, choice.finish_reason, choice.logprobs
+    elif body.answers:
+        _decide(answer, body.answers[0])
+        return answer
     else:
         text, thoughts, refusal, logprobs = _response_parts(body.output or ())
-        ending = body.incomplete_details.reason if body.incomplete_details else None
+        ending = (body.incomplete_details.reason or "") if body.incomplete_details else None
+        ending = ending if ending is None or ending in _STOPS else "length"
 
-    answer.verdict = BARE_VERDICTS.get(text)
-    if answer.verdict is None:
-        thinking, text = split_thinking(text.replace("\0", ""))
-        thoughts, found = thoughts or thinking, verdicts_in(text)
-        if refusal:
-            answer.reason, answer.message = "refusal", refusal.replace("\0", "")
-        elif len(found) == 1:
-            answer.verdict = found.pop()
-        elif body.error:
-            _failed(answer, body.error)
-        else:
-            answer.reason = "conflicting_verdicts" if found else _ENDINGS.get(ending or "", "no_verdict")
-            answer.message = _MESSAGES[answer.reason]
-    answer.content = text or None
-    if thoughts:
-        answer.thoughts = thoughts.replace("\0", "")
-    if len(logprobs) > len(b"null") and answer.verdict:
-        answer.probability = _probability(logprobs)
+    conclude(answer, text, thoughts, _STOPS.get(ending or ""))
+    if refusal:
+        fail(answer, Outcome.UNUSABLE, "refusal", refusal)
+    elif answer.verdict is None:
+        if body.error:
+            fail(answer, Outcome.UNUSABLE, *_cause(200, body.error))
+    elif len(logprobs) > len(b"null"):
+        with suppress(ValueError):
+            _add_confidence(answer, answer.verdict, logprobs)
     return answer
+
+
+def _joined(parts: tuple[wire.Part, ...] | str | None) -> str:
+    return parts if isinstance(parts, str) else "".join(part.text or "" for part in parts or ())
 
 
 def _response_parts(items: tuple[wire.Item, ...]) -> tuple[str, str, str | None, msgspec.Raw]:
@@ -172,37 +155,59 @@ def _response_parts(items: tuple[wire.Item, ...]) -> tuple[str, str, str | None,
     return "\n".join(texts or asides), "\n\n".join(thoughts), refusal, logprobs
 
 
-def _probability(logprobs: msgspec.Raw) -> float | None:
-    with suppress(ValueError):
-        decoded = _decode_logprobs(logprobs)
-        tokens = decoded.content if isinstance(decoded, wire.ChatLogprobs) else decoded
-        return verdict_probability([(token.token, token.logprob) for token in tokens or ()])
-    return None
+def _add_confidence(answer: Answer, verdict: int, logprobs: msgspec.Raw) -> None:
+    decoded = _decode_logprobs(logprobs)
+    tokens = (decoded.content if isinstance(decoded, wire.ChatLogprobs) else decoded) or []
+    if place := confidence.verdict_token([token.token for token in tokens], verdict):
+        sampled = tokens[place[0]]
+        if sampled.logprob is not None:
+            answer.probability = confidence.probability(sampled.logprob)
+        others = [(other.token, other.logprob) for other in _decode_alternatives(sampled.top_logprobs) or ()]
+        answer.log_odds = confidence.token_log_odds((sampled.token, sampled.logprob), place[1], others)
 
 
-def _failed(answer: Answer, error: wire.Error | str | None) -> Answer:
+def _decide(answer: Answer, decision: wire.Decision) -> None:
+    if decision.type == "refusal":
+        fail(answer, Outcome.DECLINED, "refusal")
+    elif decision.choice not in ("SAMPLE_1", "SAMPLE_2"):
+        fail(answer, Outcome.UNUSABLE, "no_verdict", "The decision names neither sample.")
+    else:
+        answer.outcome, answer.verdict = Outcome.VERDICT, int(decision.choice[-1])
+        # The reply's `confidence` is another measure than the winner's probability.
+        shares = {each.value: min(max(each.probability, 0), 1) for each in decision.probabilities}
+        answer.probability = shares.get(decision.choice)
+        if answer.probability is not None:
+            first, second = (shares.get(f"SAMPLE_{n}", 1 - answer.probability) for n in (1, 2))
+            answer.log_odds = confidence.log_odds(first, second, _ROUNDED_AWAY)
+
+
+def _cause(status: int | None, error: wire.Error | str | None) -> tuple[str, str | None]:
     if not isinstance(error, wire.Error):
         error = wire.Error(message=error)
     code = error.code if isinstance(error.code, str) else None
-    answer.reason = code or error.type or (f"http_{answer.status_code}" if answer.status_code else "error")
-    answer.message = (error.message or "The provider gave no message.").replace("\0", "")
+    return code or error.type or (f"http_{status}" if status else "error"), error.message
+
+
+def _failed(custom_id: str, status: int | None, error: wire.Error | str | None) -> Result:
+    reason, message = _cause(status, error)
+    kind, param = (error.type, error.param) if isinstance(error, wire.Error) else (None, None)
+    if status == 200:
+        outcome = Outcome.UNUSABLE
+    elif reason in _NOT_RUN:
+        outcome = _NOT_RUN[reason]
+    elif reason in NO_CREDIT or kind in NO_CREDIT:
+        outcome = Outcome.REJECTED
+    elif status in (429, 502, 503):
+        outcome = Outcome.BUSY
+    elif "logprobs" in f"{param} {message}".lower():
+        outcome = Outcome.NO_LOGPROBS
+    elif status is None:
+        outcome = Outcome.REJECTED if reason.startswith("invalid") else Outcome.FAILED
+    else:
+        outcome = Outcome.FAILED if status == 408 or status >= 500 else Outcome.REJECTED
+    if reason == "OperationNotSupported":
+        message = (
+            f"{message} On Azure, a deployment serves either batches or live calls. Set route to match it."
+        )
+    fail(answer := Result(custom_id, outcome, status_code=status), outcome, reason, message)
     return answer
-
-
-def one_per_request(answers: Iterable[Answer]) -> dict[str | None, Answer]:
-    """Answers by custom_id. Of two lines for one id the better counts; two verdicts must agree."""
-    best: dict[str | None, Answer] = {}
-    for answer in answers:
-        earlier = best.setdefault(answer.custom_id, answer)
-        if earlier is answer or earlier.reason == "conflicting_lines":
-            continue
-        if earlier.verdict and answer.verdict and earlier.verdict != answer.verdict:
-            earlier.verdict, earlier.reason = None, "conflicting_lines"
-            earlier.message = "Two lines with this id name different samples."
-        elif not earlier.verdict and answer.status_code == 200:
-            best[answer.custom_id] = answer
-    return best
-
-
-def missing(reason: str = "missing") -> Answer:
-    return Answer(None, reason=reason, message=_MESSAGES[reason])

@@ -1,33 +1,19 @@
 """The request controls: checked, and turned into the fields of a request body."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
+from msgspec.json import decode, encode
+
 from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.judge.prompts import check_text
 from pairwise_pipeline.providers.openai.models import rule_for
 
 URLS = {"chat.completions": "/v1/chat/completions", "responses": "/v1/responses"}
 FEWEST_OUTPUT_TOKENS = 16
 MOST_OUTPUT_TOKENS = 2**31 - 1
-
-_VERDICT_SCHEMA = {
-    "name": "verdict",
-    "strict": True,
-    "schema": {
-        "type": "object",
-        "properties": {"better_sample": {"type": "string", "enum": ["SAMPLE_1", "SAMPLE_2"]}},
-        "required": ["better_sample"],
-        "additionalProperties": False,
-    },
-}
-
-
-def check_text(name: str, value: object) -> None:
-    if not isinstance(value, str):
-        raise TypeError(f"{name} must be a string, not {value!r}.")
-    if not value.strip():
-        raise InputError(f"{name} is blank. Give it a value.")
 
 
 def _check_number(name: str, value: Any, low: int, high: int) -> None:
@@ -49,7 +35,11 @@ class Controls:
     store: bool | None = None
     max_output_tokens: int | None = None
     prompt_caching: str | None = None
-    structured_output: bool = False
+    # Only studies set the rest.
+    schema: dict[str, Any] | None = None
+    top_logprobs: int | None = None
+    # Whether the model can switch caching off, where that is known from more than the list of exact names.
+    switchable: bool = False
     # Servers other than OpenAI's and Azure's know the cap on chat by its older name, max_tokens.
     chat_cap_field: str = "max_completion_tokens"
 
@@ -75,7 +65,7 @@ class Controls:
         self._check_sampling()
 
     def _check_caching(self) -> None:
-        policy, caching = self.prompt_caching, rule_for(self.model).caching
+        policy, caching = self.prompt_caching, self._caching
         if policy is not None and (not isinstance(policy, str) or policy not in ("disabled", "implicit")):
             raise InputError(f'prompt_caching is {policy!r}. Use "disabled" or "implicit", or leave it out.')
         if caching == "unknown" and policy != "implicit":
@@ -95,6 +85,10 @@ class Controls:
             )
 
     @property
+    def _caching(self) -> str:
+        return "switchable" if self.switchable else rule_for(self.model).caching
+
+    @property
     def on_chat(self) -> bool:
         return self.endpoint == "chat.completions"
 
@@ -107,7 +101,7 @@ class Controls:
 
     @property
     def caching_off(self) -> bool:
-        return rule_for(self.model).caching == "switchable" and self.prompt_caching != "implicit"
+        return self._caching == "switchable" and self.prompt_caching != "implicit"
 
     @property
     def why_no_thoughts(self) -> str | None:
@@ -118,17 +112,26 @@ class Controls:
             return f"include_thoughts has no effect on {self.model} unless reasoning is given too."
         return None
 
-    def fields(self) -> dict[str, Any]:
+    def body(self, prompt: str) -> dict[str, Any]:
+        # Each body has nested values of its own, as users edit them row by row.
+        fields = decode(self._fields)
+        if self.on_chat:
+            return {"model": self.model, "messages": [{"role": "user", "content": prompt}], **fields}
+        return {"model": self.model, "input": prompt, **fields}
+
+    @cached_property
+    def _fields(self) -> bytes:
         """Every field of the body but the model and the prompt. What is unset is absent, never null."""
         fields: dict[str, Any] = {
             "temperature": None if self.temperature is None else float(self.temperature),
             "top_p": None if self.top_p is None else float(self.top_p),
         }
+        schema = {"name": "verdict", "strict": True, "schema": self.schema}
         cap = self.max_output_tokens and int(self.max_output_tokens)
         if self.on_chat:
             fields |= {"logprobs": self.logprobs, "reasoning_effort": self.effort, self.chat_cap_field: cap}
-            if self.structured_output:
-                fields["response_format"] = {"type": "json_schema", "json_schema": _VERDICT_SCHEMA}
+            if self.schema:
+                fields["response_format"] = {"type": "json_schema", "json_schema": schema}
         else:
             fields["max_output_tokens"] = cap
             if self.logprobs:
@@ -136,9 +139,9 @@ class Controls:
             if self.effort:
                 summary = {"summary": "auto"} if self.include_thoughts else {}
                 fields["reasoning"] = {"effort": self.effort, **summary}
-            if self.structured_output:
-                fields["text"] = {"format": {"type": "json_schema", **_VERDICT_SCHEMA}}
-        fields["store"] = self.store
+            if self.schema:
+                fields["text"] = {"format": {"type": "json_schema", **schema}}
+        fields |= {"top_logprobs": self.top_logprobs, "store": self.store}
         if self.caching_off:
             fields["prompt_cache_options"] = {"mode": "explicit"}
-        return {name: value for name, value in fields.items() if value is not None}
+        return encode({name: value for name, value in fields.items() if value is not None})

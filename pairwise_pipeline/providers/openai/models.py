@@ -1,6 +1,7 @@
-"""What each family of models accepts. The first row that matches a name applies."""
+"""What OpenAI's models accept. In each table, the first row that matches a name applies."""
 
 import re
+from datetime import date
 from typing import Literal, NamedTuple
 
 
@@ -37,3 +38,53 @@ MODEL_RULES = (
 
 def rule_for(model: str) -> ModelRule:
     return next(rule for rule in MODEL_RULES if re.fullmatch(rule.pattern, model, re.DOTALL))
+
+
+class Family(NamedTuple):
+    """What a study goes by. Unlike the list above, it covers models that are yet to be released."""
+
+    pattern: str
+    # The effort when none is stated.
+    usual_effort: str
+    # The least effort that the model is known to take, if it takes any.
+    least_effort: str | None = None
+    refused_efforts: tuple[str, ...] = ()
+    gives_logprobs: bool = False
+    switchable_caching: bool = False
+
+
+_FAMILIES = (
+    Family(r"gpt-5\.6-luna.*", "medium", "none", ("minimal",), True, True),
+    Family(r"gpt-(5\.6-(terra|sol)|6-(luna|sol)).*", "medium", "none", (), True, True),
+    Family(r"gpt-6\.1-terra.*", "medium", "none", (), False, True),
+    Family(r"gpt-6((\.[1-3])?-astra|\.[12]-sol).*", "medium", "low", ("none",), False, True),
+    Family(r"gpt-(5\.([6-9]|\d\d)|[6-9]|[1-2]\d)\b.*", "medium", "low", (), False, True),
+    Family(r"gpt-5(\.\d)?-pro.*", "high"),
+    Family(r"gpt-5(\.\d)?-chat.*", "none"),
+    Family(r"gpt-5(\.\d)?-codex.*|o\d\b.*", "medium", "low"),
+    Family(r"gpt-5\.5.*", "medium", "none", (), True),
+    Family(r"gpt-5\.[1-4].*", "none", "none", (), True),
+    Family(r"gpt-5.*", "medium", "minimal"),
+    Family(r"(chat)?gpt-[34].*", "none", None, (), True),
+)
+
+_SHUTDOWNS = {
+    r"gpt-5\.1|gpt-5\.4-nano": date(2027, 4, 1),
+    r"gpt-4o-2024-05-13|gpt-4\.1-nano|o[34]-mini|o1": date(2026, 10, 23),
+    r"gpt-4(-turbo|-0613|-1106-preview)?|gpt-3\.5-turbo(-0125)?": date(2026, 10, 23),
+    r"gpt-4(\.1|o)(-mini)?": date(2027, 1, 14),
+    r"gpt-5(-mini|-nano)?|o3": date(2026, 12, 11),
+    r"gpt-5\.[23]-chat-latest": date(2026, 8, 10),
+    r"gpt-5(\.1)?-chat-latest|gpt-5\.1-codex": date(2026, 7, 23),
+    r"chatgpt-4o-latest": date(2026, 2, 17),
+    r"o1-mini": date(2025, 10, 27),
+    r"o1-preview": date(2025, 7, 28),
+}
+
+
+def family_of(model: str) -> Family | None:
+    return next((family for family in _FAMILIES if re.fullmatch(family.pattern, model)), None)
+
+
+def shutdown_of(model: str) -> date | None:
+    return next((day for names, day in _SHUTDOWNS.items() if re.fullmatch(f"({names}){_DATE}", model)), None)

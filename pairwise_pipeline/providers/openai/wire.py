@@ -9,6 +9,7 @@ class Error(Struct, gc=False):
     code: str | int | None = None
     type: str | None = None
     message: str | None = None
+    param: object = None
 
 
 class Details(Struct, gc=False):
@@ -28,8 +29,17 @@ class Usage(Struct, gc=False):
     output_tokens_details: Details | None = None
 
 
+class Part(Struct, gc=False):
+    type: str = ""
+    text: str | None = None
+    refusal: str | None = None
+    logprobs: Raw = NO_LOGPROBS
+    # Where Mistral puts a model's thinking.
+    thinking: "tuple[Part, ...] | str | None" = None
+
+
 class Message(Struct, gc=False):
-    content: str | None = None
+    content: str | tuple[Part, ...] | None = None
     refusal: str | None = None
     # Where llama.cpp, vLLM and Ollama put a model's thinking.
     reasoning_content: str | None = None
@@ -38,7 +48,9 @@ class Message(Struct, gc=False):
 
 class Token(Struct, gc=False):
     token: str
-    logprob: float
+    logprob: float | None = None
+    # Decoded only for the token that holds the verdict.
+    top_logprobs: Raw = NO_LOGPROBS
 
 
 class ChatLogprobs(Struct, gc=False):
@@ -48,13 +60,6 @@ class ChatLogprobs(Struct, gc=False):
 class Choice(Struct, gc=False):
     message: Message | None = None
     finish_reason: str | None = None
-    logprobs: Raw = NO_LOGPROBS
-
-
-class Part(Struct, gc=False):
-    type: str = ""
-    text: str | None = None
-    refusal: str | None = None
     logprobs: Raw = NO_LOGPROBS
 
 
@@ -69,16 +74,31 @@ class Incomplete(Struct, gc=False):
     reason: str | None = None
 
 
+class Probability(Struct, gc=False):
+    value: str | int
+    probability: float
+
+
+class Decision(Struct, gc=False):
+    type: str = ""
+    choice: str | None = None
+    probabilities: tuple[Probability, ...] = ()
+
+
 class Body(Struct, gc=False):
     model: str | None = None
     usage: Usage | None = None
     error: Error | str | None = None
-    choices: tuple[Choice, ...] | None = None
+    # SGLang gives the one choice without a list.
+    choices: tuple[Choice, ...] | Choice | None = None
+    answers: tuple[Decision, ...] | None = None
     output: tuple[Item, ...] | None = None
     incomplete_details: Incomplete | None = None
 
 
-class Response(Struct, gc=False):
+class Response(Body, gc=False):
+    """Some servers leave out the status, and give the body's fields here."""
+
     status_code: int | None = None
     body: Body | str | None = None
 

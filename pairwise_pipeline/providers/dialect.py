@@ -1,0 +1,97 @@
+"""What the providers' dialects have in common."""
+
+import os
+from datetime import date
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
+
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.judge.verdicts import MARGINS
+from pairwise_pipeline.providers.options import JudgeSettings
+
+SANDBOX_HOST = "sandbox.invalid"
+# The output caps of a study that sets none.
+CAP_WITH_REASONING, CAP_WITHOUT_REASONING = 16_000, 1_000
+# More than any provider adds to a prompt for roles and settings, and for explaining a schema to the model.
+_FRAMING_TOKENS, _SCHEMA_TOKENS = 100, 900
+_REASONING_TOKENS = {"none": 0, "minimal": 50, "low": 300, "medium": 700}
+_DEEP_REASONING_TOKENS = 2000
+_DAYS_OF_WARNING = 30
+
+_AS_JSON = (
+    '\nInstead of that line, give your choice as JSON: {"better_sample": "SAMPLE_1"} or '
+    '{"better_sample": "SAMPLE_2"}.\n'
+)
+_AS_GRADED_JSON = '\nInstead of those lines, give JSON with the keys "better_sample" and "margin".\n'
+
+
+class BaseDialect:
+    """The part of `Dialect` that follows from the settings in the same way for every provider."""
+
+    default_server: ClassVar[str]
+    server_variable: ClassVar[str]
+    default_key_variable: ClassVar[str]
+
+    def __init__(self, judge: JudgeSettings) -> None:
+        self.judge, self.simulated = judge, judge.provider == "sandbox"
+        self.route: str = judge.route
+        self._sandbox = f"http://{SANDBOX_HOST}{urlsplit(self.default_server).path}"
+        named = judge.base_url or os.environ.get(self.server_variable, "").strip() or self.default_server
+        self._address = self._sandbox if self.simulated else named.rstrip("/")
+        try:
+            url = urlsplit(self._address)
+        except ValueError:
+            raise InputError(f"{self.server_variable} is not an address. Correct it, or unset it.") from None
+        self.host = url.hostname or ""
+        self.server = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}".rstrip("/")
+        # A study's own server is sent only the key that the study names.
+        usual = None if judge.base_url else self.default_key_variable
+        self.key_variable = None if self.simulated else judge.api_key_env or usual
+        self.own_prices = None
+        if judge.input_price is not None and judge.output_price is not None:
+            self.own_prices = judge.input_price, judge.output_price
+
+        self.schema: dict[str, Any] | None = None
+        self.prompt_suffix, self.extra_input_tokens = "", _FRAMING_TOKENS
+        if judge.structured_output:
+            graded = judge.template == "graded"
+            choices = {"better_sample": ["SAMPLE_1", "SAMPLE_2"]} | (
+                {"margin": list(MARGINS)} if graded else {}
+            )
+            self.schema = {
+                "type": "object",
+                "properties": {name: {"type": "string", "enum": words} for name, words in choices.items()},
+                "required": list(choices),
+                "additionalProperties": False,
+            }
+            self.prompt_suffix = _AS_GRADED_JSON if graded else _AS_JSON
+            self.extra_input_tokens += _SCHEMA_TOKENS
+
+    def address(self, transport: object) -> str:
+        return self._sandbox if transport else self._address
+
+    def expect_reasoning(self, effort: str) -> None:
+        """Set the output cap and the guess at reasoning, from the effort that the model will really use."""
+        usual = CAP_WITHOUT_REASONING if effort == "none" else CAP_WITH_REASONING
+        self.output_cap = self.judge.max_output_tokens or usual
+        self.reasoning_tokens = _REASONING_TOKENS.get(effort, _DEEP_REASONING_TOKENS)
+
+    def refuse(self, who: str, *names: str) -> None:
+        """Raise if any of these settings is in use. One that is switched off asks for nothing."""
+        for name in names:
+            if (value := getattr(self.judge, name)) is not None and value is not False:
+                raise InputError(f"{who} takes no {name}. Remove that line.")
+
+    def shutdown(self) -> date | None:
+        return None
+
+    def notices(self, today: date) -> list[str]:
+        day = self.shutdown()
+        if day is None or (day - today).days > _DAYS_OF_WARNING:
+            return []
+        if today < day:
+            return [f"{self.judge.model} shuts down on {day}. A study that is unfinished then cannot finish."]
+        message = f"{self.judge.model} was shut down on {day}. Choose a current model."
+        if self.simulated:
+            return [message]
+        raise InputError(f"study.toml: [judge] {message}")

@@ -1,0 +1,210 @@
+"""What the clients share: the connection, its failures, and keeping the key out of what is stored."""
+
+import io
+import json
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
+from functools import cache, cached_property
+from typing import IO, Any
+
+import httpx2
+
+from pairwise_pipeline.providers.base import Fault, Lines, ProviderError
+from pairwise_pipeline.providers.dialect import SANDBOX_HOST
+
+# A sensor's tick must end within a minute, so its calls get little time.
+POLL_TIMEOUT = httpx2.Timeout(10)
+CALL_TIMEOUT = httpx2.Timeout(120, connect=10)
+ANSWER_TIMEOUT = httpx2.Timeout(900, connect=10)
+# A shorter key is a placeholder, such as "x", that ordinary words would match. Answers need more care.
+_KEY_LENGTH_IN_MESSAGES, _KEY_LENGTH_IN_ANSWERS = 8, 20
+# The server is down or overloaded, whatever it is asked.
+_DOWN = (502, 503, 504, 529)
+_FAULTS = {
+    401: Fault.KEY,
+    403: Fault.KEY,
+    404: Fault.MISSING,
+    408: Fault.UNCLEAR,
+    409: Fault.UNCLEAR,
+    429: Fault.THROTTLED,
+}
+
+# Loading the certificates takes longer than a poll does.
+ssl_context = cache(httpx2.create_ssl_context)
+
+
+class StatusError(ProviderError):
+    """The server answered with an error. `error` is the object in its reply, which all providers have."""
+
+    status: int
+    error: dict[str, Any]
+
+
+class HttpClient:
+    """A connection that never repeats a call, because a repeated POST is another paid batch or answer."""
+
+    # A call that is free, and that any server answers.
+    free_path: str
+
+    def __init__(
+        self,
+        address: str,
+        key: str | None,
+        transport: httpx2.BaseTransport | None,
+        headers: Mapping[str, str],
+    ) -> None:
+        self.key = key
+        self._secret = key.encode() if key and len(key) >= _KEY_LENGTH_IN_ANSWERS else b""
+        try:
+            self.http = httpx2.Client(
+                base_url=address,
+                headers=headers,
+                transport=transport,
+                verify=ssl_context(),
+                timeout=CALL_TIMEOUT,
+                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            )
+        except httpx2.InvalidURL:
+            raise ProviderError(Fault.REJECTED, "The server's address is not a valid URL.") from None
+        self.host = self.http.base_url.netloc.decode()
+
+    def close(self) -> None:
+        self.http.close()
+
+    def scrub(self, text: str) -> str:
+        key = self.key or ""
+        return text.replace(key, "[key]") if len(key) >= _KEY_LENGTH_IN_MESSAGES else text
+
+    def mask(self, data: bytes) -> bytes:
+        """A gateway may quote the key in a batch object or a result line too."""
+        return data.replace(self._secret, b"*" * len(self._secret)) if self._secret else data
+
+    def content(self, response: httpx2.Response) -> bytes:
+        return self.mask(response.content) if response.is_success else self.scrub(response.text).encode()
+
+    def write_masked(self, chunks: Iterable[bytes], into: IO[bytes]) -> None:
+        held = b""
+        for chunk in chunks:
+            # The end of a chunk is held back, as it may be the start of the key.
+            data = self.mask(held + chunk)
+            cut = max(len(data) - len(self._secret), 0)
+            into.write(memoryview(data)[:cut])
+            held = data[cut:]
+        into.write(held)
+
+    def fault(self, status: int, error: dict[str, Any]) -> Fault:
+        return _FAULTS.get(status, Fault.UNCLEAR if status >= 500 else Fault.REJECTED)
+
+    def status_error(self, response: httpx2.Response) -> StatusError:
+        status, text = response.status_code, self.scrub(response.text)
+        error: dict[str, Any] = {"message": text.strip()}
+        with suppress(ValueError, AttributeError):
+            reply = json.loads(text)
+            inner = reply.get("error", reply)
+            error = inner if isinstance(inner, dict) else {"message": inner}
+        message = f"{self.host} answered {status}: {error.get('message') or 'no message'}"[:600]
+        failure = StatusError(
+            self.fault(status, error), message.replace("\0", ""), retry_after=retry_after(response.headers)
+        )
+        failure.status, failure.error = status, error
+        return failure
+
+    def connection_error(self, cause: BaseException | None) -> ProviderError:
+        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.UnsupportedProtocol):
+            return ProviderError(Fault.UNREACHABLE, self.scrub(f"{self.host} is unreachable: {cause}"))
+        return ProviderError(Fault.UNCLEAR, self.scrub(f"The call to {self.host} broke off: {cause}"))
+
+    @contextmanager
+    def calling(self) -> Iterator[None]:
+        """The library's errors are dropped from the chain, because they can hold the key."""
+        try:
+            yield
+        except httpx2.HTTPError as error:
+            raise self.connection_error(error) from None
+
+    def call(self, method: str, path: str, **options: Any) -> httpx2.Response:
+        with self.calling():
+            response = self.http.request(method, path, **options)
+        if not response.is_success:
+            raise self.status_error(response)
+        return response
+
+    def reply(self, response: httpx2.Response, *keys: str) -> dict[str, Any]:
+        """The reply's object, with one of `keys` in it. A proxy's error page can come with status 200."""
+        with suppress(ValueError):
+            reply = json.loads(self.mask(response.content))
+            if isinstance(reply, dict) and (not keys or any(key in reply for key in keys)):
+                return reply
+        raise ProviderError(Fault.UNCLEAR, f"{self.host} did not answer as the provider's API does.")
+
+    def free_call(self) -> httpx2.Response:
+        with self.calling():
+            return self.http.get(self.free_path, timeout=POLL_TIMEOUT)
+
+    def is_down(self) -> bool:
+        try:
+            return self.free_call().status_code in _DOWN
+        except ProviderError:
+            return True
+
+    def simulates(self) -> bool:
+        return self._simulates
+
+    @cached_property
+    def _simulates(self) -> bool:
+        """The sandbox is only ever in this process or on loopback, and marks every reply."""
+        if self.http.base_url.host not in ("127.0.0.1", "localhost", "::1", SANDBOX_HOST):
+            return False
+        if (response := self.free_call()).status_code in _DOWN:
+            raise self.status_error(response)
+        return "x-simulated" in response.headers
+
+
+def retry_after(headers: httpx2.Headers) -> float | None:
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with suppress(KeyError, ValueError):
+        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    return None
+
+
+class RequestFile(io.RawIOBase):
+    """A file of known size whose lines are made as it is read, so that it is never in memory or on disk."""
+
+    def __init__(self, lines: Lines) -> None:
+        self._make_lines, self._size = lines
+        self.seek(0)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._at
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        """To either end, which is how an HTTP client measures and rewinds a file."""
+        if offset or whence == io.SEEK_CUR:
+            raise io.UnsupportedOperation("A request file can be read only from its start.")
+        self._lines, self._at = (iter(()), self._size) if whence == io.SEEK_END else (self._make_lines(), 0)
+        self._rest = b""
+        return self._at
+
+    def read(self, size: int = -1, /) -> bytes:
+        size = self._size if size < 0 else size
+        parts, have = [self._rest], len(self._rest)
+        while have < size and (line := next(self._lines, None)):
+            parts.append(line)
+            have += len(line)
+        if have > size:
+            parts[-1], self._rest = parts[-1][: size - have], parts[-1][size - have :]
+        else:
+            self._rest = b""
+        self._at += min(have, size)
+        return b"".join(parts)
