@@ -70,6 +70,7 @@ _ABSENCES = {Outcome.EXPIRED: "batch_expired", Outcome.CANCELLED: "batch_cancell
 def fail(answer: Answer, outcome: Outcome, reason: str, message: str | None = None) -> None:
     """PostgreSQL cannot store a NUL, so none is kept in any text."""
     answer.outcome, answer.reason, answer.verdict = outcome, reason.replace("\0", ""), None
+    answer.probability = answer.log_odds = answer.margin = None
     answer.message = (message or _MESSAGES.get(reason, "The provider gave no message.")).replace("\0", "")
 
 
@@ -103,7 +104,6 @@ def one_per_request(answers: Iterable[Answer]) -> dict[str | None, Answer]:
             continue
         if earlier.verdict and answer.verdict and earlier.verdict != answer.verdict:
             fail(earlier, Outcome.UNUSABLE, "conflicting_lines")
-            earlier.probability = earlier.log_odds = earlier.margin = None
         elif not earlier.verdict and answer.outcome in BILLED:
             best[answer.custom_id] = answer
     return best

@@ -1,12 +1,16 @@
 """What the providers' dialects have in common."""
 
 import os
+import re
+from collections.abc import Sequence
 from datetime import date
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.judge.prices import Tariff
 from pairwise_pipeline.judge.verdicts import MARGINS
+from pairwise_pipeline.providers import provider_of
 from pairwise_pipeline.providers.options import JudgeSettings
 
 SANDBOX_HOST = "sandbox.invalid"
@@ -23,6 +27,17 @@ _AS_JSON = (
     '{"better_sample": "SAMPLE_2"}.\n'
 )
 _AS_GRADED_JSON = '\nInstead of those lines, give JSON with the keys "better_sample" and "margin".\n'
+
+
+def _tariff(judge: JudgeSettings) -> Tariff:
+    owner, own = provider_of(judge.model), None
+    hosted = owner != "openai" or re.match(r"(chat)?gpt-\d|o\d\b", judge.model)
+    if judge.input_price is not None and judge.output_price is not None:
+        own = judge.input_price, judge.output_price
+    elif judge.base_url and not judge.api_key_env and not hosted:
+        # A server that is sent no key has nobody to bill, unless it passes a hosted model on.
+        own = 0.0, 0.0
+    return Tariff(judge.model, "google" if owner == "gemini" else owner, own)
 
 
 class BaseDialect:
@@ -47,9 +62,7 @@ class BaseDialect:
         # A study's own server is sent only the key that the study names.
         usual = None if judge.base_url else self.default_key_variable
         self.key_variable = None if self.simulated else judge.api_key_env or usual
-        self.own_prices = None
-        if judge.input_price is not None and judge.output_price is not None:
-            self.own_prices = judge.input_price, judge.output_price
+        self.tariff = _tariff(judge)
 
         self.schema: dict[str, Any] | None = None
         self.prompt_suffix, self.extra_input_tokens = "", _FRAMING_TOKENS
@@ -81,6 +94,28 @@ class BaseDialect:
         for name in names:
             if (value := getattr(self.judge, name)) is not None and value is not False:
                 raise InputError(f"{who} takes no {name}. Remove that line.")
+
+    def check_for_own_api(self, provider: str) -> None:
+        """For a provider that has an API of its own, and none of the settings that belong to OpenAI's."""
+        judge, who = self.judge, provider.capitalize()
+        if not judge.base_url and provider_of(judge.model) != provider:
+            raise InputError(
+                f'{who} has no model "{judge.model}". Check the name, or remove the provider line.'
+            )
+        if judge.logprobs:
+            raise InputError(f'{who} gives no logprobs to rely on. Use template = "graded" in their place.')
+        self.refuse(who, "endpoint", "temperature", "top_p", "store", "prompt_caching")
+        if judge.max_output_tokens is not None and not 16 <= judge.max_output_tokens < 2**31:
+            raise InputError(f"max_output_tokens is {judge.max_output_tokens}. Give a number such as 16000.")
+
+    def check_effort(self, taken: Sequence[str]) -> None:
+        if (effort := self.judge.reasoning) is not None and effort not in taken:
+            raise InputError(
+                f'{self.judge.model} takes no reasoning = "{effort}". Use one of: {", ".join(taken)}.'
+            )
+
+    def identity(self) -> dict[str, Any]:
+        return {name: getattr(self.judge, name) for name in ("model", "reasoning", "structured_output")}
 
     def shutdown(self) -> date | None:
         return None

@@ -3,11 +3,13 @@
 import io
 import json
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from functools import cache, cached_property
 from typing import IO, Any
+from urllib.parse import quote
 
 import httpx2
 
@@ -42,25 +44,15 @@ class StatusError(ProviderError):
     error: dict[str, Any]
 
 
-class HttpClient:
+class HttpClient(ABC):
     """A connection that never repeats a call, because a repeated POST is another paid batch or answer."""
 
-    # A call that is free, and that any server answers.
-    free_path: str
-
-    def __init__(
-        self,
-        address: str,
-        key: str | None,
-        transport: httpx2.BaseTransport | None,
-        headers: Mapping[str, str],
-    ) -> None:
+    def __init__(self, address: str, key: str | None, transport: httpx2.BaseTransport | None) -> None:
         self.key = key
         self._secret = key.encode() if key and len(key) >= _KEY_LENGTH_IN_ANSWERS else b""
         try:
             self.http = httpx2.Client(
                 base_url=address,
-                headers=headers,
                 transport=transport,
                 verify=ssl_context(),
                 timeout=CALL_TIMEOUT,
@@ -80,9 +72,6 @@ class HttpClient:
     def mask(self, data: bytes) -> bytes:
         """A gateway may quote the key in a batch object or a result line too."""
         return data.replace(self._secret, b"*" * len(self._secret)) if self._secret else data
-
-    def content(self, response: httpx2.Response) -> bytes:
-        return self.mask(response.content) if response.is_success else self.scrub(response.text).encode()
 
     def write_masked(self, chunks: Iterable[bytes], into: IO[bytes]) -> None:
         held = b""
@@ -124,13 +113,6 @@ class HttpClient:
         except httpx2.HTTPError as error:
             raise self.connection_error(error) from None
 
-    def call(self, method: str, path: str, **options: Any) -> httpx2.Response:
-        with self.calling():
-            response = self.http.request(method, path, **options)
-        if not response.is_success:
-            raise self.status_error(response)
-        return response
-
     def reply(self, response: httpx2.Response, *keys: str) -> dict[str, Any]:
         """The reply's object, with one of `keys` in it. A proxy's error page can come with status 200."""
         with suppress(ValueError):
@@ -139,9 +121,9 @@ class HttpClient:
                 return reply
         raise ProviderError(Fault.UNCLEAR, f"{self.host} did not answer as the provider's API does.")
 
+    @abstractmethod
     def free_call(self) -> httpx2.Response:
-        with self.calling():
-            return self.http.get(self.free_path, timeout=POLL_TIMEOUT)
+        """Any reply to a call that costs nothing."""
 
     def is_down(self) -> bool:
         try:
@@ -162,6 +144,10 @@ class HttpClient:
         return "x-simulated" in response.headers
 
 
+def live_headers(request_id: str) -> dict[str, str]:
+    return {"X-Client-Request-Id": quote(request_id, safe="")[:512], "Content-Type": "application/json"}
+
+
 def retry_after(headers: httpx2.Headers) -> float | None:
     with suppress(KeyError, ValueError):
         return float(headers["retry-after-ms"]) / 1000
@@ -178,6 +164,10 @@ class RequestFile(io.RawIOBase):
     def __init__(self, lines: Lines) -> None:
         self._make_lines, self._size = lines
         self.seek(0)
+
+    def pieces(self, size: int) -> Iterator[bytes]:
+        while piece := self.read(size):
+            yield piece
 
     def readable(self) -> bool:
         return True

@@ -1,6 +1,5 @@
 """Reading result lines, of either file and any endpoint."""
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -9,6 +8,7 @@ import msgspec
 from pairwise_pipeline.judge import confidence
 from pairwise_pipeline.judge.answers import Answer, Outcome, conclude, fail
 from pairwise_pipeline.providers.openai import wire
+from pairwise_pipeline.providers.results import mend, outcome_of
 
 NO_CREDIT = (
     "insufficient_quota",
@@ -58,15 +58,15 @@ def read_answers(lines: Iterable[bytes]) -> Iterator[Result]:
 
 
 def read_answer(record: bytes) -> Result:
-    """One record, leniently: a paid answer must not be lost to half an emoji or a field of a new type."""
+    """One record, leniently: a field of a new type must not hide that an answer was paid for."""
     try:
-        plain = json.loads(record.decode("utf-8-sig", "replace"), strict=False)
+        plain, mended = mend(record)
         custom_id = str(plain["custom_id"])
     except (ValueError, KeyError, TypeError):
         fail(answer := Result(None, Outcome.FAILED), Outcome.FAILED, "unreadable_line")
         return answer
     try:
-        return _answer(_decode_line(json.dumps(plain, ensure_ascii=False).encode("utf-8", "replace")))
+        return _answer(_decode_line(mended))
     except ValueError as error:
         response = plain.get("response")
         status = response.get("status_code") if isinstance(response, dict) else None
@@ -191,20 +191,13 @@ def _cause(status: int | None, error: wire.Error | str | None) -> tuple[str, str
 def _failed(custom_id: str, status: int | None, error: wire.Error | str | None) -> Result:
     reason, message = _cause(status, error)
     kind, param = (error.type, error.param) if isinstance(error, wire.Error) else (None, None)
-    if status == 200:
-        outcome = Outcome.UNUSABLE
-    elif reason in _NOT_RUN:
-        outcome = _NOT_RUN[reason]
-    elif reason in NO_CREDIT or kind in NO_CREDIT:
-        outcome = Outcome.REJECTED
-    elif status in (429, 502, 503):
-        outcome = Outcome.BUSY
-    elif "logprobs" in f"{param} {message}".lower():
-        outcome = Outcome.NO_LOGPROBS
-    elif status is None:
-        outcome = Outcome.REJECTED if reason.startswith("invalid") else Outcome.FAILED
-    else:
-        outcome = Outcome.FAILED if status == 408 or status >= 500 else Outcome.REJECTED
+    outcome = outcome_of(status or (400 if reason.startswith("invalid") else 500))
+    if status != 200:
+        if reason in NO_CREDIT or kind in NO_CREDIT:
+            outcome = Outcome.REJECTED
+        elif outcome != Outcome.BUSY and "logprobs" in f"{param} {message}".lower():
+            outcome = Outcome.NO_LOGPROBS
+        outcome = _NOT_RUN.get(reason, outcome)
     if reason == "OperationNotSupported":
         message = (
             f"{message} On Azure, a deployment serves either batches or live calls. Set route to match it."

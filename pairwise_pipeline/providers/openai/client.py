@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import IO, TYPE_CHECKING, Any
-from urllib.parse import quote
 
 import httpx2
 import openai
@@ -30,6 +29,7 @@ from pairwise_pipeline.providers.http import (
     HttpClient,
     RequestFile,
     StatusError,
+    live_headers,
     retry_after,
 )
 from pairwise_pipeline.providers.openai.answers import NO_CREDIT, read_answer, unreadable
@@ -65,7 +65,7 @@ class OpenAIClient(HttpClient):
         self, dialect: "OpenAIDialect", key: str | None, transport: httpx2.BaseTransport | None
     ) -> None:
         address = dialect.address(transport)
-        super().__init__(address, key, transport, {})
+        super().__init__(address, key, transport)
         self._dialect = dialect
         self.http.follow_redirects = True
         if dialect.judge.base_url:
@@ -251,17 +251,14 @@ class OpenAIClient(HttpClient):
         return self._any_reply(self._sdk.get, "/models", options={"timeout": POLL_TIMEOUT})
 
     def ask(self, request_id: str, prompt: str) -> tuple[Answer, float | None]:
-        headers = {
-            "X-Client-Request-Id": quote(request_id, safe="")[:512],
-            "Content-Type": "application/json",
-        }
         response = self._any_reply(
             self._sdk.post,
             self._dialect.url.removeprefix("/v1"),
             content=encode(self._dialect.body(prompt)),
-            options={"headers": headers, "timeout": ANSWER_TIMEOUT},
+            options={"headers": live_headers(request_id), "timeout": ANSWER_TIMEOUT},
         )
-        status, content = response.status_code, self.content(response)
+        status = response.status_code
+        content = self.mask(response.content) if response.is_success else self.scrub(response.text).encode()
         if status == 401:
             raise self.status_error(response)
         # Wrapped as a batch's result line, so that one parser serves both routes.

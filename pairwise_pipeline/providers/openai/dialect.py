@@ -9,7 +9,6 @@ from msgspec.json import encode
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.answers import Answer
-from pairwise_pipeline.judge.prices import Tariff
 from pairwise_pipeline.providers import provider_of
 from pairwise_pipeline.providers.base import Client
 from pairwise_pipeline.providers.dialect import BaseDialect
@@ -46,6 +45,8 @@ class OpenAIDialect(BaseDialect):
 
     def __init__(self, judge: JudgeSettings) -> None:
         super().__init__(judge)
+        if (owner := provider_of(judge.model)) != "openai" and not (judge.base_url or judge.prompt_caching):
+            raise InputError(f'OpenAI has no model "{judge.model}". Set provider = "{owner}".')
         self.endpoint = judge.endpoint or ("responses" if judge.include_thoughts else "chat.completions")
         self._decides = self.endpoint == "decisions"
         self._at_openai = self.host.endswith(".openai.com") or not judge.base_url
@@ -65,13 +66,10 @@ class OpenAIDialect(BaseDialect):
         self.url = "/v1/decisions" if self._decides else URLS[self.endpoint]
         self.writes_cache = not self.controls.caching_off and rule_for(judge.model).caching != "legacy"
 
-        owner, own = provider_of(judge.model), self.own_prices
-        # A server that is sent no key has nobody to bill, unless it passes a hosted model on.
-        if own is None and judge.base_url and not judge.api_key_env and not family and owner == "openai":
-            own = 0, 0
-        price_list = "openai-decisions" if self._decides else "google" if owner == "gemini" else owner
-        markup = _RESIDENCY_MARKUP if self.host.endswith(".api.openai.com") else 1.0
-        self.tariff = Tariff(judge.model, price_list, own, markup)
+        if self._decides:
+            self.tariff = self.tariff._replace(price_list="openai-decisions")
+        if self.host.endswith(".api.openai.com"):
+            self.tariff = self.tariff._replace(markup=_RESIDENCY_MARKUP)
 
     def _use_decisions(self) -> None:
         judge, who = self.judge, 'endpoint = "decisions"'

@@ -1,0 +1,210 @@
+"""The calls to Anthropic, over plain HTTP: its SDK is slow to load, and holds a whole batch in memory."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from itertools import islice
+from typing import IO, TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import httpx2
+from msgspec.json import encode
+
+from pairwise_pipeline.judge.answers import Answer
+from pairwise_pipeline.providers.anthropic.answers import id_prefix, is_out_of_credit, read_answers
+from pairwise_pipeline.providers.base import (
+    Absent,
+    BatchState,
+    Fault,
+    Handle,
+    Intent,
+    Lines,
+    ProviderError,
+    Refusal,
+    RemoteBatch,
+    Undecided,
+)
+from pairwise_pipeline.providers.http import POLL_TIMEOUT, RequestFile, StatusError
+from pairwise_pipeline.providers.plain import PlainClient, timestamp
+
+if TYPE_CHECKING:
+    from pairwise_pipeline.providers.anthropic.dialect import AnthropicDialect
+
+_BATCHES = "/v1/messages/batches"
+# The whole batch travels in the call that creates it.
+_CREATE_TIMEOUT = httpx2.Timeout(600, connect=10)
+# How far a batch's time of creation may lie outside the call that created it.
+_CLOCK_SLACK = 900
+_LINES_FOR_PROOF = 20
+_CUSTOM_ID = re.compile(r'"custom_id"\s*:\s*"([^"]*)"')
+
+
+def _path(batch_id: str) -> str:
+    return f"{_BATCHES}/{quote(batch_id, safe='')}"
+
+
+def _size(batch: dict[str, Any]) -> int:
+    return sum((batch.get("request_counts") or {}).values())
+
+
+def read_batch(batch: dict[str, Any]) -> RemoteBatch:
+    """Every batch ends as "ended". Only its counts and stamps show how."""
+    word, counts = batch.get("processing_status") or "unknown", batch.get("request_counts") or {}
+    if word != "ended":
+        state = BatchState.CANCELLING if word == "canceling" else BatchState.RUNNING
+    elif batch.get("cancel_initiated_at") or counts.get("canceled"):
+        state = BatchState.CANCELLED
+    else:
+        state = BatchState.EXPIRED if counts.get("expired") else BatchState.COMPLETED
+    ready = state.ended and bool(batch.get("results_url"))
+    return RemoteBatch(
+        id=batch["id"],
+        state=state,
+        word=state.value if state.ended else word,
+        completed=counts.get("succeeded") or 0,
+        expires_at=timestamp(batch.get("expires_at")),
+        ended_at=timestamp(batch.get("ended_at")),
+        # The path is made from the id, so that the key never goes to an address that a reply names.
+        results={"output": batch["id"]} if ready else {},
+        results_pending=state.ended and not ready,
+    )
+
+
+class AnthropicClient(PlainClient):
+    """Its handle is what tells a batch of ours from the others in the workspace. All times are the server's.
+
+    since, until: when ours can have been created.
+    others: the batches of that time that are known not to be ours.
+    unread: those that could be ours, each with the time since which it cannot be read, or None.
+    """
+
+    free_path = "/v1/models"
+
+    def __init__(
+        self, dialect: "AnthropicDialect", key: str | None, transport: httpx2.BaseTransport | None
+    ) -> None:
+        super().__init__(dialect.address(transport), key, transport, {"authorization": f"Bearer {key}"})
+        self.http.headers["anthropic-version"] = "2026-10-21"
+        self._dialect = dialect
+
+    def fault(self, status: int, error: dict[str, Any]) -> Fault:
+        return Fault.REJECTED if is_out_of_credit(error) else super().fault(status, error)
+
+    def _recent(self, since: float | None) -> tuple[float, list[dict[str, Any]]]:
+        """The server's time, and the batches from `since` on. By default, that is a little before now."""
+        batches: list[dict[str, Any]] = []
+        query: dict[str, Any] = {"limit": 100}
+        while True:
+            response = self.call("GET", _BATCHES, params=query)
+            page, now = self.reply(response, "data"), time.time()
+            with suppress(KeyError, ValueError):
+                now = parsedate_to_datetime(response.headers["date"]).timestamp()
+            since = since or now - _CLOCK_SLACK
+            recent = [batch for batch in page["data"] if (timestamp(batch.get("created_at")) or now) >= since]
+            batches += recent
+            # The list is newest first.
+            if not (recent and page.get("has_more")) or len(recent) < len(page["data"]):
+                return now, batches
+            query["after_id"] = recent[-1]["id"]
+
+    def stage(self, token: str, lines: Lines) -> Handle:
+        now, batches = self._recent(None)
+        return {"since": now - _CLOCK_SLACK, "others": [batch["id"] for batch in batches]}
+
+    def create(self, intent: Intent, lines: Lines) -> RemoteBatch:
+        head, tail = b'{"requests":[', b"]}"
+
+        def parts() -> Iterator[bytes]:
+            for at, line in enumerate(lines.make()):
+                yield b"," if at else head
+                yield line
+            yield tail
+
+        size = len(head) + lines.size + intent.requests - 1 + len(tail)
+        headers = {"content-type": "application/json", "content-length": str(size)}
+        body = RequestFile(Lines(parts, size)).pieces(2**20)
+        try:
+            response = self.call("POST", _BATCHES, content=body, headers=headers, timeout=_CREATE_TIMEOUT)
+        except StatusError as error:
+            said = str(error.error.get("message"))
+            if error.status == 413 or (
+                error.status == 400 and re.search(r"^requests:.*at most|too large", said)
+            ):
+                error.refusal = Refusal.TOO_LARGE
+            # How a full queue is refused is not documented. A plain rate limit says how long to wait.
+            elif error.fault == Fault.THROTTLED and ("queue" in said or error.retry_after is None):
+                error.refusal = Refusal.QUEUE_FULL
+            raise
+        return read_batch(self.reply(response, "id"))
+
+    def find(self, intent: Intent) -> RemoteBatch | Absent | Undecided:
+        """Any new batch of the right size could be ours, or a colleague's. Only its results can tell."""
+        if intent.handle is None:
+            return Absent(None)
+        now, batches = self._recent(intent.handle["since"])
+        until, others = intent.handle.get("until", now + _CLOCK_SLACK), list(intent.handle["others"])
+        unread: dict[str, float | None] = dict(intent.handle.get("unread", {}))
+        listed = {batch["id"]: batch for batch in batches}
+        for batch_id, batch in listed.items():
+            in_time = (timestamp(batch.get("created_at")) or 0) <= until
+            if in_time and _size(batch) == intent.requests and batch_id not in others:
+                unread.setdefault(batch_id, None)
+
+        for batch_id, lost_since in list(unread.items()):
+            remote = read_batch(listed[batch_id]) if batch_id in listed else None
+            if remote and not remote.state.ended:
+                unread[batch_id] = None
+            elif not (remote and (ids := self._first_ids(batch_id))):
+                unread[batch_id] = lost_since or now
+            elif any(custom_id.startswith(id_prefix(intent.token)) for custom_id in ids):
+                return remote
+            else:
+                others.append(batch_id)
+                del unread[batch_id]
+
+        handle = {**intent.handle, "until": until, "others": others, "unread": unread}
+        if not unread:
+            return Absent(handle)
+        names, patience = ", ".join(unread), self._dialect.limits.missing_seconds
+        if all(lost_since and now > lost_since + patience for lost_since in unread.values()):
+            message = f"The batch could be {names}, whose results can no longer be read."
+            return Undecided(handle, message, needs_person=True)
+        message = f"The batch could be {names}. Anthropic shows whose a batch is only once it has ended."
+        return Undecided(handle, message)
+
+    def _first_ids(self, batch_id: str) -> list[str]:
+        """The results may be a colleague's, so little is read and nothing is kept."""
+        try:
+            with self.stream(f"{_path(batch_id)}/results") as response:
+                found = (_CUSTOM_ID.search(line) for line in response.iter_lines())
+                return [match[1] for match in islice(filter(None, found), _LINES_FOR_PROOF)]
+        except ProviderError as error:
+            if error.fault != Fault.MISSING:
+                raise
+            return []
+
+    def _batch(self, batch_id: str) -> dict[str, Any]:
+        return self.reply(self.call("GET", _path(batch_id), timeout=POLL_TIMEOUT), "id")
+
+    def retrieve(self, batch_id: str) -> RemoteBatch:
+        return read_batch(self._batch(batch_id))
+
+    def cancel(self, batch_id: str) -> None:
+        # The batch has ended meanwhile.
+        self.call_unless((400, 409), "POST", f"{_path(batch_id)}/cancel", timeout=POLL_TIMEOUT)
+
+    def download(self, batch_id: str, result: str, into: IO[bytes]) -> None:
+        self.download_lines(f"{_path(batch_id)}/results", _size(self._batch(batch_id)), into)
+
+    def discard(self, intent: Intent, batch_id: str | None, results: Mapping[str, str]) -> None:
+        if batch_id:
+            self.call_unless((404,), "DELETE", _path(batch_id))
+
+    def ask(self, request_id: str, prompt: str) -> tuple[Answer, float | None]:
+        def read(message: bytes) -> Answer:
+            line = b'{"custom_id":"","result":{"type":"succeeded","message":%b}}' % message
+            return next(read_answers([line]))
+
+        return self.ask_at("/v1/messages", request_id, encode(self._dialect.body(prompt)), read)

@@ -1,0 +1,1 @@
+"""The Gemini Developer API: its batches and live calls."""

@@ -1,0 +1,213 @@
+"""The calls to Gemini, over plain HTTP: its SDK drops a batch's counts, its input file and its error."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+from typing import IO, TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import httpx2
+from msgspec.json import encode
+
+from pairwise_pipeline.judge.answers import Answer
+from pairwise_pipeline.providers.base import (
+    Absent,
+    BatchState,
+    Fault,
+    Handle,
+    Intent,
+    Lines,
+    ProviderError,
+    Refusal,
+    RemoteBatch,
+    Undecided,
+)
+from pairwise_pipeline.providers.gemini.answers import cause_of, read_answers
+from pairwise_pipeline.providers.http import POLL_TIMEOUT, RequestFile, StatusError
+from pairwise_pipeline.providers.plain import PlainClient, timestamp
+
+if TYPE_CHECKING:
+    from pairwise_pipeline.providers.gemini.dialect import GeminiDialect
+
+_STATES = {
+    "pending": BatchState.PENDING,
+    "succeeded": BatchState.COMPLETED,
+    "failed": BatchState.FAILED,
+    "cancelled": BatchState.CANCELLED,
+    "expired": BatchState.EXPIRED,
+}
+_UPLOAD_PIECE = 8 * 2**20
+# An upload that is deleted, or is another project's, answers 403.
+_NO_SUCH_FILE = (403, 404)
+_DAY, _PACIFIC_OFFSET = 24 * 3600, -8 * 3600
+
+
+def _path(name: str) -> str:
+    """Batches are known to work only in this version of the API."""
+    return f"/v1beta/{quote(name)}"
+
+
+def _display_name(token: str) -> str:
+    return f"pairwise-{token}"
+
+
+def _count(operation: dict[str, Any], name: str) -> int:
+    """Counts are strings, and absent when they are zero."""
+    return int(((operation.get("metadata") or {}).get("batchStats") or {}).get(name) or 0)
+
+
+class GeminiClient(PlainClient):
+    """Its handle is {"file": the upload's name}."""
+
+    free_path = "/v1beta/models"
+
+    def __init__(
+        self, dialect: "GeminiDialect", key: str | None, transport: httpx2.BaseTransport | None
+    ) -> None:
+        super().__init__(dialect.address(transport), key, transport, {"x-goog-api-key": key or ""})
+        self._dialect, self._model = dialect, _path(f"models/{dialect.model}")
+
+    def fault(self, status: int, error: dict[str, Any]) -> Fault:
+        return Fault.KEY if "API_KEY_INVALID" in str(error.get("details")) else super().fault(status, error)
+
+    def status_error(self, response: httpx2.Response) -> StatusError:
+        """How long to wait is stated in the error's details, not in a header."""
+        failure = super().status_error(response)
+        details = str(failure.error.get("details"))
+        if "PerDay" in details:
+            failure.retry_after = _DAY - (time.time() + _PACIFIC_OFFSET) % _DAY
+        elif delay := re.search(r"retryDelay\W+(\d+(?:\.\d+)?)s", details):
+            failure.retry_after = float(delay[1])
+        return failure
+
+    def _read(self, operation: dict[str, Any]) -> RemoteBatch:
+        batch, error = operation.get("metadata") or {}, operation.get("error") or {}
+        word = str(batch.get("state") or "unknown").rpartition("_STATE_")[2].lower()
+        state = _STATES.get(word, BatchState.RUNNING)
+        file = (batch.get("output") or operation.get("response") or {}).get("responsesFile")
+        created, failed = timestamp(batch.get("createTime")), state == BatchState.FAILED and bool(error)
+        completed = _count(operation, "successfulRequestCount")
+        reason = cause_of(error.get("code", 2))[0] if failed else None
+        return RemoteBatch(
+            id=operation["name"],
+            state=state,
+            word=word,
+            completed=completed,
+            expires_at=created and created + self._dialect.limits.batch_seconds,
+            ended_at=timestamp(batch.get("endTime")),
+            results={"output": file} if state.ended and file else {},
+            # After any other ending, results that are not there never come.
+            results_pending=state == BatchState.COMPLETED and not file,
+            error_code=reason,
+            error_message=error.get("message") if failed else None,
+            refusal=Refusal.QUEUE_FULL if reason == "resource_exhausted" and not completed else None,
+        )
+
+    def stage(self, token: str, lines: Lines) -> Handle:
+        try:
+            return {"file": self._upload(_display_name(token), lines)}
+        except StatusError as error:
+            if error.status == 413:
+                error.refusal = Refusal.TOO_LARGE
+            raise
+
+    def _upload(self, name: str, lines: Lines) -> str:
+        headers = {
+            "x-goog-upload-protocol": "resumable",
+            "x-goog-upload-command": "start",
+            "x-goog-upload-header-content-length": str(lines.size),
+            "x-goog-upload-header-content-type": "application/jsonl",
+        }
+        file = {"display_name": name, "mime_type": "application/jsonl", "size_bytes": lines.size}
+        response = self.call("POST", "/upload/v1beta/files", json={"file": file}, headers=headers)
+        if "x-goog-upload-url" not in response.headers:
+            raise ProviderError(Fault.UNCLEAR, f"{self.host} did not say where to send the upload.")
+        # The texts go to the study's server, also where a gateway passes on another address.
+        base = self.http.base_url
+        url = httpx2.URL(response.headers["x-goog-upload-url"]).copy_with(
+            scheme=base.scheme, netloc=base.netloc
+        )
+        sent = 0
+        for piece in RequestFile(lines).pieces(_UPLOAD_PIECE):
+            command = "upload, finalize" if sent + len(piece) == lines.size else "upload"
+            headers = {"x-goog-upload-offset": str(sent), "x-goog-upload-command": command}
+            response = self.call("POST", str(url), content=piece, headers=headers)
+            sent += len(piece)
+        return str(self.reply(response, "file")["file"]["name"])
+
+    def create(self, intent: Intent, lines: Lines) -> RemoteBatch:
+        source = {"fileName": (intent.handle or {})["file"]}
+        batch = {"displayName": _display_name(intent.token), "inputConfig": source}
+        try:
+            response = self.call("POST", f"{self._model}:batchGenerateContent", json={"batch": batch})
+        except StatusError as error:
+            said = str(error.error.get("message"))
+            if error.status == 429 and error.retry_after is None:
+                error.refusal = Refusal.QUEUE_FULL  # It names no limit.
+            elif error.status == 403 and "File" in said:
+                error.fault, error.refusal = Fault.THROTTLED, Refusal.TOO_EARLY
+            elif error.status == 400 and re.search(r"too (large|many)|exceeds? the (maximum|limit)", said):
+                error.refusal = Refusal.TOO_LARGE
+            elif error.status == 404:
+                error.fault = Fault.REJECTED  # The model is unknown.
+            raise
+        return self._read(self.reply(response, "name"))
+
+    def _listed(self, what: str, field: str) -> Iterator[dict[str, Any]]:
+        """The order is not promised, a page in the middle can be empty, and so can all without a size."""
+        query: dict[str, Any] = {"pageSize": 100}
+        while True:
+            page = self.reply(self.call("GET", _path(what), params=query))
+            yield from page.get(field) or ()
+            if not page.get("nextPageToken"):
+                return
+            query["pageToken"] = page["nextPageToken"]
+
+    def find(self, intent: Intent) -> RemoteBatch | Absent | Undecided:
+        for operation in self._listed("batches", "operations"):
+            if (operation.get("metadata") or {}).get("displayName") == _display_name(intent.token):
+                return self._read(operation)
+        # A list proves nothing if this key cannot see the upload either.
+        if intent.handle and not self.call_unless(_NO_SUCH_FILE, "GET", _path(name := intent.handle["file"])):
+            return Undecided(intent.handle, f"The provider cannot find the upload {name}.", needs_person=True)
+        return Absent(intent.handle)
+
+    def _operation(self, batch_id: str) -> dict[str, Any]:
+        return self.reply(self.call("GET", _path(batch_id), timeout=POLL_TIMEOUT), "name")
+
+    def retrieve(self, batch_id: str) -> RemoteBatch:
+        return self._read(self._operation(batch_id))
+
+    def cancel(self, batch_id: str) -> None:
+        """Cancelling a finished batch can destroy its answers, so this looks first. A short race remains."""
+        operation = self._operation(batch_id)
+        done = _count(operation, "successfulRequestCount") + _count(operation, "failedRequestCount")
+        if not (self._read(operation).state.ended or 0 < _count(operation, "requestCount") <= done):
+            self.call_unless((400, 409), "POST", f"{_path(batch_id)}:cancel", json={}, timeout=POLL_TIMEOUT)
+
+    def download(self, batch_id: str, result: str, into: IO[bytes]) -> None:
+        lines = _count(self._operation(batch_id), "requestCount")
+        self.download_lines(f"{_path(result)}:download?alt=media", lines, into)
+
+    def discard(self, intent: Intent, batch_id: str | None, results: Mapping[str, str]) -> None:
+        if intent.handle:
+            uploads = [intent.handle["file"]]
+        else:
+            # An upload whose reply was lost can be found only by its name.
+            files = self._listed("files", "files")
+            uploads = [
+                file["name"] for file in files if file.get("displayName") == _display_name(intent.token)
+            ]
+        for name in uploads:
+            self.call_unless(_NO_SUCH_FILE, "DELETE", _path(name))
+        # A result file cannot be deleted by itself. It goes with its batch.
+        if batch_id:
+            self.call_unless((404,), "DELETE", _path(batch_id))
+
+    def ask(self, request_id: str, prompt: str) -> tuple[Answer, float | None]:
+        def read(response: bytes) -> Answer:
+            return next(read_answers([b'{"key":"","response":%b}' % response]))
+
+        return self.ask_at(
+            f"{self._model}:generateContent", request_id, encode(self._dialect.body(prompt)), read
+        )
