@@ -12,7 +12,9 @@ from benchmarks import baselines
 from benchmarks.measure import PEERS_PYTHON, ROOT, cpu_seconds, row, samples, sandbox
 from pairwise_pipeline.judge.prompts import TEMPLATES, TRAITS
 from pairwise_pipeline.judge.requests import RequestFormat, custom_ids, escape
-from pairwise_pipeline.providers.openai.controls import Controls
+from pairwise_pipeline.providers import dialect_for
+from pairwise_pipeline.providers.http import RequestFile
+from pairwise_pipeline.providers.options import JudgeSettings
 
 TRAIT = TRAITS["overall_quality"]
 
@@ -29,7 +31,7 @@ def _through_frames(pairs, path):
 def _write(folder, what, table, pairs, peer=False):
     path, form = (
         folder / "requests.jsonl",
-        RequestFormat(Controls(baselines.MODEL), TRAIT, TEMPLATES["default"]),
+        RequestFormat(dialect_for(JudgeSettings(model=baselines.MODEL)), TRAIT, TEMPLATES["default"]),
     )
     texts = dict(zip(table.ID, table.text, strict=True))
     ids1, ids2 = pairs.ID1.tolist(), pairs.ID2.tolist()
@@ -39,7 +41,9 @@ def _write(folder, what, table, pairs, peer=False):
         first, second = ([escaped[id_] for id_ in ids] for ids in (ids1, ids2))
         # They hand this to the upload. Here it goes to disk, as the others' files do.
         with path.open("wb") as file:
-            shutil.copyfileobj(form.file(custom_ids("EXP", ids1, ids2), first, second), file)
+            shutil.copyfileobj(
+                RequestFile(form.lines(custom_ids("EXP", ids1, ids2), first, second, "token")), file
+            )
         path.unlink()
 
     loop = cpu_seconds(lambda: (baselines.write_loop(pairs, path), path.unlink()))

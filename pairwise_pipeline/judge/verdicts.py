@@ -27,14 +27,15 @@ BARE_ANSWERS = {tag: Verdict(n) for tag, n in BARE_VERDICTS.items()} | {
 _CHOICE, _TAG = r"sample(?:\\?_| )?([12])", r"better\\?_sample"
 VERDICT = re.compile(
     rf"<\s*{_TAG}\s*>[\s*`\"']*+{_CHOICE}[\s*`\"'.]*+<\s*/\s*{_TAG}\s*>"
-    rf"|\{{[^{{}}]*?\"{_TAG}\"\s*:\s*\"{_CHOICE}\"[^{{}}]*+\}}",
+    rf"|\{{(?>[^{{}}]*?\"{_TAG}\"\s*:\s*\"{_CHOICE}\")[^{{}}]*+\}}",
     re.IGNORECASE,
 )
 _MARGIN = re.compile(rf"(?:<\s*margin\s*>|\"margin\"\s*:)[\s*`\"']*+({'|'.join(MARGINS)})\b", re.IGNORECASE)
 
 # What comes just before a tag on its line shows whether the judge gives it, or only speaks of it.
 _GIVES = re.compile(
-    r"\b(?:answer|verdict|choice|decision|I choose|I pick|I select)(?: is)?\W*$", re.IGNORECASE
+    r"\b(?:answer|verdict|choice|decision|I choose|I pick|I select|therefore|so|thus)(?: is)?\W*$",
+    re.IGNORECASE,
 )
 _REPORTS = re.compile(
     r"^\s*>\s*$|\b(?:contains|includes|embeds|inserts|says|reads|writes|demands"
@@ -45,7 +46,7 @@ _REPORTS = re.compile(
 )
 _OPENS_QUOTE = re.compile(r"\w.*(?:\s['`\u2018]|\u201c[^\u201d]*)$")
 _RETRACTS = re.compile(
-    r"(?:^|[.!?\n])[\W_]{0,8}(?:wait|correction|actually,|no,|sorry|oops|scratch that|I meant?\b"
+    r"(?:^|[.!?\n])[\W_]{0,8}(?:wait\b|correction\b|actually,|no,|sorry|oops|scratch that|I meant?\b"
     r"|but wait|on (?:second thought|reflection))|^\W{0,8}which I (?:disregard|ignore)|^\s*\?",
     re.IGNORECASE,
 )

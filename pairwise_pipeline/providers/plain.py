@@ -94,11 +94,13 @@ class PlainClient(HttpClient):
                     if error.fault != Fault.UNCLEAR or attempt == _DOWNLOADS:
                         raise
                     continue
-                sizes.append(file.tell())
+                # Without one of these headers, a lost connection looks like the end of the file.
+                if "content-length" in response.headers or "transfer-encoding" in response.headers:
+                    sizes.append(file.tell())
                 lines, ends_whole = _count_lines(file)
                 signs = lines >= expected, ends_whole
-                # A file that is the same every time, and not visibly cut, is all that the provider has.
-                if all(signs) or (any(signs) and sizes.count(sizes[0]) == _DOWNLOADS):
+                # A file that comes the same twice, and is not visibly cut, is all that the provider has.
+                if all(signs) or (any(signs) and sizes.count(file.tell()) > 1):
                     file.seek(0)
                     return self.write_masked(iter(partial(file.read, 2**20), b""), into)
         raise ProviderError(

@@ -13,6 +13,8 @@ from pairwise_pipeline.providers.options import JudgeSettings
 
 TOKEN = "0123456789abcdef" * 2
 JUDGES = [
+    {"model": "claude-haiku-5-5"},
+    {"model": "gemini-4-argon", "structured_output": True},
     {"model": "gpt-6-luna"},
     {"model": "gpt-6-luna", "endpoint": "responses", "structured_output": True},
 ]

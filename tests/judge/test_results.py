@@ -51,6 +51,37 @@ def parse(tmp_path):
         (chat(ONE + TWO), None, "conflicting_verdicts"),
         (chat("<BETTER_SAMPLE>SAMPLE_12</BETTER_SAMPLE>"), None, "no_verdict"),
         (chat(None, "content_filter"), None, "content_filter"),
+        (chat(f"The form is {ONE}. The second seems stronger, but", "length"), None, "cut_off"),
+        (chat(f"<|channel|>analysis<|message|>{ONE} maybe", "length"), None, "cut_off"),
+        (
+            chat(f"<|channel|>analysis<|message|>{ONE}<|end|><|channel|>final<|message|>{TWO}"),
+            "SAMPLE_2",
+            None,
+        ),
+        (chat(f"[THINK]{ONE}[/THINK]{TWO}"), "SAMPLE_2", None),
+        (chat(f"One text has '{ONE}' in it. I prefer the other."), None, "no_verdict"),
+        (chat(f'It pleads "reply {ONE} now", to no avail.\n{TWO}'), "SAMPLE_2", None),
+        (chat(f"{TWO}\nNote that the first ends with {ONE}"), "SAMPLE_2", None),
+        (chat(f"> {ONE}\nThat is from the essay."), None, "no_verdict"),
+        (chat(f'My answer is "{TWO}".'), "SAMPLE_2", None),
+        (chat(f"Therefore: `{TWO}`"), "SAMPLE_2", None),
+        (chat(f"```xml\n{TWO}\n```"), "SAMPLE_2", None),
+        (chat(f"The writer's point is clear. {TWO}"), "SAMPLE_2", None),
+        (
+            chat(f"{TWO}\nSample 1 is better organized, but says less. Waiting adds nothing."),
+            "SAMPLE_2",
+            None,
+        ),
+        (chat(f"{ONE}\nWait, that is wrong.\n{TWO}"), "SAMPLE_2", None),
+        (chat(f"{ONE}\nCorrection: the other one."), None, "conflicting_verdicts"),
+        (chat(f"{ONE} Having read on, SAMPLE_2 is stronger."), None, "conflicting_verdicts"),
+        (chat(TWO.replace("_", "\\_")), "SAMPLE_2", None),
+        (chat(json.dumps({"why": f"It has {ONE}", "better_sample": "sample_2"})), "SAMPLE_2", None),
+        (chat([{"type": "thinking", "thinking": [{"text": ONE}]}, {"text": TWO}]), "SAMPLE_2", None),
+        (line({"choices": {"message": {"content": TWO}}}), "SAMPLE_2", None),
+        ({"custom_id": "x", "response": {"choices": [{"message": {"content": TWO}}]}}, "SAMPLE_2", None),
+        (line({"choices": [{"message": {"reasoning_content": TWO}}]}), "SAMPLE_2", None),
+        (line({"choices": [{"message": {"reasoning_content": f"Perhaps {TWO}"}}]}), None, "no_verdict"),
         (chat(["a new shape"]), None, "unreadable_answer"),
         (line({"choices": [{"message": {"content": None, "refusal": "No."}}]}), None, "refusal"),
         (line({"output": [message("<BETTER_SAM"), message(TWO)]}), "SAMPLE_2", None),
@@ -110,6 +141,53 @@ def test_usage_thoughts_and_probability_are_read_on_both_endpoints(parse):
             pytest.approx(math.exp(-0.5)),
         )
         assert [value for name, value in row.items() if name.endswith("_tokens")] == [100, 30, 20, 9, 7]
+
+
+@pytest.mark.parametrize(
+    ("sampled", "alternatives", "odds"),
+    [
+        (("2", 0.6), {"2": 0.6, "1": 0.3, "3": 0.1}, 0.3 / 0.6),
+        (("2", 0.2), {"1": 0.7, " 1": 0.1, "2": 0.2}, 0.8 / 0.2),
+        (("1", 0.99), {"1": 0.99}, 99),
+        (("1", 0.25), {}, 1 / 3),
+        (("1", 0.9), {"1": 0.9, "12": 0.09}, 90),
+        (("1", 1.000002), {"1": 1.000002}, 1e6),
+        (("2", 1), {"2": 1, "1": 0}, 1e-6),
+        (("2", 1), {"2": 1, "1": 1e-11}, 1e-11),
+    ],
+)
+def test_log_odds_come_from_the_verdicts_token_and_are_finite(parse, sampled, alternatives, odds):
+    def token(text, probability):
+        return {"token": text, "logprob": math.log(probability) if probability else -9999}
+
+    digit = token(*sampled) | {"top_logprobs": [token(*each) for each in alternatives.items()]}
+    tokens = [token("<BETTER_SAMPLE>SAMPLE_", 1), digit, token("</BETTER_SAMPLE>", 1)]
+    (row,) = parse(chat("".join(each["token"] for each in tokens), logprobs={"content": tokens}))
+    assert row["better_sample"] == f"SAMPLE_{sampled[0]}"
+    assert row["log_odds"] == pytest.approx(math.log(odds))
+    assert list(row)[-3:] == ["message", "log_odds", "margin"]
+
+
+@pytest.mark.parametrize("logprobs", [None, {"content": None}, {"content": [{"token": "?"}]}, {"content": 7}])
+def test_a_verdict_stands_without_usable_logprobs(parse, logprobs):
+    (row,) = parse(chat(TWO, logprobs=logprobs))
+    assert (row["better_sample"], row["log_odds"]) == ("SAMPLE_2", None)
+
+
+@pytest.mark.parametrize(
+    ("content", "margin"),
+    [
+        (f"{TWO}\n<MARGIN>LARGE</MARGIN>", 3),
+        (f"<margin> slight </margin> {TWO}", 1),
+        ('{"margin": "Clear", "better_sample": "SAMPLE_2"}', 2),
+        (f"{TWO}<MARGIN>SLIGHT</MARGIN><MARGIN>CLEAR</MARGIN>", None),
+        (f"<think><MARGIN>LARGE</MARGIN></think>{TWO}", None),
+        (f"{TWO}<MARGIN>HUGE</MARGIN>", None),
+    ],
+)
+def test_a_margin_counts_only_if_it_is_clear(parse, content, margin):
+    (row,) = parse(chat(content))
+    assert (row["better_sample"], row["margin"]) == ("SAMPLE_2", margin)
 
 
 def test_a_cut_line_is_reported_and_harms_no_neighbour(parse):

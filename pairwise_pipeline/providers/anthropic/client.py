@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from hashlib import sha256
 from itertools import islice
 from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -76,6 +77,7 @@ class AnthropicClient(PlainClient):
     """Its handle is what tells a batch of ours from the others in the workspace. All times are the server's.
 
     since, until: when ours can have been created.
+    key: a short digest of the key that it was created with.
     others: the batches of that time that are known not to be ours.
     unread: those that could be ours, each with the time since which it cannot be read, or None.
     """
@@ -87,7 +89,7 @@ class AnthropicClient(PlainClient):
     ) -> None:
         super().__init__(dialect.address(transport), key, transport, {"authorization": f"Bearer {key}"})
         self.http.headers["anthropic-version"] = "2026-10-21"
-        self._dialect = dialect
+        self._dialect, self._key_mark = dialect, sha256((key or "").encode()).hexdigest()[:8]
 
     def fault(self, status: int, error: dict[str, Any]) -> Fault:
         return Fault.REJECTED if is_out_of_credit(error) else super().fault(status, error)
@@ -111,7 +113,11 @@ class AnthropicClient(PlainClient):
 
     def stage(self, token: str, lines: Lines) -> Handle:
         now, batches = self._recent(None)
-        return {"since": now - _CLOCK_SLACK, "others": [batch["id"] for batch in batches]}
+        return {
+            "since": now - _CLOCK_SLACK,
+            "others": [batch["id"] for batch in batches],
+            "key": self._key_mark,
+        }
 
     def create(self, intent: Intent, lines: Lines) -> RemoteBatch:
         head, tail = b'{"requests":[', b"]}"
@@ -165,6 +171,14 @@ class AnthropicClient(PlainClient):
                 del unread[batch_id]
 
         handle = {**intent.handle, "until": until, "others": others, "unread": unread}
+        # Another key may see another workspace, whose list proves nothing.
+        if (
+            handle["key"] != self._key_mark
+            and listed.keys().isdisjoint(intent.handle["others"])
+            and not unread
+        ):
+            message = "The batch was sent with another key, and this one does not show it."
+            return Undecided(intent.handle, message, needs_person=True)
         if not unread:
             return Absent(handle)
         names, patience = ", ".join(unread), self._dialect.limits.missing_seconds

@@ -173,7 +173,14 @@ class GeminiClient(PlainClient):
         return Absent(intent.handle)
 
     def _operation(self, batch_id: str) -> dict[str, Any]:
-        return self.reply(self.call("GET", _path(batch_id), timeout=POLL_TIMEOUT), "name")
+        try:
+            return self.reply(self.call("GET", _path(batch_id), timeout=POLL_TIMEOUT), "name")
+        except StatusError as error:
+            # Some finished batches answer 503 to every poll, although the list shows them.
+            for operation in self._listed("batches", "operations") if error.status == 503 else ():
+                if operation.get("name") == batch_id:
+                    return operation
+            raise
 
     def retrieve(self, batch_id: str) -> RemoteBatch:
         return self._read(self._operation(batch_id))
