@@ -10,7 +10,7 @@ import pairwise_pipeline as pp
 from benchmarks.fits import judgments
 from benchmarks.measure import PAIRWISE, ROOT, cpu_seconds, make_study, process, row, samples, sandbox
 from benchmarks.studies import EXPIRING
-from pairwise_pipeline.policy.next_action import owed
+from pairwise_pipeline.policy.next_action import next_action
 from pairwise_pipeline.study.study import Study
 from tests.daemon import Webserver, free_port, running, until
 
@@ -48,7 +48,7 @@ def daemon(folder):
 
     def finished(path):
         with Study(path) as study:
-            outlook = owed(study)
+            outlook = next_action(study)
         return outlook.state == "complete" and not outlook.task
 
     with (

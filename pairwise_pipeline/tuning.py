@@ -2,11 +2,19 @@
 
 import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
-def collect_garbage_seldom() -> None:
+@contextmanager
+def collecting_garbage_seldom() -> Iterator[None]:
     """A batch is 50,000 rows at once. At Python's usual pace, looking among them for cycles doubles a run."""
+    usual = gc.get_threshold()
     gc.set_threshold(1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def tune_libraries() -> None:

@@ -7,7 +7,7 @@ import pytest
 from pairwise_pipeline.sandbox.api import Sandbox
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.server import serve
-from tests.support import KEY, Lab
+from tests.support import KEY, Lab, point_at, use_key
 
 
 @pytest.fixture(scope="session")
@@ -21,9 +21,19 @@ def dead_url():
 @pytest.fixture(autouse=True)
 def _no_real_provider(monkeypatch, dead_url):
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "PAIRWISE_STUDIES", "PAIRWISE_DATABASE_URL", "DAGSTER_HOME")):
+        if name.startswith(
+            (
+                "OPENAI_",
+                "ANTHROPIC_",
+                "GEMINI_",
+                "GOOGLE_",
+                "PAIRWISE_STUDIES",
+                "PAIRWISE_DATABASE_URL",
+                "DAGSTER_HOME",
+            )
+        ):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("OPENAI_BASE_URL", dead_url)
+    point_at(monkeypatch, dead_url)
     monkeypatch.setenv("DAGSTER_DISABLE_TELEMETRY", "1")
     # `make test-cluster` runs the same tests with their ledgers in PostgreSQL.
     if url := os.environ.get("TEST_DATABASE_URL"):
@@ -32,10 +42,10 @@ def _no_real_provider(monkeypatch, dead_url):
 
 @pytest.fixture
 def sandbox(tmp_path, monkeypatch):
-    """The sandbox over real HTTP, as the `openai` provider. Its batches end at the first look."""
+    """The sandbox over real HTTP, as every provider. Its batches end at the first look."""
     with closing(Sandbox(tmp_path / "server", Faults(batch_seconds=0))) as box, serve(box) as url:
-        monkeypatch.setenv("OPENAI_BASE_URL", url)
-        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        point_at(monkeypatch, url)
+        use_key(monkeypatch, KEY)
         yield box
 
 

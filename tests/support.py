@@ -10,19 +10,30 @@ from typing import NamedTuple
 import pandas as pd
 
 from pairwise_pipeline.cli.main import main
-from pairwise_pipeline.ledger.schema import State
-from pairwise_pipeline.policy.next_action import Task, owed
+from pairwise_pipeline.ledger.rows import State
+from pairwise_pipeline.policy.next_action import Task, next_action
 from pairwise_pipeline.results.publish import publish
 from pairwise_pipeline.results.status import status
 from pairwise_pipeline.sandbox.judge import digest
+from pairwise_pipeline.steps.agreement import agree
 from pairwise_pipeline.steps.ingest import collect
-from pairwise_pipeline.steps.intake import take_samples
 from pairwise_pipeline.steps.pairing import plan_round
 from pairwise_pipeline.steps.poll import poll
-from pairwise_pipeline.steps.send import send, start
+from pairwise_pipeline.steps.send import send
 from pairwise_pipeline.study.study import Study
 
 KEY = "sk-test-0123456789-never-written-down"
+
+
+def point_at(patch, url):
+    patch.setenv("OPENAI_BASE_URL", url)
+    for name in ("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"):
+        patch.setenv(name, url.removesuffix("/v1"))
+
+
+def use_key(patch, key):
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"):
+        patch.setenv(name, key)
 
 
 class Outcome(NamedTuple):
@@ -108,9 +119,8 @@ class Lab:
     def begin(self):
         """What a person's first run does, up to the first batches."""
         with self.open() as study, study.ledger.lock():
-            take_samples(study)
+            agree(study)
             plan_round(study)
-            start(study)
             send(study, State.WAITING)
 
     def follow(self, seconds=30):
@@ -119,14 +129,14 @@ class Lab:
         with self.open() as study:
             while time.monotonic() < deadline:
                 poll(study)
-                outlook = owed(study)
-                if outlook.task:
-                    do(study, outlook.task)
-                elif outlook.moving:
+                action = next_action(study)
+                if action.task:
+                    do(study, action.task)
+                elif action.moving:
                     time.sleep(0.005)
                 else:
                     return status(study)
-        raise AssertionError(f"The study did not settle: {outlook}")
+        raise AssertionError(f"The study did not settle: {action}")
 
     def finish(self):
         self.begin()
@@ -139,8 +149,8 @@ class Lab:
     def published(self):
         """Whether the study has ended, and its result files are up to date."""
         with self.open() as study:
-            outlook = owed(study)
-            return bool(study.ledger.outputs()) and not (outlook.task or outlook.moving)
+            action = next_action(study)
+            return bool(study.ledger.outputs()) and not (action.task or action.moving)
 
     def table(self, name):
         return pd.read_parquet(io.BytesIO((self.folder / "results" / f"{name}.parquet").read_bytes()))

@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import signal
+import subprocess
 import sys
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -89,4 +92,10 @@ def ui(
         "-p",
         str(port),
     ]
-    os.execve(sys.executable, [sys.executable, *command], environment)
+    with subprocess.Popen([sys.executable, *command], env=environment) as dagster:
+        # A terminal's Ctrl-C reaches both processes, but a signal that is sent to this one must be passed on.
+        for number in (signal.SIGINT, signal.SIGTERM) if os.name == "posix" else ():
+            signal.signal(number, lambda caught, _: dagster.send_signal(caught))
+        with suppress(KeyboardInterrupt):
+            dagster.wait()
+    raise typer.Exit(dagster.wait())

@@ -3,13 +3,15 @@
 import atexit
 import gc
 import io
+import signal
 import sys
+import threading
 
 import typer
 
 from pairwise_pipeline.cli import demo, init, read_only, run, sandbox, score
 from pairwise_pipeline.errors import InputError, Stopped
-from pairwise_pipeline.tuning import collect_garbage_seldom, tune_libraries
+from pairwise_pipeline.tuning import collecting_garbage_seldom, tune_libraries
 
 app = typer.Typer(
     help="Rank writing by a language model's pairwise verdicts.",
@@ -29,7 +31,7 @@ app.command(context_settings=sandbox.CONTEXT_SETTINGS)(sandbox.sandbox)
 
 
 def main(args: list[str] | None = None) -> None:
-    collect_garbage_seldom()
+    _prepare_process()
     tune_libraries()
     # Taking Dagster's and pandas' modules apart at exit would cost every command up to a second.
     atexit.register(gc.freeze)
@@ -37,11 +39,25 @@ def main(args: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(args, prog_name="pairwise")
+        with collecting_garbage_seldom():
+            app(args, prog_name="pairwise")
     except Exception as error:
         code, message = _explain(error)
         typer.secho(message, fg="red", err=True)
         sys.exit(code)
+
+
+def _prepare_process() -> None:
+    # On Windows, output that goes to a file or a pipe would be in a code page that lacks most names' letters.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="replace")
+    # A script's background job starts with SIGINT ignored, and Dagster would treat SIGTERM in the same way.
+    if (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGINT) == signal.SIG_IGN
+    ):
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _explain(error: Exception) -> tuple[int, str]:
@@ -52,7 +68,7 @@ def _explain(error: Exception) -> tuple[int, str]:
 
     from pairwise_pipeline.ledger.ledger import LedgerError
 
-    if not isinstance(error, OSError | LedgerError | sqlite3.OperationalError):
+    if not isinstance(error, OSError | LedgerError | sqlite3.DatabaseError):
         raise error
     said = str(getattr(error, "orig", error)).strip()
     return (

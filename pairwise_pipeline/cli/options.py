@@ -7,4 +7,7 @@ import typer
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="The study's folder.", show_default=False)]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before spending.")]
 NoWait = Annotated[bool, typer.Option("--no-wait", help="Make one pass, and leave open batches running.")]
+SameServer = Annotated[
+    bool, typer.Option("--same-server", help="Confirm that a changed address is the same server and model.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.table import Table
 
-from pairwise_pipeline.policy.capacity import dollars
+from pairwise_pipeline.policy.approval import StudyState
 from pairwise_pipeline.report.checks import run_checks
-from pairwise_pipeline.results.status import Estimate, Status
+from pairwise_pipeline.results.estimate import Estimate
+from pairwise_pipeline.results.status import Status
 from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.wording import dollars
 
 if TYPE_CHECKING:
-    from pairwise_pipeline.steps.pilot import Pilot
+    from pairwise_pipeline.steps.pilot import Pilot, PilotAnswer
 
 console = Console(markup=False, highlight=False, emoji=False)
 SIMULATED = "SIMULATED: the sandbox judges this study. No model is asked and nothing is billed."
@@ -29,6 +31,11 @@ def _plain(value: Any) -> str:
 
 def say(text: str = "", style: str | None = None) -> None:
     console.print(_plain(text), style=style, soft_wrap=True)
+
+
+def warn(lines: Iterable[str]) -> None:
+    for line in lines:
+        say(line, "yellow")
 
 
 def as_json(value: Any, **more: Any) -> None:
@@ -63,6 +70,7 @@ def estimate(ahead: Estimate) -> None:
         )
     _table(["", ""], rows)
     say(ahead.assumption, "dim")
+    warn(ahead.warnings)
 
 
 def _batches(batches: list[dict[str, Any]]) -> None:
@@ -98,6 +106,8 @@ def status(now: Status, batches: bool = True) -> None:
         ("Spent", f"{dollars(now.spent_usd)} of {dollars(now.budget_usd)}"),
         ("To finish", dollars(now.cost_to_finish_usd)),
     ]
+    if now.set_aside:
+        rows.append(("Set aside", f"{now.set_aside:,} verdicts on texts that were edited or removed"))
     if now.unconfirmed_usd:
         rows.append(
             ("Unconfirmed", f"up to {dollars(now.unconfirmed_usd)} for answers whose usage never arrived")
@@ -110,13 +120,12 @@ def status(now: Status, batches: bool = True) -> None:
     _table(["", ""], rows)
     if batches and now.batches:
         _batches(now.batches)
-    for warning in now.warnings:
-        say(warning, "yellow")
-    if now.state != "complete":
+    warn(now.warnings)
+    if now.state != StudyState.COMPLETE:
         say(f"Next: {now.next_step}")
 
 
-def ranking(study: Study) -> None:
+def ranking(study: Study, complete: bool) -> None:
     from pairwise_pipeline.results.publish import read_result
 
     written = study.ledger.outputs().get("scores")
@@ -141,19 +150,19 @@ def ranking(study: Study) -> None:
             for r in top
         ),
     )
-    for finding in run_checks(written.summary).values():
-        if not finding.passed:
+    for finding in run_checks(written.summary, complete=complete).values():
+        if finding.failed:
             say(f"Check: {finding.message} {', '.join(finding.samples[:10])}", "yellow")
     say(f"\nReport: {study.results / 'report.html'}")
 
 
 def pilot(tried: "Pilot") -> None:
-    def said(answer: dict[str, Any]) -> str:
-        return " ".join(" ".join(filter(None, (answer["problem"], answer["content"]))).split())[:300]
+    def said(answer: "PilotAnswer") -> str:
+        return " ".join(" ".join(filter(None, (answer.problem, answer.content))).split())[:300]
 
     _table(
         ["first", "second", "winner", "answer"],
-        ((a["ID1"], a["ID2"], a["better_id"], said(a)) for a in tried.answers),
+        ((a.first, a.second, a.winner, said(a)) for a in tried.answers),
     )
     count = max(len(tried.answers), 1)
     say()

@@ -14,20 +14,24 @@ from rich.progress import (
 )
 
 from pairwise_pipeline.cli.output import console, say
-from pairwise_pipeline.ledger.database import Record
+from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.ledger.ledger import Ledger, LedgerError
-from pairwise_pipeline.ledger.schema import Phase
-from pairwise_pipeline.policy.capacity import dollars
+from pairwise_pipeline.ledger.rows import Activity, Batch, Phase, Route
 from pairwise_pipeline.results.status import Status
 from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.wording import dollars
 
 
-def _events(batch: Record, ids: dict[int, str]) -> Iterator[tuple[str, str | None]]:
+def _ending(batch: Batch) -> str | None:
+    return batch.status if batch.route == Route.LIVE else batch.state
+
+
+def _events(batch: Batch, ids: dict[int, str | None]) -> Iterator[tuple[str, str | None]]:
     """What has happened to the batch so far, each with its style."""
     if not batch.batch_id:
         return
-    price = "" if batch.phase == Phase.INGESTED else f" (at most about {dollars(batch.reserved_usd)})"
-    live = f", live{price}" if batch.route == "live" else ""
+    price = "" if batch.phase == Phase.INGESTED else f" (at most {dollars(batch.reserved_usd)})"
+    live = f", live{price}" if batch.route == Route.LIVE else ""
     if batch.retry_of:
         yield (
             f"{batch.batch_id}: retry of {ids[batch.retry_of]}, with only its {batch.requests:,} gaps{live}",
@@ -40,7 +44,7 @@ def _events(batch: Record, ids: dict[int, str]) -> Iterator[tuple[str, str | Non
         rest = f", {short:,} not" if short else ""
         cause = f" ({batch.error_message})" if batch.error_message else ""
         yield (
-            f"{batch.batch_id}: {batch.status}, {batch.answered:,} answered{rest}{cause}",
+            f"{batch.batch_id}: {_ending(batch)}, {batch.answered:,} answered{rest}{cause}",
             "yellow" if short else "green",
         )
 
@@ -71,9 +75,13 @@ def watching(study: Study, start: Status) -> Iterator[None]:
                 say(text, style)
             told[batch.key] = len(events)
         for trouble in ledger.troubles().values():
-            if trouble.message not in troubles and not trouble.needs_person and trouble.activity != "queue":
-                troubles.add(trouble.message)
-                say(trouble.message, "yellow")
+            if (
+                trouble.text not in troubles
+                and not trouble.needs_person
+                and trouble.activity != Activity.QUEUE
+            ):
+                troubles.add(trouble.text)
+                say(trouble.text, "yellow")
         new = sum(b.answered if b.phase == Phase.INGESTED else max(b.answered, b.completed) for b in batches)
         spent = dollars(sum(batch.cost_usd for batch in batches))
         bar.update(
@@ -82,7 +90,7 @@ def watching(study: Study, start: Status) -> Iterator[None]:
 
     def watch() -> None:
         # The run itself reports a ledger that fails.
-        with suppress(LedgerError, OSError), closing(Ledger(study.home)) as ledger:
+        with suppress(LedgerError, OSError, Stopped), closing(Ledger(study.home)) as ledger:
             while not done.wait(0.5):
                 look(ledger)
             look(ledger)

@@ -58,9 +58,11 @@ def judgment_checks(
 )
 def score_checks(context: dg.AssetCheckExecutionContext, studies: Studies) -> Iterator[dg.AssetCheckResult]:
     with studies.open(context) as study:
-        found = run_checks(publish(study, "scores")[1])
+        now, summary = publish(study, "scores")
+    found = run_checks(summary, complete=not now.provisional)
     for key in context.selected_asset_check_keys:
-        passed, message, samples = found[key.name]
+        finding = found[key.name]
+        passed, message, samples = not finding.failed, finding.message, finding.samples
         named = {"samples": ", ".join(samples[:_SAMPLES_SHOWN])} if samples else {}
         yield dg.AssetCheckResult(
             check_name=key.name, passed=passed, severity=WARN, description=message, metadata=named

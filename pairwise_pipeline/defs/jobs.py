@@ -5,6 +5,7 @@ from typing import Any
 import dagster as dg
 
 from pairwise_pipeline.defs import assets as a
+from pairwise_pipeline.defs.runs import GROUP
 from pairwise_pipeline.policy.next_action import Task
 
 
@@ -24,7 +25,7 @@ _COLLECTING = [a.batch_status, a.batch_results, a.gaps]
 run_study = _job(
     "run_study",
     "Start a study, or take up its edits and carry on. The sensors do the rest.",
-    dg.AssetSelection.groups(a.GROUP),
+    dg.AssetSelection.groups(GROUP),
 )
 retry_gaps = _job(
     "retry_gaps",

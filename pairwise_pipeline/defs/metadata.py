@@ -1,13 +1,15 @@
 """What the assets show in Dagster. Users' text goes into tables and text values, never into Markdown."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from enum import StrEnum
 from typing import Any
 
 import dagster as dg
 import pyarrow.parquet as pq
 
-from pairwise_pipeline.ledger.schema import State
+from pairwise_pipeline.ledger.rows import State
 from pairwise_pipeline.results.status import Status
+from pairwise_pipeline.results.table_files import newest
 from pairwise_pipeline.study.study import Study
 
 Metadata = dict[str, Any]
@@ -23,6 +25,8 @@ _BATCH_COLUMNS = {
 def _cell(value: Any) -> Any:
     if isinstance(value, str) and len(value) > _CELL_CHARACTERS:
         return f"{value[:_CELL_CHARACTERS]}…"
+    if isinstance(value, StrEnum):
+        return value.value
     return float(f"{value:.4g}") if isinstance(value, float) else value
 
 
@@ -37,15 +41,16 @@ def table(count: int, columns: Mapping[str, str], rows: Sequence[Mapping[str, An
     }
 
 
-def result_table(study: Study, name: str) -> Metadata:
-    with (study.results / f"{name}.parquet").open("rb") as stream:
+def result_table(study: Study, name: str, private: Collection[str] = ()) -> Metadata:
+    """Dagster's history outlives the study, so the `private` columns are left out."""
+    with newest(study.results / f"{name}.parquet").open("rb") as stream:
         file = pq.ParquetFile(stream, pre_buffer=False)
         rows = (
             next(file.iter_batches(PREVIEW_ROWS, use_threads=False)).to_pylist()
             if file.metadata.num_rows
             else []
         )
-    columns = {field.name: str(field.type).removeprefix("large_") for field in file.schema_arrow}
+    columns = {f.name: str(f.type).removeprefix("large_") for f in file.schema_arrow if f.name not in private}
     return table(file.metadata.num_rows, columns, rows, study.results / f"{name}.csv")
 
 
@@ -77,7 +82,7 @@ def progress(status: Status) -> Metadata:
     """Numbers, so that Dagster plots them over time."""
     counts = ("planned", "answered", "in_flight", "waiting", "gaps", "spent_usd", "cost_to_finish_usd")
     return {
-        "state": status.state,
+        "state": str(status.state),
         "next_step": status.next_step,
         "simulated": status.simulated,
         "completeness": status.answered / status.planned if status.planned else 0.0,

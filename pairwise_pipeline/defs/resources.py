@@ -6,11 +6,13 @@ from contextlib import contextmanager, nullcontext
 import dagster as dg
 from upath import UPath
 
+from pairwise_pipeline.defs.runs import mark_as_ours
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger import database
+from pairwise_pipeline.study.copies import HOME
 from pairwise_pipeline.study.settings import check_name
-from pairwise_pipeline.study.study import HOME, Study, locate
-from pairwise_pipeline.tuning import collect_garbage_seldom
+from pairwise_pipeline.study.study import Study, locate
+from pairwise_pipeline.tuning import collecting_garbage_seldom
 
 study_partitions = dg.DynamicPartitionsDefinition(name="studies")
 
@@ -35,9 +37,10 @@ class Studies(dg.ConfigurableResource):  # type: ignore[type-arg]
         self, context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext, lock: bool = True
     ) -> Iterator[Study]:
         """The run's study. Its lock keeps runs apart, as the command line bypasses Dagster's queue."""
-        collect_garbage_seldom()
         try:
+            mark_as_ours(context, self.path(context.partition_key))
             with (
+                collecting_garbage_seldom(),
                 Study(self.path(context.partition_key), context.log.info) as study,
                 study.ledger.lock() if lock else nullcontext(),
             ):

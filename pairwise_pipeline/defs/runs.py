@@ -1,27 +1,68 @@
-"""What Dagster's history says about launching another run for a study."""
+"""Who launched a run, and what Dagster's history says about launching another."""
 
 import time
+from collections.abc import Sequence
+from enum import Enum, auto
 
 import dagster as dg
+from upath import UPath
 
-from pairwise_pipeline.defs import jobs
+from pairwise_pipeline.study.study import digest
 
+GROUP = "pairwise"
 COMMAND_LINE_TAG = "pairwise/command_line"
+EXPIRED_BATCH_TAG = "pairwise/expired_batch"
+# On the runs that materialize nothing but one study's assets. Its value stands for the study's folder.
+_STUDY_TAG = "pairwise/study_folder"
+_AUTOMATIC = ("dagster/sensor_name", "dagster/auto_materialize", "dagster/retry_number")
 _FAILURES_BEFORE_RESTING = 5
 _REST_SECONDS = 3600
 # A living run holds its study's lock, or writes to its log, more often than this.
 _SILENT_SECONDS = 20
-_OUR_JOBS = {job.name for job in jobs.ALL} | {"__ASSET_JOB"}
+
+StepContext = dg.AssetExecutionContext | dg.AssetCheckExecutionContext
 
 
-def recent_runs(instance: dg.DagsterInstance, name: str) -> list[dg.RunRecord]:
-    found = instance.get_run_records(
-        dg.RunsFilter(tags={"dagster/partition": name}), limit=2 * _FAILURES_BEFORE_RESTING
-    )
-    return [record for record in found if record.dagster_run.job_name in _OUR_JOBS]
+class Launch(Enum):
+    """What a run may do about edits and spending."""
+
+    AGREES = auto()  # a person's launch that includes submitted_batches, or a tick of their schedule
+    CONTINUES = auto()  # it does only what was agreed to before it began
+    LOOKS = auto()  # it shows what the edits would lead to, and changes nothing that is bought
 
 
-def close_dead_runs(instance: dg.DagsterInstance, runs: list[dg.RunRecord]) -> bool:
+def steps_of(context: StepContext) -> set[str]:
+    return set(context.run.step_keys_to_execute or context.job_def.graph.node_names())
+
+
+def launch_of(context: StepContext, started: bool) -> Launch:
+    tags = context.run.tags
+    if COMMAND_LINE_TAG in tags or any(tag in tags for tag in _AUTOMATIC):
+        return Launch.CONTINUES
+    if "submitted_batches" not in steps_of(context):
+        return Launch.LOOKS
+    return Launch.CONTINUES if "dagster/schedule_name" in tags and not started else Launch.AGREES
+
+
+def run_tags(folder: UPath, expired_batches: Sequence[str] = ()) -> dict[str, str]:
+    expired = {EXPIRED_BATCH_TAG: ",".join(expired_batches)} if expired_batches else {}
+    return {_STUDY_TAG: digest(str(folder))[:12], **expired}
+
+
+def mark_as_ours(context: StepContext, folder: UPath) -> None:
+    """A run that also has other people's assets can be silent for hours, so it is not ours to close."""
+    run, layer = context.run, context.job_def.asset_layer
+    if _STUDY_TAG not in run.tags and all(
+        layer.get(key).group_name == GROUP for key in layer.selected_asset_keys
+    ):
+        context.instance.add_run_tags(run.run_id, run_tags(folder))
+
+
+def recent_runs(instance: dg.DagsterInstance, folder: UPath) -> Sequence[dg.RunRecord]:
+    return instance.get_run_records(dg.RunsFilter(tags=run_tags(folder)), limit=2 * _FAILURES_BEFORE_RESTING)
+
+
+def close_dead_runs(instance: dg.DagsterInstance, runs: Sequence[dg.RunRecord]) -> bool:
     """A killed run stays STARTED for good. Call this only while nobody holds the study's lock."""
     closed = False
     for record in runs:
@@ -37,7 +78,7 @@ def close_dead_runs(instance: dg.DagsterInstance, runs: list[dg.RunRecord]) -> b
     return closed
 
 
-def reason_to_wait(runs: list[dg.RunRecord]) -> str | None:
+def reason_to_wait(runs: Sequence[dg.RunRecord]) -> str | None:
     for run in (record.dagster_run for record in runs):
         # The ledger's lock tells whether a command-line run is alive.
         if not run.is_finished and COMMAND_LINE_TAG not in run.tags:

@@ -4,7 +4,7 @@ import dagster as dg
 
 from pairwise_pipeline.defs import jobs
 from pairwise_pipeline.defs.resources import Studies, study_partitions
-from pairwise_pipeline.policy.next_action import barred
+from pairwise_pipeline.policy.approval import barred
 from pairwise_pipeline.study.study import Study
 
 

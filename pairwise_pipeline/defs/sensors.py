@@ -11,16 +11,15 @@ from pairwise_pipeline.defs import jobs
 from pairwise_pipeline.defs.assets import batch_status
 from pairwise_pipeline.defs.metadata import batch_table
 from pairwise_pipeline.defs.resources import Studies, study_partitions
-from pairwise_pipeline.defs.runs import close_dead_runs, reason_to_wait, recent_runs
+from pairwise_pipeline.defs.runs import close_dead_runs, reason_to_wait, recent_runs, run_tags
 from pairwise_pipeline.errors import InputError, Stopped
-from pairwise_pipeline.ledger.schema import Phase
-from pairwise_pipeline.policy.next_action import Owed, Task, owed
+from pairwise_pipeline.ledger.rows import Phase
+from pairwise_pipeline.policy.next_action import NextAction, Task, next_action
 from pairwise_pipeline.results.status import batch_rows
 from pairwise_pipeline.steps.poll import poll
 from pairwise_pipeline.study.settings import check_name
 from pairwise_pipeline.study.study import Study
 
-EXPIRED_BATCH_TAG = "pairwise/expired_batch"
 # Dagster ends a tick after 60 seconds, and a poll that has just begun may take another 20.
 _TICK_SECONDS = 30
 _REASONS_SHOWN = 20
@@ -67,15 +66,15 @@ def batch_sensor(context: Context, studies: Studies) -> dg.SensorResult:
         if (after := _progress(study)) and after != before:
             shown = batch_table(study, batch_rows(study.ledger.batches.all()))
             observations.append(dg.AssetObservation(batch_status.key, partition=study.name, metadata=shown))
-        outlook = owed(study)
-        if outlook.expired_batch:
-            return f"{outlook.expired_batch} expired, which expired_batch_sensor takes up."
-        return _launch(context, study, outlook)
+        action = next_action(study)
+        if action.expired_batches:
+            return f"{', '.join(action.expired_batches)} expired, which expired_batch_sensor takes up."
+        return _launch(context, study, action)
 
     return _each_study(context, studies, visit, deadline, observations)
 
 
-def _progress(study: Study) -> list[tuple[str, int]]:
+def _progress(study: Study) -> list[tuple[str | None, int]]:
     """Of each open batch, in steps of 5%."""
     return [(b.status, 20 * b.completed // b.requests) for b in study.ledger.batches.all(Phase.OPEN)]
 
@@ -85,30 +84,30 @@ def expired_batch_sensor(context: Context, studies: Studies) -> dg.SensorResult:
     """Materializes retry_batches whenever a batch has ended `expired` with `batch_expired` errors."""
 
     def visit(study: Study) -> dg.RunRequest | str:
-        outlook = owed(study) if study.ledger.requests.any_to_retry() else None
-        if outlook is None:
+        action = next_action(study) if study.ledger.requests.any_to_retry() else None
+        if action is None:
             return "No expired request waits for a retry."
-        return _launch(context, study, outlook) if outlook.expired_batch else outlook.next_step
+        return _launch(context, study, action) if action.expired_batches else action.next_step
 
     return _each_study(context, studies, visit, time.time() + _TICK_SECONDS)
 
 
-def _launch(context: Context, study: Study, outlook: Owed) -> dg.RunRequest | str:
-    if not (outlook.task or outlook.moving):
-        return f"{outlook.state.replace('_', ' ')}. {outlook.next_step}"
+def _launch(context: Context, study: Study, action: NextAction) -> dg.RunRequest | str:
+    if not (action.task or action.moving):
+        return f"{action.state.replace('_', ' ')}. {action.next_step}"
     if study.ledger.busy():
         return "Another process is at work on it."
-    runs = recent_runs(context.instance, study.name)
+    runs = recent_runs(context.instance, study.folder)
     if close_dead_runs(context.instance, runs):
-        runs = recent_runs(context.instance, study.name)
-    if not outlook.task:
-        return outlook.next_step
+        runs = recent_runs(context.instance, study.folder)
+    if not action.task:
+        return action.next_step
     return reason_to_wait(runs) or dg.RunRequest(
         # The last run is in the key, so that work which is still owed after it can be launched again.
-        run_key=f"{study.name}/{outlook.task}/after/{runs[0].dagster_run.run_id if runs else time.time()}",
-        job_name=outlook.task.value,
+        run_key=f"{study.name}/{action.task}/after/{runs[0].dagster_run.run_id if runs else time.time()}",
+        job_name=action.task.value,
         partition_key=study.name,
-        tags={EXPIRED_BATCH_TAG: outlook.expired_batch} if outlook.expired_batch else {},
+        tags=run_tags(study.folder, action.expired_batches),
     )
 
 

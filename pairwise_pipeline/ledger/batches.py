@@ -7,7 +7,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pairwise_pipeline.ledger.database import Database, Record
+from pairwise_pipeline.ledger.database import Database
+from pairwise_pipeline.ledger.rows import Batch, Phase
 from pairwise_pipeline.ledger.schema import answers, batches
 
 c = batches.c
@@ -28,19 +29,19 @@ def _adding_to(*names: str) -> sa.Update:
 class Batches:
     db: Database
 
-    def all(self, *phases: str) -> list[Record]:
+    def all(self, *phases: Phase) -> list[Batch]:
         query = sa.select(batches).order_by(c.key)
-        return self.db.rows(query.where(c.phase.in_(phases)) if phases else query)
+        return self.db.rows(Batch, query.where(c.phase.in_(phases)) if phases else query)
 
-    def get(self, key: int) -> Record:
-        return self.db.execute(_GET, {"batch": key}).one()
+    def get(self, key: int) -> Batch:
+        return Batch._make(self.db.execute(_GET, {"batch": key}).one())
 
-    def add(self, **values: Any) -> Record:
+    def add(self, **values: Any) -> Batch:
         key = (self.db.execute(sa.select(sa.func.max(c.key))).scalar() or 0) + 1
         self.db.execute(batches.insert(), {"key": key, **values})
         return self.get(key)
 
-    def update(self, key: int, /, only_in: str | None = None, **values: Any) -> bool:
+    def update(self, key: int, /, only_in: Phase | None = None, **values: Any) -> bool:
         """False if the batch has left the phase `only_in`."""
         statement = batches.update().where(c.key == key)
         return bool(
@@ -48,7 +49,7 @@ class Batches:
         )
 
     def add_answers(self, key: int, rows: Sequence[Sequence[Any]], totals: dict[str, float]) -> None:
-        """`rows` are in the order of the columns of `answers`; `totals` are added to the batch's."""
+        """`rows` are in the order of `PaidAnswer`; `totals` are added to the batch's."""
         self.db.insert(answers, answers.c.keys(), rows)
         more = {f"more_{name}": value for name, value in totals.items()}
         self.db.execute(_adding_to(*sorted(totals)), {"batch": key, **more})
@@ -58,6 +59,13 @@ class Batches:
         tokens = sa.select(answers.c.output_tokens).where(answers.c.batch == key)
         ordered = sorted(self.db.execute(tokens.limit(_SAMPLED_ANSWERS)).scalars())
         return int(ordered[int(share * len(ordered))]) if ordered else 0
+
+    def answered(self) -> int:
+        return int(self.db.execute(sa.select(sa.func.sum(c.answered))).scalar() or 0)
+
+    def leave_at_former_server(self) -> None:
+        """The study's new server knows none of its batches, so they are neither cleaned nor looked for."""
+        self.db.execute(batches.update().values(cleaned=True, unsure_since=None))
 
     def forget_simulated_costs(self) -> None:
         self.db.execute(batches.update().where(c.simulated).values(cost_usd=0, reserved_usd=0))

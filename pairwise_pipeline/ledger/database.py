@@ -2,28 +2,29 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from functools import lru_cache
 from hashlib import sha256
 from itertools import chain
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 from upath import UPath
 
-from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.schema import REVISION
 
-# A row, with its columns as attributes.
-Record = Any
+T = TypeVar("T")
 
 _SQLITE = "ledger.sqlite"
 _SCHEMA_NOTE = "ledger-schema.txt"
-_FEW_VALUES, _VALUES_PER_STATEMENT = 100, 8000
+_VALUES_PER_STATEMENT = 8000
+_BUSY_SECONDS = 120
 _ROWS_PER_FETCH = 8192
 # Alembic keeps the running migration in module globals.
 _MIGRATING = Lock()
@@ -33,62 +34,114 @@ def exists(home: UPath) -> bool:
     return (home / _SQLITE).exists() or (home / _SCHEMA_NOTE).exists()
 
 
-def chunks(items: Sequence[Any], size: int = _VALUES_PER_STATEMENT) -> Iterator[Sequence[Any]]:
+def chunks(items: Sequence[T], size: int = _VALUES_PER_STATEMENT) -> Iterator[Sequence[T]]:
     return (items[at : at + size] for at in range(0, len(items), size))
 
 
 def among(column: sa.ColumnElement[int], keys: Iterable[int]) -> Iterator[sa.ColumnElement[bool]]:
-    """Conditions that together select these keys. Binding a million values would cost more than the query."""
+    """Conditions that together select these keys."""
     for part in chunks(sorted(set(keys))):
-        if part[-1] - part[0] == len(part) - 1:
-            yield column.between(part[0], part[-1])
-        elif len(part) < _FEW_VALUES:
-            # With bound values, the compiled statement serves again.
-            yield column.in_(part)
-        else:
-            yield column.op("IN", is_comparison=True)(
-                sa.literal_column(f"({','.join(f'{key:d}' for key in part)})")
-            )
+        yield column.between(part[0], part[-1]) if part[-1] - part[0] == len(part) - 1 else column.in_(part)
+
+
+def shares_history(home: UPath, other: UPath, token: str | None) -> bool:
+    """Whether the ledger in `other` is the one in `home`, or has the batch with this token."""
+    if (note := other / _SCHEMA_NOTE).exists():
+        return (home / _SCHEMA_NOTE).exists() and note.read_text() == (home / _SCHEMA_NOTE).read_text()
+    if not (token and isinstance(other, Path) and (other / _SQLITE).exists()):
+        return False
+    with suppress(sqlite3.Error), closing(sqlite3.connect(other / _SQLITE)) as ledger:
+        return bool(ledger.execute("SELECT 1 FROM batches WHERE token = ?", [token]).fetchone())
+    return False
+
+
+def _damaged(file: object, cause: object) -> Stopped:
+    return Stopped(
+        f"{file}, the study's record of what was bought, is damaged ({cause}). Nothing was sent or "
+        "overwritten. Put back the newest backup of the .pairwise folder. Without one, the files in results/ "
+        "still stand, and `pairwise score` can score results/judgments.csv again."
+    )
+
+
+def _explain_damage(context: sa.engine.ExceptionContext) -> None:
+    error = context.original_exception
+    if getattr(error, "sqlite_errorcode", None) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        raise _damaged(context.engine and context.engine.url.database, error)
 
 
 @lru_cache(maxsize=256)
 def _engine(url: str | sa.URL, postgres: bool) -> sa.Engine:
     """It holds no connection. It is kept for its compiled statements, which every sensor tick uses again."""
-    return sa.create_engine(
+    engine = sa.create_engine(
         url,
         # Transactions are begun by hand, to say whether they will write.
         isolation_level="AUTOCOMMIT",
         poolclass=sa.NullPool,
         hide_parameters=True,
         query_cache_size=100,
-        connect_args={"connect_timeout": 10} if postgres else {"timeout": 120},
+        connect_args={"connect_timeout": 10} if postgres else {"timeout": _BUSY_SECONDS},
     )
+    sa.event.listen(engine, "handle_error", _explain_damage)
+    return engine
 
 
 class Database:
     """One connection, for one thread. A ledger stays in the database where it was made."""
 
     def __init__(self, home: UPath) -> None:
-        self._home, self._locks = home, 0
+        self._home, self._locks, self._depth = home, 0, 0
+        self._schema: str | None = None
         url = os.environ.get("PAIRWISE_DATABASE_URL")
         if local := isinstance(home, Path):
-            home.mkdir(exist_ok=True)
+            # It holds the samples' texts, so only its owner may read it.
+            home.mkdir(0o700, exist_ok=True)
         if local and ((home / _SQLITE).exists() or not (url or exists(home))):
-            self._schema: str | None = None
-            url_or_file: Any = sa.URL.create("sqlite", database=str(home / _SQLITE))
+            self._open_file(home / _SQLITE)
         elif url and url.startswith("postgres"):
             self._schema = self._schema_name()
-            url_or_file = re.sub(r"^postgres(ql)?://", "postgresql+psycopg2://", url)
+            self._connection = _engine(
+                re.sub(r"^postgres(ql)?:", "postgresql+psycopg2:", url), True
+            ).connect()
+            self._run(f"SET search_path TO {self._schema}")
         else:
             raise InputError(
                 f"{home.parent}: this study's ledger belongs in PostgreSQL. "
                 "Set PAIRWISE_DATABASE_URL to the postgresql:// address of its database."
             )
-        self._connection, self._depth = _engine(url_or_file, bool(self._schema)).connect(), 0
-        self._run(f"SET search_path TO {self._schema}" if self._schema else "PRAGMA cache_size = -64000")
-        if self._revision() != REVISION:
+        if (revision := self._revision()) is None and not self._schema:
+            self.close()
+            raise _damaged(home / _SQLITE, "it is empty")
+        if revision != REVISION:
             with self.lock():
                 self._migrate()
+
+    def _connect(self, file: UPath) -> None:
+        self._connection = _engine(sa.URL.create("sqlite", database=str(file)), False).connect()
+        self._run("PRAGMA cache_size = -64000")
+
+    def _open_file(self, file: UPath) -> None:
+        if not file.exists():
+            with ExitStack() as stack:
+                self._acquire(stack, wait=True)
+                if not file.exists():
+                    self._create_file(file)
+        self._connect(file)
+
+    def _create_file(self, file: UPath) -> None:
+        """It gets its name only once it is whole, so a ledger without tables is always a damaged one."""
+        draft = file.with_suffix(".new")
+        self._connect(draft)
+        with closing(self):
+            # A page of the usual size would hold one essay, and stand half empty.
+            self._run("PRAGMA page_size = 16384")
+            self._migrate()
+            self._run("PRAGMA journal_mode = WAL")
+        draft.rename(file)
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether a copy of the study's folder would use this same ledger."""
+        return bool(self._schema)
 
     def _schema_name(self) -> str:
         note = self._home / _SCHEMA_NOTE
@@ -109,10 +162,9 @@ class Database:
 
         if self._schema:
             self._run(f"CREATE SCHEMA IF NOT EXISTS {self._schema}")
-        else:
-            # A page of the usual size would hold one essay, and stand half empty.
-            self._run("PRAGMA page_size = 16384")
-            self._run("PRAGMA journal_mode = WAL")
+        if isinstance(self._home, Path):
+            with suppress(PermissionError):  # The folder belongs to somebody else.
+                self._home.chmod(0o700)
         settings = config.Config(attributes={"connection": self._connection})
         settings.set_main_option("script_location", "pairwise_pipeline.ledger:migrations")
         try:
@@ -123,6 +175,17 @@ class Database:
                 f"{self._home.parent}: a newer pairwise-pipeline wrote this ledger. Upgrade to open it."
             ) from None
 
+    def flush(self) -> None:
+        """Move what is committed from SQLite's write-ahead log into the file that backups and syncs copy."""
+        if not (self._schema or self._depth):
+            # With a reader at work or a full disk, the rest is moved the next time.
+            with suppress(sa.exc.SQLAlchemyError):
+                self._run("PRAGMA busy_timeout = 0")
+                try:
+                    self._run("PRAGMA wal_checkpoint(TRUNCATE)").all()
+                finally:
+                    self._run(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+
     def close(self) -> None:
         self._connection.close()
 
@@ -132,8 +195,12 @@ class Database:
     def execute(self, statement: Any, rows: Any = None) -> sa.CursorResult[Any]:
         return self._connection.execute(statement, rows)
 
-    def rows(self, statement: Any) -> list[Record]:
-        return list(self.execute(statement).all())
+    def rows(self, row: Callable[..., T], statement: Any) -> list[T]:
+        return [row(*values) for values in self.execute(statement).all()]
+
+    def pairs(self, statement: Any) -> dict[Any, Any]:
+        """A result of two columns, as a look-up from the first to the second."""
+        return dict(self.rows(lambda key, value: (key, value), statement))
 
     def all_columns(self, statement: Any) -> list[tuple[Any, ...]]:
         """The whole result, as columns."""
@@ -141,7 +208,7 @@ class Database:
             return list(zip(*result.cursor.fetchall(), strict=True)) or [()] * len(result.keys())
 
     def columns(self, statement: Any) -> Iterator[list[tuple[Any, ...]]]:
-        """A large result in stretches, each as columns. It skips SQLAlchemy's rows, for speed."""
+        """A large result in parts, each as columns. It skips SQLAlchemy's rows, for speed."""
         with self.execute(statement) as result:
             while rows := result.cursor.fetchmany(_ROWS_PER_FETCH):
                 yield list(zip(*rows, strict=True))
@@ -201,6 +268,8 @@ class Database:
                 yield held
             finally:
                 self._locks -= held
+                if held and not self._locks:
+                    self.flush()
 
     def _acquire(self, stack: ExitStack, wait: bool) -> bool:
         if not self._schema:
@@ -220,5 +289,5 @@ class Database:
 
     def busy(self) -> bool:
         """Whether another process is at work on this study."""
-        with self.lock(wait=False) as held:
-            return not held
+        with ExitStack() as stack:
+            return not (self._locks or self._acquire(stack, wait=False))

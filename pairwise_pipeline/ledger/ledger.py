@@ -8,11 +8,23 @@ import sqlalchemy as sa
 from upath import UPath
 
 from pairwise_pipeline.ledger.batches import Batches
-from pairwise_pipeline.ledger.database import Database, Record
-from pairwise_pipeline.ledger.requests import Requests
+from pairwise_pipeline.ledger.database import Database
+from pairwise_pipeline.ledger.requests import Backlog, Requests
 from pairwise_pipeline.ledger.results import Results
+from pairwise_pipeline.ledger.rows import (
+    PILOT_ROUND,
+    UNSETTLED,
+    Activity,
+    Batch,
+    Output,
+    Phase,
+    Round,
+    State,
+    StudyRow,
+    Trouble,
+)
 from pairwise_pipeline.ledger.samples import Samples
-from pairwise_pipeline.ledger.schema import UNSETTLED, outputs, rounds, study, troubles
+from pairwise_pipeline.ledger.schema import outputs, rounds, study, troubles
 
 # What a ledger raises when its disk is full or its server is away.
 LedgerError = sa.exc.OperationalError
@@ -21,27 +33,41 @@ _STUDY = sa.select(study)
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The ledger at one moment, in as little as it takes to say what the study owes."""
+    """The ledger at one moment, in as little as it takes to decide what the study does next."""
 
-    study: Record
-    counts: dict[str, int]
-    lanes: list[Record]
-    batches: list[Record]
-    troubles: dict[str, Record]
-    outputs: dict[str, Record]
+    study: StudyRow
+    counts: dict[State, int]
+    # Verdicts on texts that have since been edited or removed.
+    set_aside: int
+    backlogs: list[Backlog]
+    batches: list[Batch]
+    troubles: dict[Activity, Trouble]
+    outputs: dict[str, Output]
 
     @property
-    def unsettled(self) -> list[Record]:
+    def unsettled(self) -> list[Batch]:
         return [batch for batch in self.batches if batch.phase in UNSETTLED]
 
     @property
+    def of_this_judge(self) -> list[Batch]:
+        return [batch for batch in self.batches if batch.judge == self.study.judge_id]
+
+    @property
     def has_sent(self) -> bool:
-        """Whether the study proper has reached a provider. A start that was refused at the door has not."""
+        """Whether the study has sent more than a pilot. An upload that was turned away does not count."""
         return bool(self.study.started_at) and any(
-            batch.created_at >= self.study.started_at
-            and (batch.input_file_id or batch.metered or batch.phase in UNSETTLED)
-            for batch in self.batches
+            batch.round != PILOT_ROUND and (batch.handle or batch.with_usage or batch.phase in UNSETTLED)
+            for batch in self.of_this_judge
         )
+
+    @property
+    def unsent(self) -> int:
+        """The requests that will be sent with no further word from a person."""
+        return self.counts[State.WAITING] + self.counts[State.RETRY] + self.study.unpaired
+
+    @property
+    def finished(self) -> bool:
+        return not (self.unsettled or self.backlogs or self.study.unpaired)
 
     @property
     def spent_usd(self) -> float:
@@ -49,8 +75,8 @@ class Snapshot:
 
     @property
     def unconfirmed_usd(self) -> float:
-        """The high estimate for answers that may have been billed, but whose usage never arrived."""
-        return float(sum(batch.reserved_usd for batch in self.batches if batch.phase not in UNSETTLED))
+        """The most that answers whose usage never arrived can have cost."""
+        return float(sum(batch.reserved_usd for batch in self.batches if batch.phase == Phase.INGESTED))
 
 
 class Ledger(Database):
@@ -59,8 +85,8 @@ class Ledger(Database):
         self.samples, self.requests = Samples(self), Requests(self)
         self.batches, self.results = Batches(self), Results(self)
 
-    def study(self) -> Record:
-        return self.execute(_STUDY).one()
+    def study(self) -> StudyRow:
+        return StudyRow._make(self.execute(_STUDY).one())
 
     def update_study(self, **values: Any) -> None:
         self.execute(study.update(), values)
@@ -69,8 +95,8 @@ class Ledger(Database):
         with self.reading():
             return Snapshot(
                 self.study(),
-                self.requests.count_by_state(),
-                self.requests.lanes(live_after),
+                *self.requests.count_by_state(),
+                self.requests.backlogs(live_after),
                 self.batches.all(),
                 self.troubles(),
                 self.outputs(),
@@ -82,39 +108,30 @@ class Ledger(Database):
         insert = (postgresql if self._schema else sqlite).insert(table).values(values)
         self.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values))
 
-    def troubles(self) -> dict[str, Record]:
-        return {row.activity: row for row in self.rows(sa.select(troubles))}
+    def troubles(self) -> dict[Activity, Trouble]:
+        return {row.activity: row for row in self.rows(Trouble, sa.select(troubles))}
 
-    def note_trouble(self, activity: str, message: str, needs_person: bool, wait: float = 0) -> None:
+    def note_trouble(
+        self, activity: Activity, message: str, advice: str, needs_person: bool, wait: float = 0
+    ) -> Trouble:
         earlier, now = self.troubles().get(activity), time.time()
-        run = (
-            {"strikes": earlier.strikes + 1, "since": earlier.since}
-            if earlier
-            else {"strikes": 1, "since": now}
-        )
-        self._put(
-            troubles,
-            {
-                "activity": activity,
-                "message": message,
-                "needs_person": needs_person,
-                "last_at": now + wait,
-                **run,
-            },
-        )
+        strikes, since = (earlier.strikes + 1, min(earlier.since, now)) if earlier else (1, now)
+        trouble = Trouble(activity, message, advice, needs_person, strikes, since, now, wait)
+        self._put(troubles, trouble._asdict())
+        return trouble
 
-    def clear_trouble(self, *activities: str) -> None:
+    def clear_trouble(self, *activities: Activity) -> None:
         if present := self.troubles().keys() & activities:
             self.execute(troubles.delete().where(troubles.c.activity.in_(present)))
 
-    def outputs(self) -> dict[str, Record]:
-        return {row.name: row for row in self.rows(sa.select(outputs))}
+    def outputs(self) -> dict[str, Output]:
+        return {row.name: row for row in self.rows(Output, sa.select(outputs))}
 
     def note_output(self, name: str, edition: str, summary: dict[str, Any]) -> None:
-        self._put(outputs, {"name": name, "edition": edition, "summary": summary, "written_at": time.time()})
+        self._put(outputs, Output(name, edition, time.time(), summary)._asdict())
 
-    def rounds(self) -> list[Record]:
-        return self.rows(sa.select(rounds).order_by(rounds.c.round))
+    def rounds(self) -> list[Round]:
+        return self.rows(Round, sa.select(rounds).order_by(rounds.c.round))
 
-    def note_round(self, number: int, judgments: int, reliability: float) -> None:
-        self._put(rounds, {"round": number, "judgments": judgments, "reliability": reliability})
+    def note_round(self, number: int, **values: Any) -> None:
+        self._put(rounds, {"round": number, **values})

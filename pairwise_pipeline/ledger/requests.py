@@ -1,13 +1,15 @@
 """Queries on requests."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from pairwise_pipeline.ledger.database import Database, Record, among, chunks
-from pairwise_pipeline.ledger.schema import State, answers, batches, requests
+from pairwise_pipeline.judge.answers import BILLED, Outcome
+from pairwise_pipeline.ledger.database import Database, among, chunks
+from pairwise_pipeline.ledger.rows import PILOT_ROUND, Batch, Request, State
+from pairwise_pipeline.ledger.schema import answers, batches, requests
 
 c = requests.c
 # A request counts while its two texts and its judge are the study's own.
@@ -15,17 +17,32 @@ COUNTS = ~c.stale & (c.state != State.VOID)
 IS_GAP = c.state.in_([State.RETRY, State.GAP]) & ~c.stale
 _UNSENT = c.state.in_([State.WAITING, State.RETRY])
 _UNANSWERED = c.state.in_([State.WAITING, State.RETRY, State.GAP])
-_LEFT_BY_PILOT = (c.round == 0) & _UNANSWERED
+_LEFT_BY_PILOT = (c.round == PILOT_ROUND) & _UNANSWERED
 _ANSWER = requests.update().values(state=State.ANSWERED, attempts=c.attempts + 1)
 _RELEASED = sa.case((c.failed_in.is_(None), State.WAITING.value), else_=State.RETRY.value)
+_WOULD_FAIL_AGAIN = c.outcome.in_([Outcome.REJECTED, Outcome.UNUSABLE, Outcome.DECLINED])
 
 
 def _goes_live(after_attempts: int | None) -> Any:
     return c.live | (c.attempts >= after_attempts) if after_attempts else c.live
 
 
-def _claimed_by(batch: Record) -> Any:
+def _claimed_by(batch: Batch) -> Any:
     return c.key.between(batch.first_request, batch.last_request) & (c.batch == batch.key)
+
+
+class Backlog(NamedTuple):
+    """Unanswered requests outside any batch, which are alike in all that decides how they are sent."""
+
+    state: State
+    failed_in: int | None
+    live: bool
+    requests: int
+    # Of all their prompts, and of the largest.
+    size: int
+    largest: int
+    # Those whose last failure would be repeated.
+    would_fail_again: int
 
 
 class Unsent(NamedTuple):
@@ -42,65 +59,79 @@ class Unsent(NamedTuple):
         return Unsent._make(column[:count] for column in self)
 
 
+class InFlight(NamedTuple):
+    key: int
+    custom_id: str
+    former_id: str | None
+    first: int
+    second: int
+    size: int
+    unusable: int
+    # Those that count against max_attempts.
+    attempts: int
+
+
 @dataclass(frozen=True)
 class Requests:
     db: Database
 
-    def add(self, round_number: int, custom_ids: Sequence[str], *first_second_size: Sequence[int]) -> None:
+    def add(self, round_number: int, custom_ids: Sequence[str], *first_second_size: Sequence[int]) -> range:
+        """Returns their keys."""
         # A dropped request's key is not used again while a batch can still refer to it.
         used = [sa.func.max(c.key), sa.func.max(batches.c.last_request)]
         start = max(self.db.execute(sa.select(last)).scalar() or 0 for last in used) + 1
         keys, rounds = range(start, start + len(custom_ids)), [round_number] * len(custom_ids)
         rows = list(zip(keys, rounds, custom_ids, *first_second_size, strict=True))
         self.db.insert(requests, ("key", "round", "custom_id", "first", "second", "size"), rows)
+        return keys
 
     def update(self, keys: Sequence[int], **values: Any) -> None:
         for part in among(c.key, keys):
             self.db.execute(requests.update().where(part).values(**values))
 
-    def custom_ids(self) -> set[str]:
-        found: set[str] = set()
-        for (ids,) in self.db.columns(sa.select(c.custom_id)):
-            found.update(ids)
-        return found
+    def older_ids(self) -> set[str]:
+        """The ids that a new request could repeat. Any other is taken only by its own pair."""
+        query = sa.select(c.custom_id, c.former_id).where(c.former_id.is_not(None) | (c.state == State.VOID))
+        return {id_ for part in self.db.columns(query) for ids in part for id_ in ids if id_}
 
-    def pairs(self) -> list[str]:
-        """Key, first, second, round and verdict (0 for none) of the requests that count, in any order.
+    def unsent_under_former_ids(self) -> list[Request]:
+        return self.db.rows(Request, sa.select(requests).where(_UNSENT, c.former_id == c.custom_id))
 
-        Each column is one string of numbers and commas, which is read twice as fast as rows are.
-        """
-        columns = (c.key, c.first, c.second, c.round, sa.func.coalesce(c.verdict, 0))
-        joined = [sa.func.aggregate_strings(sa.cast(column, sa.Text), ",") for column in columns]
-        return [text or "" for text in self.db.execute(sa.select(*joined).where(COUNTS)).one()]
+    def rename(self, ids: Mapping[int, str]) -> None:
+        rows = [{"request": key, "custom_id": id_} for key, id_ in ids.items()]
+        self.db.execute(requests.update().where(c.key == sa.bindparam("request")), rows)
 
-    def count_by_state(self) -> dict[str, int]:
-        """Of the requests that count. Most are answered, and those are counted quickest as the rest."""
+    def pairs(self) -> Iterator[list[tuple[Any, ...]]]:
+        """The columns key, first, second, round, batch and verdict, with 0 for none, of those that count."""
+        last = (sa.func.coalesce(column, 0) for column in (c.batch, c.verdict))
+        query = sa.select(c.key, c.first, c.second, c.round, *last)
+        return self.db.columns(query.where(COUNTS).order_by(c.key))
+
+    def count_by_state(self) -> tuple[dict[State, int], int]:
+        """Of the requests that count; and the verdicts on texts that were edited or removed."""
         by_state = sa.select(c.state, sa.func.count()).group_by(c.state)
-        counts = {state.value: 0 for state in State if state != State.ANSWERED}
+        # Most are answered, and those are counted quickest as the rest.
+        counts: dict[State, int] = {state: 0 for state in State if state != State.ANSWERED}
         with self.db.reading():
-            counts |= dict(self.db.rows(by_state.where(c.state.in_(list(counts)))))
+            counts |= self.db.pairs(by_state.where(c.state.in_(list(counts))))
             total = self.db.execute(sa.select(sa.func.count()).select_from(requests)).scalar_one()
-            counts[State.ANSWERED.value] = total - sum(counts.values())
-            for state, stale in self.db.rows(by_state.where(c.stale)):
-                counts[state] -= stale
-        return counts
+            counts[State.ANSWERED] = total - sum(counts.values())
+            stale = self.db.pairs(by_state.where(c.stale))
+        return {state: n - stale.get(state, 0) for state, n in counts.items()}, stale.get(State.ANSWERED, 0)
 
-    def lanes(self, live_after: int | None) -> list[Record]:
-        """Unanswered requests outside any batch, grouped by all that decides how they are sent."""
+    def backlogs(self, live_after: int | None) -> list[Backlog]:
         columns = (c.state, c.failed_in, _goes_live(live_after).label("live"))
-        totals = (
-            sa.func.count().label("requests"),
-            sa.cast(sa.func.sum(c.size), sa.BigInteger).label("size"),
-        )
-        query = sa.select(*columns, *totals).where(_UNANSWERED, ~c.stale).group_by(*columns)
-        return sorted(self.db.rows(query), key=lambda lane: (not lane.live, lane.failed_in or 0))
+        sizes = (sa.cast(sa.func.sum(c.size), sa.BigInteger), sa.func.max(c.size))
+        query = sa.select(*columns, sa.func.count(), *sizes, sa.func.count(sa.case((_WOULD_FAIL_AGAIN, 1))))
+        found = self.db.rows(Backlog, query.where(_UNANSWERED, ~c.stale).group_by(*columns))
+        return sorted(found, key=lambda backlog: (not backlog.live, backlog.failed_in or 0))
 
-    def in_lane(self, lane: Record, live_after: int | None, limit: int) -> Unsent:
+    def in_backlog(self, backlog: Backlog, live_after: int | None, limit: int) -> Unsent:
         query = sa.select(*c[Unsent._fields]).where(
-            c.state == lane.state,
+            c.state == backlog.state,
             ~c.stale,
-            c.failed_in == lane.failed_in,
-            _goes_live(live_after) == bool(lane.live),
+            c.failed_in == backlog.failed_in,
+            _goes_live(live_after) == bool(backlog.live),
         )
         return Unsent(*self.db.all_columns(query.order_by(c.key).limit(limit)))
 
@@ -109,20 +140,17 @@ class Requests:
         claim = requests.update().where(_UNSENT).values(state=State.IN_FLIGHT, batch=batch)
         return sum(self.db.execute(claim.where(part)).rowcount for part in among(c.key, keys)) == len(keys)
 
-    def in_flight(self, batch: Record) -> list[Record]:
-        query = sa.select(c.key, c.custom_id, c.size, (c.attempts - c.forgiven).label("tries"), c.unusable)
-        return self.db.rows(query.where(c.state == State.IN_FLIGHT, _claimed_by(batch)).order_by(c.key))
+    def in_flight(self, batch: Batch) -> list[InFlight]:
+        query = sa.select(*c[InFlight._fields[:-1]], c.attempts - c.earlier_attempts)
+        query = query.where(c.state == State.IN_FLIGHT, _claimed_by(batch)).order_by(c.key)
+        return list(map(InFlight._make, self.db.execute(query).cursor.fetchall()))
 
-    def samples_of(self, batch: Record) -> dict[int, tuple[int, int]]:
-        rows = self.db.rows(sa.select(c.key, c.first, c.second).where(_claimed_by(batch)))
-        return {key: (first, second) for key, first, second in rows}
-
-    def release(self, batch: Record) -> None:
+    def release(self, batch: Batch) -> None:
         """Put back what a batch holds, with no attempt counted."""
         held = (c.state == State.IN_FLIGHT) & _claimed_by(batch)
         self.db.execute(requests.update().where(held).values(state=_RELEASED))
 
-    def reclaim(self, batch: Record) -> int:
+    def reclaim(self, batch: Batch) -> int:
         """Undo `release`, for those that no other batch has claimed since."""
         return self.db.execute(
             requests.update().where(_UNSENT, _claimed_by(batch)).values(state=State.IN_FLIGHT)
@@ -133,22 +161,29 @@ class Requests:
             self.db.execute(_ANSWER.where(part), {"verdict": verdict})
 
     def fail(
-        self, keys: Sequence[int], batch: int, state: State, failure: str, reason: str, message: str
+        self,
+        keys: Sequence[int],
+        batch: int,
+        state: State,
+        outcome: Outcome,
+        reason: str | None,
+        message: str | None,
     ) -> None:
         self.update(
             keys,
             state=state,
             failed_in=batch,
+            outcome=outcome,
             reason=reason,
             message=message,
-            attempts=c.attempts + int(failure != "cancelled"),
-            unusable=c.unusable + int(failure == "unusable"),
+            attempts=c.attempts + int(outcome != Outcome.CANCELLED),
+            unusable=c.unusable + int(outcome in BILLED),
         )
 
     def reopen(self, live: bool) -> None:
         """Give every gap a fresh set of attempts."""
         self.db.execute(
-            requests.update().where(IS_GAP).values(state=State.RETRY, forgiven=c.attempts, live=live)
+            requests.update().where(IS_GAP).values(state=State.RETRY, earlier_attempts=c.attempts, live=live)
         )
 
     def unmark_pilot(self) -> None:
@@ -161,18 +196,21 @@ class Requests:
         self.db.execute(
             requests.update()
             .where(_LEFT_BY_PILOT)
-            .values(live=False, round=1, state=state, forgiven=c.attempts)
+            .values(live=False, round=1, state=state, earlier_attempts=c.attempts)
         )
 
     def keys_of(self, custom_ids: Sequence[str]) -> dict[str, int]:
-        query = sa.select(c.custom_id, c.key)
-        return dict(
-            row for part in chunks(custom_ids) for row in self.db.rows(query.where(c.custom_id.in_(part)))
-        )
+        return {
+            id_: key
+            for column in (c.former_id, c.custom_id)
+            for part in chunks(custom_ids)
+            for id_, key in self.db.pairs(sa.select(column, c.key).where(column.in_(part))).items()
+        }
 
     def drop_waiting(self) -> None:
         """Those of a pilot stay: it may be about to send them."""
-        self.db.execute(requests.delete().where(c.state == State.WAITING, c.round > 0))
+        unsent = (c.state == State.WAITING) | ((c.state == State.NEEDLESS) & c.stale)
+        self.db.execute(requests.delete().where(unsent, c.round != PILOT_ROUND))
 
     def void_all(self) -> None:
         """Start afresh under a new judge. What was paid for stays on record."""
@@ -181,16 +219,17 @@ class Requests:
 
     def bind_judge(self) -> bool:
         """Whether anything is in flight, or answered outside the pilot."""
-        binding = (c.state == State.IN_FLIGHT) | ((c.state == State.ANSWERED) & (c.round > 0))
-        return bool(self.db.rows(sa.select(c.key).where(binding).limit(1)))
+        binding = (c.state == State.IN_FLIGHT) | ((c.state == State.ANSWERED) & (c.round != PILOT_ROUND))
+        return bool(self.db.execute(sa.select(c.key).where(binding).limit(1)).scalar())
 
     def any_to_retry(self) -> bool:
         return bool(self.select(state=State.RETRY, limit=1))
 
     def last_round(self) -> int:
         """Rounds are added in order, so the newest request outside the pilot has the highest number."""
-        query = sa.select(c.round).where(c.round > 0, c.state != State.VOID).order_by(c.key.desc()).limit(1)
-        return self.db.execute(query).scalar() or 0
+        query = sa.select(c.round).where(c.round != PILOT_ROUND, c.state != State.VOID)
+        return self.db.execute(query.order_by(c.key.desc()).limit(1)).scalar() or 0
 
-    def select(self, *, limit: int | None = None, **equal: Any) -> list[Record]:
-        return self.db.rows(sa.select(requests).filter_by(**equal).where(COUNTS).order_by(c.key).limit(limit))
+    def select(self, *, limit: int | None = None, **equal: Any) -> list[Request]:
+        query = sa.select(requests).filter_by(**equal).where(COUNTS).order_by(c.key)
+        return self.db.rows(Request, query.limit(limit))

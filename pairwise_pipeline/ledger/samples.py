@@ -7,30 +7,39 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from pairwise_pipeline.ledger.database import Database, Record, among
+from pairwise_pipeline.ledger.database import Database, among
+from pairwise_pipeline.ledger.rows import Sample, State
 from pairwise_pipeline.ledger.schema import requests, samples, texts
 
 
-class Sample(NamedTuple):
+class Version(NamedTuple):
     key: int
     id: str
     digest: str
     current: bool
-    size: int
-    length: int
-    holds_verdict: bool
-    reference: float | None
-    others: str
 
 
 @dataclass(frozen=True)
 class Samples:
     db: Database
 
-    def versions(self) -> list[Record]:
+    def versions(self) -> list[Version]:
         """Every text that a sample has had, the current ones first."""
+        query = sa.select(*samples.c[Version._fields]).order_by(samples.c.current.desc(), samples.c.key)
+        return self.db.rows(Version, query)
+
+    def addressing_judge(self) -> list[str]:
         c = samples.c
-        return self.db.rows(sa.select(c.key, c.id, c.digest).order_by(c.current.desc(), c.key))
+        return sorted(self.db.execute(sa.select(c.id).where(c.current, c.addresses_judge)).scalars())
+
+    def duplicates(self) -> list[list[str]]:
+        """The IDs of each set of samples that have the same text."""
+        c, sets = samples.c, dict[str, list[str]]()
+        repeated = sa.select(c.digest).where(c.current).group_by(c.digest).having(sa.func.count() > 1)
+        query = sa.select(c.id, c.digest).where(c.current, c.digest.in_(repeated))
+        for id_, digest in self.db.pairs(query).items():
+            sets.setdefault(digest, []).append(id_)
+        return sorted(map(sorted, sets.values()))
 
     def current(self, *names: str) -> list[tuple[Any, ...]]:
         """The columns id, key and `names`, sorted by ID, so that a file's order changes nothing."""
@@ -38,14 +47,19 @@ class Samples:
         rows = sorted(self.db.execute(query).cursor.fetchall())
         return list(zip(*rows, strict=True)) or [()] * (2 + len(names))
 
-    def first(self, limit: int) -> list[Record]:
-        return self.db.rows(sa.select(samples).where(samples.c.current).order_by(samples.c.key).limit(limit))
+    def first(self, limit: int) -> list[Sample]:
+        return self.db.rows(
+            Sample, sa.select(samples).where(samples.c.current).order_by(samples.c.key).limit(limit)
+        )
 
     def ids(self, keys: Sequence[int]) -> dict[int, str]:
-        return dict(self.db.rows(sa.select(samples.c.key, samples.c.id).where(samples.c.key.in_(keys))))
+        return self.db.pairs(sa.select(samples.c.key, samples.c.id).where(samples.c.key.in_(keys)))
 
-    def replace(self, rows: Sequence[Sample], new_texts: Sequence[tuple[int, bytes]]) -> None:
-        """Make `rows` the current samples, and mark the requests on any other text as stale."""
+    def replace(self, rows: Sequence[Sample], new_texts: Sequence[tuple[int, bytes]]) -> int:
+        """Make `rows` the current samples, and mark the requests on any other text as stale.
+
+        Returns the number of verdicts that this sets aside.
+        """
         self.db.execute(samples.update().values(current=False))
         for part in among(samples.c.key, [row.key for row in rows]):
             self.db.execute(samples.delete().where(part))
@@ -53,11 +67,14 @@ class Samples:
         self.db.insert(texts, ("key", "escaped"), new_texts)
         former = sa.select(samples.c.key).where(~samples.c.current)
         stale = requests.c.first.in_(former) | requests.c.second.in_(former)
+        counted = (requests.c.state == State.ANSWERED) & ~requests.c.stale
+        set_aside: int = self.db.execute(sa.select(sa.func.count()).where(counted, stale)).scalar_one()
         self.db.execute(requests.update().where(requests.c.stale != stale).values(stale=stale))
+        return set_aside
 
     def escaped(self, keys: Iterable[int]) -> Iterator[tuple[int, bytes]]:
         for part in among(texts.c.key, keys):
-            yield from self.db.rows(sa.select(texts).where(part).order_by(texts.c.key))
+            yield from self.db.pairs(sa.select(texts).where(part).order_by(texts.c.key)).items()
 
     def texts(self, keys: Iterable[int]) -> dict[int, str]:
         return {key: json.loads(b'"%b"' % data) for key, data in self.escaped(keys)}

@@ -3,80 +3,88 @@
 import math
 from typing import NamedTuple
 
-from pairwise_pipeline.ledger.database import Record
 from pairwise_pipeline.ledger.ledger import Snapshot
-from pairwise_pipeline.ledger.requests import Unsent
-from pairwise_pipeline.ledger.schema import State
-from pairwise_pipeline.policy.forecast import batch_load, forecast, lane_loads, loads_ahead, route_of
-from pairwise_pipeline.providers.openai.batches import stated_limit
+from pairwise_pipeline.ledger.requests import Backlog, Unsent
+from pairwise_pipeline.ledger.rows import Batch, Phase, Route
+from pairwise_pipeline.policy.forecast import batch_work, forecast, route_of, work_ahead
+from pairwise_pipeline.providers.base import Refusal
 from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.wording import dollars
 
-_MEASURING_REQUESTS = 50
 _LIVE_GROUP = 5000
 # Our token counts are estimates, so a stated allowance is not filled to the brim.
 _QUEUE_FILL = 0.9
+_WATCH_MARGIN_SECONDS = 2 * 3600
 
 
-class Shipment(NamedTuple):
+class Claim(NamedTuple):
+    """The requests of the next batch, and what it takes of the budget and the queue."""
+
     requests: Unsent
-    route: str
+    route: Route
     retry_of: int | None
     prompt_size: int
     file_size: int
     reserved_usd: float
+    dearest_usd: float
     queued_tokens: int
     queued_before: int
 
 
-def dollars(amount: float) -> str:
-    return (
-        f"${amount:,.2f}"
-        if amount >= 0.1 or not amount
-        else f"${amount:.4f}"
-        if amount >= 0.001
-        else f"${amount:.6f}"
-    )
+def is_watched(study: Study, batch: Batch) -> bool:
+    """Whether a batch that was given up for never made could still be running, and so is looked for."""
+    if batch.phase != Phase.ABANDONED or not (batch.unsure_since and batch.polled_at):
+        return False
+    return batch.polled_at < batch.unsure_since + study.dialect.limits.batch_seconds + _WATCH_MARGIN_SECONDS
 
 
-def learned_allowance(batches: list[Record]) -> float:
+def learned_allowance(batches: list[Batch]) -> float:
     """The queued tokens that the account seems to have, from the batches that were refused and that ran."""
-    allowance, stated, proven, growth = math.inf, 0.0, 0.0, 2.0
+    allowance, stated, largest_run, growth = math.inf, 0.0, 0.0, 2.0
     for batch in batches:
-        if batch.refusal == "queue_full":
-            stated = _QUEUE_FILL * (stated_limit(batch.error_message) or 0) or stated
+        if batch.refusal == Refusal.QUEUE_FULL:
+            stated = _QUEUE_FILL * batch.token_allowance if batch.token_allowance else stated
             tried = batch.queued_before + batch.queued_tokens
             # The queue can be full of tokens that are released late or belong to others. Shrinking does
             # not help then, so it stops at a quarter of what is known to fit.
-            smaller = stated if tried > stated > 0 else max(tried / 2, (stated or proven) / 4)
+            floor = (stated or largest_run) / 4
+            allowance = min(allowance, stated if tried > stated > 0 else max(tried / 2, floor))
             # Until a batch has run, a refusal may say nothing about the limit, so growth stays quick.
-            allowance, growth = min(allowance, smaller), 1.25 if proven else 2
-        elif batch.route == "batch" and batch.metered:
-            proven = max(proven, batch.queued_tokens)
-            one_more = batch.queued_tokens / batch.requests
-            ceiling = stated or growth * proven + one_more
-            allowance = max(allowance, min(2 * max(allowance, batch.queued_tokens) + one_more, ceiling))
+            growth = 1.25 if largest_run else 2
+        elif batch.route == Route.BATCH and batch.with_usage:
+            largest_run = max(largest_run, batch.queued_tokens)
+            one_request = batch.queued_tokens / batch.requests
+            doubled = 2 * max(allowance, batch.queued_tokens) + one_request
+            ceiling = stated or growth * largest_run + one_request
+            allowance = max(allowance, min(doubled, ceiling))
     return allowance
 
 
-class Room:
+class Capacity:
     def __init__(self, study: Study, snapshot: Snapshot) -> None:
         self.study, self.forecast = study, forecast(study, snapshot)
-        limits, unsettled = study.limits, snapshot.unsettled
-        reserved = sum(
-            max(batch.reserved_usd, self.forecast.cost(batch_load(batch), high=True)) for batch in unsettled
-        )
+        ours, theirs, unsettled = study.limits, study.dialect.limits, snapshot.unsettled
         self.gone_usd = snapshot.spent_usd + snapshot.unconfirmed_usd
-        self.ahead_usd = self.forecast.cost(*loads_ahead(study, snapshot))
-        self.usd = limits.budget_usd - self.gone_usd - reserved
-        self.in_flight = sum(batch.requests - batch.settled for batch in unsettled)
-        self.queued = sum(batch.queued_tokens for batch in unsettled)
-        self.allowance = min(
-            _QUEUE_FILL * (limits.queued_tokens or math.inf), learned_allowance(snapshot.batches)
+        self.ahead_usd = self.forecast.expected(*work_ahead(study, snapshot))
+        self.watched_usd = sum(batch.reserved_usd for batch in snapshot.batches if is_watched(study, batch))
+        self.free_usd = (
+            ours.budget_usd - self.gone_usd - self.watched_usd - sum(map(self._reserved, unsettled))
         )
-        too_large = [batch.file_size // 2 for batch in snapshot.batches if batch.refusal == "too_large"]
-        self.file_size = min([limits.bytes_per_batch, *too_large])
-        at_once = self.forecast.cost(*lane_loads(study, snapshot, State.WAITING, State.RETRY), high=True)
-        self.measuring = self.forecast.is_guess and reserved + at_once > limits.budget_usd / 2
+        self.in_flight = sum(batch.requests - batch.settled for batch in unsettled)
+        self.queued_tokens = sum(batch.queued_tokens for batch in unsettled)
+        self.free_batches = (theirs.open_batches or math.inf) - len(unsettled)
+        if not theirs.lists_owner and any(batch.phase == Phase.CREATING for batch in unsettled):
+            self.free_batches = 0
+        self.allowance = min(
+            _QUEUE_FILL * (ours.queued_tokens or math.inf), learned_allowance(snapshot.batches)
+        )
+        self.requests_per_batch = min(ours.requests_per_batch or math.inf, theirs.requests_per_batch)
+        halved = [batch.file_size // 2 for batch in snapshot.batches if batch.refusal == Refusal.TOO_LARGE]
+        self.bytes_per_batch = min(ours.bytes_per_batch or math.inf, theirs.bytes_per_batch, *halved)
+
+    def _reserved(self, batch: Batch) -> float:
+        # A batch that went out with no output cap has no ceiling, so it counts as if it had today's.
+        return self.forecast.most(batch_work(batch)) if batch.output_cap is None else batch.reserved_usd
 
     @property
     def can_finish(self) -> bool:
@@ -84,51 +92,61 @@ class Room:
 
     @property
     def shortfall(self) -> str:
+        if not self.can_finish:
+            cause = f"finishing is expected to cost {dollars(self.ahead_usd)}"
+        elif self.watched_usd:
+            cause = f"{dollars(self.watched_usd)} is held back while a lost batch might still turn up"
+        else:
+            cause = "the rest is less than one more request could cost if it ran to max_output_tokens"
         return (
             f"The budget of {dollars(self.study.limits.budget_usd)} does not cover the study: "
-            f"{dollars(self.gone_usd)} is spent, and finishing is expected to cost "
-            f"{dollars(self.ahead_usd)}, plus room for the requests in flight at their high estimate. "
-            "Raise budget_usd in study.toml, or ask for fewer comparisons."
+            f"{dollars(self.gone_usd)} is spent, and {cause}. Raise budget_usd in study.toml."
         )
 
-    def shipment(self, lane: Record) -> Shipment | None:
-        """As many of the lane's next requests as fit."""
-        study, route, limits = self.study, route_of(self.study, lane), self.study.limits
-        if self.measuring and self.in_flight:
-            return None
-        batched = route == "batch"
-        most, usd = limits.requests_per_batch if batched else _LIVE_GROUP, max(self.usd, 0)
-        if self.measuring:
-            most = min(most, _MEASURING_REQUESTS)
-        per_byte, per_request = self.forecast.unit_costs(route, lane.size / lane.requests, high=True)
-        tokens_per_byte = self.forecast.tokens_per_byte if batched else 0
-        free_tokens = self.allowance - self.queued if batched else math.inf
-        file_limit, wrapping = self.file_size if batched else math.inf, study.format.wrapping_size
+    def next_claim(self, backlog: Backlog) -> Claim | None:
+        """As many of the backlog's next requests as fit."""
+        study, route = self.study, route_of(self.study, backlog)
+        ceiling, wrapping = self.forecast.ceiling(route, backlog.largest), study.format.wrapping_size
+        most, most_bytes, free_tokens, tokens_per_byte = float(_LIVE_GROUP), math.inf, math.inf, 0.0
+        if route == Route.BATCH:
+            free_requests = (study.dialect.limits.queued_requests or math.inf) - self.in_flight
+            most = max(min(self.requests_per_batch, free_requests), 0) if self.free_batches > 0 else 0
+            most_bytes, free_tokens = self.bytes_per_batch, self.allowance - self.queued_tokens
+            tokens_per_byte = self.forecast.tokens_per_byte
 
         # To read many more than a file holds would be wasted work.
-        most = int(min(most, file_limit / (lane.size / lane.requests + wrapping) * 1.02 + 100))
-        candidates = study.ledger.requests.in_lane(lane, limits.live_after_attempts, most)
-        count = size = file_size = 0
+        most = min(most, most_bytes / (backlog.size / backlog.requests + wrapping) * 1.02 + 100)
+        candidates = study.ledger.requests.in_backlog(backlog, study.live_after_attempts, int(most))
+        free_usd, count, size, file_size = max(self.free_usd, 0), 0, 0, 0
         for custom_id, more in zip(candidates.custom_id, candidates.size, strict=True):
             # Twice an id's length allows for any escapes in it.
             line = more + wrapping + 2 * len(custom_id.encode())
-            cost = (size + more) * per_byte + (count + 1) * per_request
             # A lone request goes whatever the provider's limits seem to be: only its refusal is proof.
-            if count and (file_size + line > file_limit or (self.measuring and cost > usd / 10)):
+            if count and file_size + line > most_bytes:
                 break
-            if cost > usd or ((count or self.queued) and (size + more) * tokens_per_byte > free_tokens):
+            queue_is_full = (count or self.queued_tokens) and (size + more) * tokens_per_byte > free_tokens
+            if queue_is_full or ceiling.of(count + 1, size + more) > free_usd:
                 # A sliver would take as long as a full batch. Better to wait for room.
                 count = 0 if count < self.in_flight / 4 else count
                 break
             count, size, file_size = count + 1, size + more, file_size + line
         if not count:
             return None
-        reserved, tokens = size * per_byte + count * per_request, math.ceil(size * tokens_per_byte)
-        return Shipment(
-            candidates.head(count), route, lane.failed_in, size, file_size, reserved, tokens, self.queued
+        requests = candidates.head(count)
+        return Claim(
+            requests,
+            route,
+            retry_of=backlog.failed_in,
+            prompt_size=size,
+            file_size=file_size,
+            reserved_usd=ceiling.of(count, size),
+            dearest_usd=ceiling.of(1, max(requests.size)),
+            queued_tokens=math.ceil(size * tokens_per_byte),
+            queued_before=self.queued_tokens,
         )
 
-    def take(self, shipment: Shipment) -> None:
-        self.usd -= shipment.reserved_usd
-        self.queued += shipment.queued_tokens
-        self.in_flight += len(shipment.requests.key)
+    def take(self, claim: Claim) -> None:
+        self.free_usd -= claim.reserved_usd
+        self.free_batches -= 1
+        self.queued_tokens += claim.queued_tokens
+        self.in_flight += len(claim.requests.key)

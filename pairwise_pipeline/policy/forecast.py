@@ -1,125 +1,126 @@
-"""What requests will cost: assumed at first, then taken from this judge's own usage."""
+"""What requests will cost: the expected amount, and the most that they can."""
 
 import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from pairwise_pipeline.judge.prices import Prices
-from pairwise_pipeline.ledger.database import Record
 from pairwise_pipeline.ledger.ledger import Snapshot
-from pairwise_pipeline.ledger.schema import State
-from pairwise_pipeline.providers.openai.models import rule_for
-from pairwise_pipeline.study.study import Study, digest
+from pairwise_pipeline.ledger.requests import Backlog
+from pairwise_pipeline.ledger.rows import Batch, Route, State
+from pairwise_pipeline.providers.base import Dialect
+from pairwise_pipeline.study.study import Study
 
-# Assumptions. English takes about four bytes a token; digits and some scripts take fewer.
-_TOKENS_PER_BYTE, _TOKENS_PER_BYTE_HIGH = 0.25, 0.5
+# Assumed until the judge has answered. English takes about four bytes a token.
+_TOKENS_PER_BYTE = 0.25
 _VERDICT_TOKENS, _EXPLANATION_TOKENS = 20, 150
-_REASONING_TOKENS = {"none": 0, "minimal": 50, "low": 300, "medium": 700, None: 700}
-_DEEP_REASONING_TOKENS = 2000
-_ASSUMED_MARGIN, _OBSERVED_MARGIN = 4, 1.25
 _NEAR_CAP = 0.9
 
 
-class Load(NamedTuple):
-    """Some requests, by their number, the bytes of their prompts, and their route."""
+class Work(NamedTuple):
+    """Some requests: their number, the bytes of all their prompts, and their route."""
 
     requests: float
     size: float
-    route: str
+    route: Route
+
+
+class UnitCosts(NamedTuple):
+    """Dollars for each byte of prompt, and for each request besides."""
+
+    per_byte: float
+    per_request: float
+
+    def of(self, requests: float, size: float) -> float:
+        return size * self.per_byte + requests * self.per_request
 
 
 @dataclass(frozen=True)
 class Forecast:
-    study: Study
+    dialect: Dialect
+    # The number of answers that the other two figures come from.
     observed: int
     tokens_per_byte: float
-    tokens_per_byte_high: float
-    output: float
-    output_high: float
+    output_tokens: float
 
-    @property
-    def is_guess(self) -> bool:
-        """Whether nothing bounds the output: no cap, and no answer to go by."""
-        return not self.observed and not self.study.settings.judge.max_output_tokens
+    def _prices(self, route: Route) -> Prices:
+        return Prices(self.dialect.tariff, route, time.time())
 
-    def unit_costs(self, route: str, mean_size: float, high: bool) -> tuple[float, float]:
-        """Dollars for each byte of prompt, and for each request's output."""
-        per_byte = self.tokens_per_byte_high if high else self.tokens_per_byte
-        prices = Prices(self.study.settings.judge.model, self.study.own_prices, route, time.time())
-        rates = prices.rates(mean_size * per_byte)
-        writes_cache = high and not self.study.format.controls.caching_off
-        input_rate = max(rates.input, rates.cache_write) if writes_cache else rates.input
-        return per_byte * input_rate, (self.output_high if high else self.output) * rates.output
+    def ceiling(self, route: Route, largest: float) -> UnitCosts:
+        """The most that prompts of up to this size can cost. A token is never shorter than a byte."""
+        extra = self.dialect.extra_input_tokens
+        rates = self._prices(route).rates(largest + extra)
+        input_rate = max(rates.input, rates.cache_write) if self.dialect.writes_cache else rates.input
+        return UnitCosts(input_rate, extra * input_rate + self.dialect.output_cap * rates.output)
 
-    def cost(self, *loads: Load, high: bool = False) -> float:
+    def most(self, *work: Work) -> float:
+        return sum(self.ceiling(route, size / n).of(n, size) for n, size, route in work if n)
+
+    def expected(self, *work: Work) -> float:
         total = 0.0
-        for requests, size, route in loads:
-            if requests:
-                per_byte, per_request = self.unit_costs(route, size / requests, high)
-                total += size * per_byte + requests * per_request
+        for requests, size, route in (part for part in work if part.requests):
+            tokens = size * self.tokens_per_byte
+            rates = self._prices(route).rates(tokens / requests)
+            total += tokens * rates.input + requests * self.output_tokens * rates.output
         return total
 
     @property
     def assumption(self) -> str:
-        cap = self.study.settings.judge.max_output_tokens
-        if self.observed:
-            basis = f"Output of {self.output:,.0f} tokens a request, the mean of {self.observed:,} answers."
-        else:
-            basis = f"Output is assumed to be {self.output:,.0f} tokens a request, reasoning included."
-        high = "the cap" if cap else "at least their 90th percentile" if self.observed else "a guess too"
-        return f"{basis} The high estimate takes {self.output_high:,.0f}, which is {high}."
+        output = f"{self.output_tokens:,.0f} tokens a request"
+        basis = (
+            f"Output of {output}, the mean of {self.observed:,} answers."
+            if self.observed
+            else f"Output is assumed to be {output}, reasoning included."
+        )
+        cap = self.dialect.output_cap
+        return f"{basis} The high figure takes a token for every byte, and the output cap of {cap:,}."
+
+
+def assumed(dialect: Dialect, terse: bool) -> Forecast:
+    """For a judge that has not answered yet. A `terse` one gives its verdict and no explanation."""
+    output = (_VERDICT_TOKENS if terse else _EXPLANATION_TOKENS) + dialect.reasoning_tokens
+    return Forecast(dialect, 0, _TOKENS_PER_BYTE, min(output, dialect.output_cap))
 
 
 def forecast(study: Study, snapshot: Snapshot) -> Forecast:
-    controls, judge = study.format.controls, digest(study.judge)
-    cap = controls.max_output_tokens
-    seen = [b for b in snapshot.batches if b.metered and b.judge == judge and not _cut_short(b, cap)]
-    observed = sum(batch.metered for batch in seen)
-    if observed:
-        per_byte = sum(batch.input_tokens for batch in seen) / sum(batch.metered_size for batch in seen)
-        per_byte_high = per_byte * _OBSERVED_MARGIN
-        output = sum(batch.output_tokens for batch in seen) / observed
-        p90 = sum(batch.output_p90 * batch.metered for batch in seen) / observed
-        output_high = max(p90, output * _OBSERVED_MARGIN)
-    else:
-        per_byte, per_byte_high = _TOKENS_PER_BYTE, _TOKENS_PER_BYTE_HIGH
-        terse = study.settings.judge.template == "default" or controls.structured_output
-        output = _VERDICT_TOKENS if terse else _EXPLANATION_TOKENS
-        if controls.effort or rule_for(controls.model).reasons:
-            output += _REASONING_TOKENS.get(controls.effort, _DEEP_REASONING_TOKENS)
-        output_high = output * _ASSUMED_MARGIN
-    if cap:
-        output, output_high = min(output, cap), cap
-    return Forecast(study, observed, per_byte, per_byte_high, output, output_high)
+    judge, cap = study.settings.judge, study.dialect.output_cap
+    seen = [batch for batch in snapshot.of_this_judge if batch.with_usage and not _cut_short(batch, cap)]
+    if not seen:
+        return assumed(study.dialect, judge.template in ("default", "graded") or judge.structured_output)
+    observed = sum(batch.with_usage for batch in seen)
+    per_byte = sum(batch.input_tokens for batch in seen) / sum(batch.with_usage_size for batch in seen)
+    output = sum(batch.output_tokens for batch in seen) / observed
+    return Forecast(study.dialect, observed, per_byte, min(output, cap))
 
 
-def _cut_short(batch: Record, cap: int | None) -> bool:
+def _cut_short(batch: Batch, cap: int) -> bool:
     """Answers that ran into a lower cap than today's do not show how long they would run."""
-    raised = batch.output_cap and (cap is None or cap > batch.output_cap)
-    return bool(raised and batch.output_p90 >= _NEAR_CAP * batch.output_cap)
+    return bool(
+        batch.output_cap and cap > batch.output_cap and batch.output_p90 >= _NEAR_CAP * batch.output_cap
+    )
 
 
-def route_of(study: Study, lane: Record) -> str:
-    return "live" if lane.live else study.settings.judge.route
+def route_of(study: Study, backlog: Backlog) -> Route:
+    return Route.LIVE if backlog.live else study.route
 
 
-def lane_loads(study: Study, snapshot: Snapshot, *states: State) -> list[Load]:
-    return [Load(x.requests, x.size, route_of(study, x)) for x in snapshot.lanes if x.state in states]
+def backlog_work(study: Study, snapshot: Snapshot, *states: State) -> list[Work]:
+    return [Work(b.requests, b.size, route_of(study, b)) for b in snapshot.backlogs if b.state in states]
 
 
-def batch_load(batch: Record) -> Load:
+def batch_work(batch: Batch) -> Work:
     left = batch.requests - batch.settled
-    return Load(left, batch.prompt_size * left / batch.requests, batch.route)
+    return Work(left, batch.prompt_size * left / batch.requests, batch.route)
 
 
-def unpaired_load(study: Study, snapshot: Snapshot, requests: int) -> Load:
-    return Load(requests, requests * snapshot.study.mean_prompt_size, study.settings.judge.route)
+def unpaired_work(study: Study, snapshot: Snapshot, requests: int) -> Work:
+    return Work(requests, requests * snapshot.study.mean_prompt_size, study.route)
 
 
-def loads_ahead(study: Study, snapshot: Snapshot) -> list[Load]:
-    """All that the study will pay for unasked. Gaps that it gave up on are not among them."""
+def work_ahead(study: Study, snapshot: Snapshot) -> list[Work]:
+    """All that the study will pay for unasked. Gaps that it gave up on are not part of that."""
     return [
-        *map(batch_load, snapshot.unsettled),
-        *lane_loads(study, snapshot, State.WAITING, State.RETRY),
-        unpaired_load(study, snapshot, snapshot.study.unpaired),
+        *map(batch_work, snapshot.unsettled),
+        *backlog_work(study, snapshot, State.WAITING, State.RETRY),
+        unpaired_work(study, snapshot, snapshot.study.unpaired),
     ]

@@ -1,29 +1,35 @@
 """When a result file is out of date."""
 
-import time
-
 from pairwise_pipeline.ledger.ledger import Snapshot
-from pairwise_pipeline.ledger.schema import State
+from pairwise_pipeline.ledger.rows import State
+from pairwise_pipeline.policy.approval import StudyState
+from pairwise_pipeline.policy.backoff import has_passed
 from pairwise_pipeline.study.study import Study, digest
 
-OUTPUTS = ("gaps", "judgments", "scores", "report")
 _SMALL_STUDY = 20_000
 _LEAST_SECONDS_BETWEEN = 10
 _JUDGMENTS_PER_SECOND = 1000
 
 
-def edition(study: Study, snapshot: Snapshot, name: str, state: str) -> str:
+def outputs_of(study: Study) -> tuple[str, ...]:
+    """What the study writes to results/, each after those that it is made from."""
+    return ("gaps", "judgments", "scores", "report")
+
+
+def edition(study: Study, snapshot: Snapshot, name: str, state: StudyState) -> str:
     """A digest of all that the file is made from."""
     record = snapshot.study
-    answers = (record.source, record.judge, snapshot.counts[State.ANSWERED], snapshot.spent_usd)
-    if name in ("judgments", "scores"):
+    answers = (record.source, record.judge_id, snapshot.counts[State.ANSWERED], snapshot.spent_usd)
+    if name == "judgments":
         return digest(answers)
+    if name == "scores":
+        return digest(answers, record.design)
     phases = [batch.phase for batch in snapshot.batches]
     settings = study.name, study.settings.model_dump()
-    return digest(answers, state, phases, snapshot.counts, record.unpaired, settings)
+    return digest(answers, record.design, state, phases, snapshot.counts, record.unpaired, settings)
 
 
-def is_due(study: Study, snapshot: Snapshot, name: str, state: str, moving: bool, eager: bool) -> bool:
+def is_due(study: Study, snapshot: Snapshot, name: str, state: StudyState, moving: bool, eager: bool) -> bool:
     """Final results are always written. Provisional ones are spaced out, the more so the larger they are.
 
     `eager` is for a run that has started anyway, where a small file is not worth putting off.
@@ -35,4 +41,4 @@ def is_due(study: Study, snapshot: Snapshot, name: str, state: str, moving: bool
         return False
     if not moving or (eager and (name == "gaps" or answered < _SMALL_STUDY)):
         return True
-    return bool(time.time() > written.written_at + _LEAST_SECONDS_BETWEEN + answered / _JUDGMENTS_PER_SECOND)
+    return has_passed(_LEAST_SECONDS_BETWEEN + answered / _JUDGMENTS_PER_SECOND, written.written_at)

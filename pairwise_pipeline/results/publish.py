@@ -7,16 +7,23 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pairwise_pipeline.policy.capacity import dollars
-from pairwise_pipeline.policy.next_action import owed
+from pairwise_pipeline.errors import Stopped
+from pairwise_pipeline.policy.next_action import next_action
 from pairwise_pipeline.policy.staleness import edition, is_due
 from pairwise_pipeline.report.checks import Summary
 from pairwise_pipeline.report.findings import Findings
 from pairwise_pipeline.report.page import render
 from pairwise_pipeline.results.result_tables import batches_table, gaps_table, judgments_table, scores_table
 from pairwise_pipeline.results.status import Status, status
-from pairwise_pipeline.results.table_files import read_chunks, write_atomically, write_table
-from pairwise_pipeline.study.study import Study, digest
+from pairwise_pipeline.results.table_files import (
+    newest,
+    put_in_place,
+    read_chunks,
+    write_atomically,
+    write_table,
+)
+from pairwise_pipeline.study.study import SERVER, Study, digest
+from pairwise_pipeline.wording import dollars
 
 FILES = {
     "gaps": ("gaps.csv", "gaps.parquet", "batches.csv", "batches.parquet"),
@@ -29,16 +36,23 @@ FILES = {
 def publish(study: Study, *names: str) -> tuple[Status, Summary]:
     """Bring these outputs up to date. Returns the study's status, and the last one's summary."""
     snapshot, summary = study.snapshot(), {}
-    outlook = owed(study, snapshot)
-    now = status(study, snapshot, outlook)
+    action = next_action(study, snapshot)
     for name in names:
-        present = all((study.results / file).exists() for file in FILES[name])
-        if present and not is_due(study, snapshot, name, outlook.state, outlook.moving, eager=True):
-            summary = snapshot.outputs[name].summary
+        paths = [study.results / file for file in FILES[name]]
+        for path in paths:
+            put_in_place(path)
+        written = snapshot.outputs.get(name) if all(path.exists() for path in paths) else None
+        if written and not (
+            action.may_publish and is_due(study, snapshot, name, action.state, action.moving, eager=True)
+        ):
+            summary = written.summary
+        elif action.may_publish:
+            study.results.mkdir(0o700, exist_ok=True)
+            summary = _WRITERS[name](study, status(study, snapshot, action))
+            study.ledger.note_output(name, edition(study, snapshot, name, action.state), summary)
         else:
-            summary = _WRITERS[name](study, now)
-            study.ledger.note_output(name, edition(study, snapshot, name, outlook.state), summary)
-    return now, summary
+            raise Stopped(action.next_step)
+    return status(study, snapshot, action), summary
 
 
 def _gaps(study: Study, now: Status) -> Summary:
@@ -57,12 +71,12 @@ def _scores(study: Study, now: Status) -> Summary:
     table, summary = scores_table(study, now.simulated)
     write_table(study.results, "scores", [table])
     if summary["judgments"]:
-        study.ledger.note_round(now.round, summary["judgments"], summary["reliability"])
+        study.ledger.note_round(now.round, judgments=summary["judgments"], reliability=summary["reliability"])
     return summary
 
 
 def read_result(study: Study, name: str, columns: list[str] | None = None) -> pa.Table:
-    with (study.results / f"{name}.parquet").open("rb") as file:
+    with newest(study.results / f"{name}.parquet").open("rb") as file:
         # An Arrow thread that lets go of a Python file late can abort the process as it exits.
         return pq.ParquetFile(file, pre_buffer=False).read(columns, use_threads=False)
 
@@ -79,7 +93,11 @@ def _report(study: Study, now: Status) -> Summary:
         judgments=read_result(study, "judgments", ["ID1", "ID2", "better_sample", "round", "model"]),
         reasons=lambda: read_chunks(study.results / "judgments.parquet", ["content", "thoughts"]),
         gaps=read_result(study, "gaps"),
-        rounds=[row._asdict() for row in ledger.rounds() if min(now.round, 1) <= row.round <= now.round],
+        rounds=[
+            row._asdict()
+            for row in ledger.rounds()
+            if row.judgments and min(now.round, 1) <= row.round <= now.round
+        ],
         methods=_methods(study),
         texts={id_: texts[key] for id_, key in zip(ids, keys, strict=True)} if texts else None,
         dollars=dollars,
@@ -95,6 +113,7 @@ def _methods(study: Study) -> dict[str, Any]:
     ids, _, digests = study.ledger.samples.current("digest")
     judge, pairs = dict(record.judge or study.judge), dict(record.design or settings["pairs"])
     trait = {"name": judge.pop("trait name"), "description": judge.pop("trait description")}
+    judge.pop(SERVER, None)
     template, pairs_digest = judge.pop("template"), pairs.pop("pairs", None)
     for section in (settings["samples"], pairs):
         section["path"] = section["path"] and (study.folder / section["path"]).name

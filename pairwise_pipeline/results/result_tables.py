@@ -1,7 +1,6 @@
 """The result tables, built from the ledger."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
@@ -11,12 +10,15 @@ import pandas as pd
 import pyarrow as pa
 
 from pairwise_pipeline.frames.scores import score_table
-from pairwise_pipeline.ledger.results import Stretch
-from pairwise_pipeline.ledger.schema import TOKENS, State
-from pairwise_pipeline.ranking.diagnostics import diagnose
+from pairwise_pipeline.judge.verdicts import MARGINS
+from pairwise_pipeline.ledger.results import Part
+from pairwise_pipeline.ledger.rows import TOKENS, State
+from pairwise_pipeline.policy.approval import RETRY, StudyState
+from pairwise_pipeline.readers.cells import typed_columns
 from pairwise_pipeline.report.checks import Summary
+from pairwise_pipeline.report.summary import summarize
 from pairwise_pipeline.results.status import BATCH_COUNTS, BATCH_TIMES, Status
-from pairwise_pipeline.steps.pairing import load_pairs, positions
+from pairwise_pipeline.study.pairs import load_pairs, positions
 from pairwise_pipeline.study.study import Study
 
 _TEXT, _WHOLE, _REAL, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
@@ -52,15 +54,10 @@ class _Names:
         return values.take(self._batch_place[np.asarray(keys, np.int64)])
 
 
-def _parts(stretches: Iterator[dict[str, Any]], simulated: bool) -> Iterator[pa.Table]:
-    for table in map(pa.table, stretches):
-        yield table.append_column("simulated", pa.repeat(simulated, table.num_rows))
-
-
 def judgments_table(study: Study, simulated: bool) -> Iterator[pa.Table]:
     names = _Names(study)
 
-    def columns(rows: Stretch) -> dict[str, Any]:
+    def columns(rows: Part) -> dict[str, Any]:
         first, second, verdict, batch = (
             np.array(rows[n], np.int64) for n in ("first", "second", "verdict", "batch")
         )
@@ -78,19 +75,22 @@ def judgments_table(study: Study, simulated: bool) -> Iterator[pa.Table]:
             **{name: pa.array(rows[name], _WHOLE) for name in TOKENS},
             "cost_usd": pa.array(rows["cost_usd"], _REAL),
             "route": names.batch(batch, "route"),
+            "simulated": pa.repeat(simulated, len(batch)),
+            "log_odds": pa.array(rows["log_odds"], _REAL),
+            "margin": pa.array([None, *MARGINS], _TEXT).take(pa.array(rows["margin"], _WHOLE)),
         }
 
-    return _parts(map(columns, study.ledger.results.judgments()), simulated)
+    return map(pa.table, map(columns, study.ledger.results.judgments()))
 
 
 def gaps_table(study: Study, status: Status) -> Iterator[pa.Table]:
     names = _Names(study)
     steps = {
-        State.RETRY: "Will be sent again." if status.state == "running" else status.next_step,
-        State.GAP: "Given up on. Put the cause right, then use `pairwise retry`.",
+        State.RETRY: "Will be sent again." if status.state == StudyState.RUNNING else status.next_step,
+        State.GAP: f"Given up on. Put the cause right, then use {RETRY}.",
     }
 
-    def columns(rows: Stretch) -> dict[str, Any]:
+    def columns(rows: Part) -> dict[str, Any]:
         return {
             "custom_id": pa.array(rows["custom_id"], _TEXT),
             "ID1": names.sample(rows["first"]),
@@ -99,9 +99,10 @@ def gaps_table(study: Study, status: Status) -> Iterator[pa.Table]:
             "attempts": pa.array(rows["attempts"], _WHOLE),
             "next_step": pa.array([steps[state] for state in rows["state"]], _TEXT),
             "batch_id": names.batch(rows["failed_in"]),
+            "simulated": pa.repeat(status.simulated, len(rows["state"])),
         }
 
-    return _parts(map(columns, study.ledger.results.gaps()), status.simulated)
+    return map(pa.table, map(columns, study.ledger.results.gaps()))
 
 
 def batches_table(status: Status) -> pa.Table:
@@ -110,40 +111,33 @@ def batches_table(status: Status) -> pa.Table:
 
 def scores_table(study: Study, simulated: bool) -> tuple[pd.DataFrame, Summary]:
     """The table, and what the checks and the report need to know of the fit."""
-    record, pairs = study.ledger.study(), load_pairs(study)
-    ids, _, lengths, tagged, references, others = study.ledger.samples.current(
-        "length", "holds_verdict", "reference", "others"
-    )
+    record, design, pairs = study.ledger.study(), study.design, load_pairs(study)
+    _, _, lengths, references, others = study.ledger.samples.current("length", "reference", "others")
     fit, judgments = pairs.fit(), pairs.judgments
-    table = score_table(pairs.ids, fit, *judgments)
-    extra = pd.DataFrame(msgspec.json.decode(f"[{','.join(others)}]"), columns=record.other_columns)
+    table = score_table(pairs.ids, fit, *judgments, top=design.top)
+    cells = msgspec.json.decode(f"[{','.join(others)}]")
+    extra = typed_columns(pd.DataFrame(cells, columns=record.other_columns))
     if record.reference_column:
         extra[record.reference_column] = np.array(references, float)
     ours = [*table, "simulated"]
     renamed = {name: _free_name(name, [*ours, *extra]) for name in extra if name in ours}
     table = table.join(extra.rename(columns=renamed)).assign(simulated=simulated)
-    if not len(judgments[0]):
-        return table[:0], {"judgments": 0, "samples": len(ids)}
 
     # Later adaptive rounds pair close rivals, whose reversals would understate the judge's consistency.
-    random_pair = pairs.round[pairs.verdict > 0] <= 1 if record.design["design"] == "adaptive" else None
-    found = diagnose(
+    random_pair = pairs.round[pairs.answered] <= 1 if design.design == "adaptive" else None
+    summary = summarize(
+        pairs.ids,
         fit,
         *judgments,
         random_pair=random_pair,
         lengths=np.array(lengths),
         reference=np.array(references, float),
     )
-    return table, {
-        **asdict(found),
-        "judgments": len(judgments[0]),
-        "samples": len(ids),
-        "reliability": float(fit.reliability),
-        "converged": bool(fit.converged),
-        "misfits": [ids[misfit.sample] for misfit in found.misfits],
-        "hold_verdict": [ids[at] for at in np.flatnonzero(tagged)],
-        "unjudged": [ids[at] for at in np.flatnonzero(fit.component == 0)[:100]],
+    return table if summary["judgments"] else table[:0], summary | {
+        "hold_verdict": study.ledger.samples.addressing_judge(),
         "reference_column": renamed.get(record.reference_column, record.reference_column),
+        "sample_columns": [renamed.get(name, name) for name in extra],
+        "top": design.top,
     }
 
 

@@ -35,23 +35,45 @@ def write_table(folder: AnyPath, name: str, parts: Iterable[pd.DataFrame | pa.Ta
     """Write `name.parquet` and `name.csv` from one part or more, which are never in memory together."""
     tables, exact = map(_arrow, parts), UPath(folder) / f"{name}.parquet"
     first = next(tables)
-    with replacing(exact) as file, pq.ParquetWriter(file, first.schema) as writer:
+    with replacing_result(exact) as file, pq.ParquetWriter(file, first.schema) as writer:
         for table in chain([first], tables):
             writer.write_table(table)
-    with replacing(UPath(folder) / f"{name}.csv") as file:
+    with replacing_result(UPath(folder) / f"{name}.csv") as file:
         _write_csv(first.schema, read_chunks(exact), file)
 
 
 def read_chunks(path: UPath, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
-    with path.open("rb") as file:
+    with newest(path).open("rb") as file:
         parquet = pq.ParquetFile(file, pre_buffer=False)
         yield from parquet.iter_batches(ROWS_PER_CHUNK, columns=columns, use_threads=False)
 
 
 def write_atomically(path: AnyPath, data: bytes) -> None:
     """A reader finds the old file or the new one, never a part. Missing folders are made."""
-    with replacing(UPath(path)) as file:
+    with replacing_result(UPath(path)) as file:
         file.write(data)
+
+
+def beside(path: UPath) -> UPath:
+    """Where a result goes while its own file is open in a program that locks it, as Excel does on Windows."""
+    return path.with_suffix(f".new{path.suffix}")
+
+
+def newest(path: UPath) -> UPath:
+    return beside(path) if beside(path).exists() else path
+
+
+def put_in_place(path: UPath) -> None:
+    if beside(path).exists():
+        with suppress(PermissionError):
+            beside(path).replace(path)
+
+
+@contextmanager
+def replacing_result(path: UPath) -> Iterator[IO[bytes]]:
+    with replacing(path if path.protocol else beside(path)) as file:
+        yield file
+    put_in_place(path)
 
 
 @contextmanager
@@ -77,7 +99,7 @@ def replacing(path: UPath) -> Iterator[IO[bytes]]:
 def _replacing_on_disk(target: Path) -> Iterator[IO[bytes]]:
     target.parent.mkdir(parents=True, exist_ok=True)
     # One fixed name, so that the next write takes over what a killed one left.
-    temporary = target.with_name(f".{target.name}.tmp")
+    temporary = target.with_name(f".{target.name.replace('.new.', '.')}.tmp")
     with ExitStack() as cleanup:
         if sys.platform != "win32":
             import fcntl

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
-from pairwise_pipeline.ledger.schema import UNSETTLED, Phase, State
-from pairwise_pipeline.policy.capacity import Room
-from pairwise_pipeline.policy.forecast import forecast, lane_loads, loads_ahead
+from pairwise_pipeline.errors import Stopped
+from pairwise_pipeline.ledger.rows import UNSETTLED, Hold, Phase, Route, State
+from pairwise_pipeline.policy.capacity import Capacity
+from pairwise_pipeline.policy.forecast import backlog_work, forecast, work_ahead
+from pairwise_pipeline.providers.base import BatchState
+from pairwise_pipeline.steps.agreement import require_own_ledger
 from pairwise_pipeline.steps.ingest import collect, ingest
 from pairwise_pipeline.steps.outcomes import CANCELLED_MESSAGE, close
 from pairwise_pipeline.steps.poll import poll
@@ -14,15 +17,14 @@ from pairwise_pipeline.study.study import Study
 
 def cancel(study: Study) -> None:
     """Pause the study and cancel its batches. Their answers are collected when they end."""
-    ledger = study.ledger
     snapshot = study.snapshot()
-    if not (
-        snapshot.unsettled or (snapshot.study.started_at and (snapshot.lanes or snapshot.study.unpaired))
-    ):
+    if snapshot.finished or not (snapshot.unsettled or snapshot.study.started_at):
         return
+    if study.copy:
+        raise Stopped(study.copy.message)
     # This comes before the lock: it is what makes a process that is sending let go.
     _pause(study)
-    with ledger.lock():
+    with study.ledger.lock():
         _pause(study)
         recover(study)
         poll(study, at_once=True)
@@ -30,22 +32,22 @@ def cancel(study: Study) -> None:
 
 def _pause(study: Study) -> None:
     with study.ledger.writing():
-        study.ledger.update_study(hold="cancelled", hold_message=CANCELLED_MESSAGE)
+        study.ledger.update_study(hold=Hold.CANCELLED, hold_message=CANCELLED_MESSAGE)
         for batch in study.ledger.batches.all(*UNSETTLED):
             study.ledger.batches.update(batch.key, cancel_wanted=True)
 
 
 def reopen_gaps(study: Study, live: bool) -> None:
     """Lift any hold, give up on batches that the provider cannot find, and give every gap new attempts."""
+    require_own_ledger(study)
     ledger = study.ledger
     with ledger.writing():
-        for batch in ledger.batches.all(*UNSETTLED):
-            if batch.problem and batch.phase == Phase.CREATING:
+        for batch in (batch for batch in ledger.batches.all(*UNSETTLED) if batch.problem):
+            if batch.phase == Phase.CREATING:
                 close(study, batch, batch.requests)
-            elif batch.problem:
+            else:
                 ingest(study, batch)
-            if batch.problem:
-                ledger.batches.update(batch.key, status="lost")
+            ledger.batches.update(batch.key, status="lost", state=BatchState.FAILED)
         ledger.requests.reopen(live)
         ledger.batches.forget_size_refusals()
         ledger.update_study(hold=None, hold_message=None)
@@ -65,24 +67,28 @@ class RetryPreview:
     resumes: bool
 
 
-def preview_retry(study: Study, live: bool) -> RetryPreview:
-    """Collect what has come back, then work out what `reopen_gaps` would lead to."""
+def catch_up(study: Study) -> None:
+    """Collect whatever has come back."""
     with study.ledger.lock():
         poll(study, at_once=True)
         collect(study)
+
+
+def preview_retry(study: Study, live: bool) -> RetryPreview:
+    """What `reopen_gaps` would lead to. Call `catch_up` first."""
+    with study.ledger.lock():
         before = study.snapshot()
         with study.ledger.writing(keep=False):
             reopen_gaps(study, live)
             after = study.snapshot()
-    prices, gaps = forecast(study, after), lane_loads(study, after, State.RETRY)
+    prices, gaps = forecast(study, after), backlog_work(study, after, State.RETRY)
+    in_batches = prices.expected(*(work._replace(route=Route.BATCH) for work in gaps))
     return RetryPreview(
         gaps=after.counts[State.RETRY],
-        gaps_usd=prices.cost(*gaps),
-        extra_usd=prices.cost(*gaps) - prices.cost(*(load._replace(route="batch") for load in gaps))
-        if live
-        else 0,
-        finish_usd=prices.cost(*loads_ahead(study, after)),
-        fits_budget=Room(study, after).can_finish,
+        gaps_usd=prices.expected(*gaps),
+        extra_usd=prices.expected(*gaps) - in_batches if live else 0,
+        finish_usd=prices.expected(*work_ahead(study, after)),
+        fits_budget=Capacity(study, after).can_finish,
         lost_batches=sum(bool(batch.problem) for batch in before.unsettled),
-        resumes=bool(after.counts[State.RETRY] or before.study.hold),
+        resumes=bool(after.counts[State.RETRY] or (before.study.hold and not before.finished)),
     )

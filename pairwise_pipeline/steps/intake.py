@@ -1,88 +1,161 @@
-"""Taking the study's files into its ledger. Edits count from here, and only a person's run comes here."""
+"""Taking the study's files into its ledger. The caller commits that only if a person agrees to it."""
 
-import math
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from itertools import repeat
+from uuid import uuid4
 
 import msgspec
-import numpy as np
 import pandas as pd
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.requests import escape
-from pairwise_pipeline.judge.verdicts import verdicts_in
-from pairwise_pipeline.ledger.database import Record
-from pairwise_pipeline.ledger.samples import Sample
-from pairwise_pipeline.policy.next_action import changed_judge_message
-from pairwise_pipeline.ranking.graph import pair_keys
-from pairwise_pipeline.ranking.plan import request_counts, total_requests
-from pairwise_pipeline.ranking.rounds import with_reversed
-from pairwise_pipeline.readers.limits import check_study_size
-from pairwise_pipeline.readers.pair_file import read_pairs
+from pairwise_pipeline.judge.verdicts import addresses_judge
+from pairwise_pipeline.ledger.rows import Sample, State, StudyRow
+from pairwise_pipeline.ledger.samples import Version
+from pairwise_pipeline.policy.approval import changed_judge_message
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.samples import read_samples, source_digest
-from pairwise_pipeline.steps.pairing import Pairs, add_requests, design_of, load_pairs
 from pairwise_pipeline.steps.recover import release_dead_claims
-from pairwise_pipeline.study.study import Study, digest
+from pairwise_pipeline.steps.replan import replan
+from pairwise_pipeline.study.settings import PairSettings, sandbox_faults
+from pairwise_pipeline.study.study import SERVER, Study, digest
+from pairwise_pipeline.wording import some_of
 
 
-def take_samples(study: Study) -> None:
+@dataclass(frozen=True)
+class Edits:
+    """How the study's files differ from what its ledger had."""
+
+    # Samples, by ID.
+    added: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    # The names of the settings that changed, among those that decide what is bought.
+    settings: list[str] = field(default_factory=list)
+    # Verdicts that no longer count.
+    set_aside: int = 0
+    # What the reader left out, and why.
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def texts_differ(self) -> bool:
+        return bool(self.added or self.changed or self.removed)
+
+    def lines(self) -> list[str]:
+        samples = {"added": self.added, "changed": self.changed, "removed": self.removed}
+        lines = [f"Samples {what} ({len(ids):,}): {some_of(ids)}" for what, ids in samples.items() if ids]
+        if self.settings:
+            lines.append(f"Settings changed: {', '.join(self.settings)}")
+        if self.set_aside:
+            lines.append(
+                f"Verdicts set aside: {self.set_aside:,}. They leave the scores, and stay in the ledger."
+            )
+        return lines
+
+
+def take_samples(study: Study) -> Edits:
     """Bring the ledger in line with study.toml and the samples, and work out what is left to pair."""
+    if study.settings_error:
+        raise study.settings_error
     settings, ledger = study.settings, study.ledger
-    source = digest(
-        source_digest(study.folder / address(settings.samples.path)), settings.samples.model_dump()
-    )
+    if study.is_sandbox:
+        sandbox_faults(settings)
+    path = study.folder / address(settings.samples.path)
+    source = digest(source_digest(path), settings.samples.model_dump(exclude_defaults=True))
     design = settings.pairs.model_dump()
     if settings.pairs.path:
         design["pairs"] = source_digest(study.folder / address(settings.pairs.path))
-    judge = study.judge
     with ledger.writing():
-        before = ledger.study()
-        if (before.source, before.design, before.judge) == (source, design, judge):
-            return
-        if changes := study.judge_changes(before.judge):
-            release_dead_claims(study)
-            if ledger.requests.bind_judge():
-                raise InputError(changed_judge_message(changes))
-            ledger.requests.void_all()
-            if before.judge["provider"] == "sandbox":
-                ledger.batches.forget_simulated_costs()
-            ledger.update_study(hold=None, hold_message=None, started_at=None)
-        texts_changed = before.source != source and _store_samples(study)
-        ledger.update_study(source=source, design=design, judge=judge)
-        if texts_changed or changes or before.design != design:
-            _replan(study, before, afresh=bool(changes) or before.design != design)
+        before, prices_before = ledger.study(), (study.route, study.live_after_attempts)
+        judge_changes, voided = _take_judge(study, before)
+        study.record_settings()
+        # A setting that the record lacks is newer than the study, and had its default.
+        recorded = PairSettings().model_dump() | (before.design or design)
+        design_changes = [name for name, value in design.items() if recorded.get(name) != value]
+        edits = _store_samples(study) if before.source != source else Edits()
+        ledger.update_study(source=source, design=design)
+        afresh = bool(judge_changes or design_changes or not before.design)
+        if afresh or edits.texts_differ:
+            replan(study, before, afresh)
+        prices = zip(
+            ("route", "live_after_attempts"),
+            prices_before,
+            (study.route, study.live_after_attempts),
+            strict=True,
+        )
+        changes = [*judge_changes, *design_changes, *(name for name, old, new in prices if old != new)]
+    return replace(edits, settings=changes, set_aside=edits.set_aside + voided)
 
 
-def _store_samples(study: Study) -> bool:
-    """True if a text was added, edited or removed."""
+def _take_judge(study: Study, before: StudyRow) -> tuple[list[str], int]:
+    """Start afresh if the judge has changed and still may. Returns the changes, and the verdicts voided."""
+    ledger, changes, voided = study.ledger, study.judge_changes(before.judge), 0
+    if before.judge and not changes:
+        return [], 0
+    if before.judge:
+        release_dead_claims(study)
+        if ledger.requests.bind_judge():
+            if changes == [SERVER]:
+                # That matters only when something is to be sent, and is refused then.
+                return [], 0
+            raise InputError(changed_judge_message(changes))
+        voided = ledger.requests.count_by_state()[0][State.ANSWERED]
+        ledger.requests.void_all()
+        if before.judge["provider"] == "sandbox":
+            ledger.batches.forget_simulated_costs()
+        if {"provider", SERVER} & set(changes):
+            ledger.batches.leave_at_former_server()
+    unstarted = dict.fromkeys(("hold", "hold_message", "started_at"))
+    ledger.update_study(judge=study.judge, judge_id=uuid4().hex, logprobs_refused=False, **unstarted)
+    return changes, voided
+
+
+def _store_samples(study: Study) -> Edits:
     options = study.settings.samples.model_dump()
     frame = read_samples(study.folder / address(options.pop("path")), **options)
     ids = frame["ID"].tolist()
-    escaped, lengths, tagged = zip(
-        *((escape(text), len(text), bool(verdicts_in(text))) for text in frame["text"]), strict=True
+    escaped, lengths, addressing = zip(
+        *((escape(text), len(text), addresses_judge(text)) for text in frame["text"]), strict=True
     )
     digests = [sha256(data).hexdigest()[:32] for data in escaped]
     versions = study.ledger.samples.versions()
-    were_current = set(study.ledger.samples.current()[1])
     keys = _match(ids, digests, versions)
 
     column = frame.attrs.get("reference_column")
     others = frame.drop(columns=["ID", "text"])
-    references = (
-        [None if pd.isna(value) else value for value in frame[column]] if column else [None] * len(ids)
-    )
+    references = [None if pd.isna(value) else value for value in frame[column]] if column else repeat(None)
     cells = [msgspec.json.encode(row).decode() for row in others.to_numpy(object).tolist()]
     rows = list(
-        map(Sample, keys, ids, digests, repeat(True), map(len, escaped), lengths, tagged, references, cells)
+        map(
+            Sample,
+            keys,
+            ids,
+            digests,
+            repeat(True),
+            map(len, escaped),
+            lengths,
+            addressing,
+            references,
+            cells,
+        )
     )
     new_texts = [(key, data) for key, data in zip(keys, escaped, strict=True) if key > len(versions)]
-    study.ledger.samples.replace(rows, new_texts)
+    set_aside = study.ledger.samples.replace(rows, new_texts)
     study.ledger.update_study(samples=len(ids), other_columns=list(others), reference_column=column)
-    return set(keys) != were_current
+
+    were, are = {v.key: v.id for v in versions if v.current}, dict(zip(keys, ids, strict=True))
+    came, went = ({a[key] for key in a.keys() - b.keys()} for a, b in ((are, were), (were, are)))
+    return Edits(
+        added=sorted(came - went),
+        changed=sorted(came & went),
+        removed=sorted(went - came),
+        set_aside=set_aside,
+        skipped=frame.attrs.get("skipped", {}),
+    )
 
 
-def _match(ids: list[str], digests: list[str], versions: list[Record]) -> list[int]:
+def _match(ids: list[str], digests: list[str], versions: list[Version]) -> list[int]:
     """Each sample's key. A known text keeps its verdicts, also under a new ID or after an undone edit."""
     exact = {(version.id, version.digest): version.key for version in reversed(versions)}
     keys = [exact.get(sample, 0) for sample in zip(ids, digests, strict=True)]
@@ -95,52 +168,3 @@ def _match(ids: list[str], digests: list[str], versions: list[Record]) -> list[i
         if not key:
             keys[at] = spare[digests[at]].pop() if spare.get(digests[at]) else (last := last + 1)
     return keys
-
-
-def _replan(study: Study, before: Record, afresh: bool) -> None:
-    ledger, settings = study.ledger, study.settings.pairs
-    under_way = before.unpaired or ledger.requests.count_by_state()["waiting"]
-    # What was never sent costs nothing to plan again.
-    ledger.requests.drop_waiting()
-    pairs = load_pairs(study)
-    n, mean_size = len(pairs.ids), float(pairs.sizes.mean())
-    ledger.update_study(mean_prompt_size=study.format.prompt_size(mean_size, mean_size))
-    if settings.design == "file":
-        _add_listed_pairs(study, pairs)
-        ledger.update_study(unpaired=0, rounds_left=0, spared=0)
-        return
-
-    total = total_requests(design_of(study), n)
-    check_study_size(total, n, settings.design)
-    # Removing a sample from a finished study is no reason to spend.
-    newcomers = n - len(np.unique(np.concatenate([pairs.first, pairs.second])))
-    tops_up = afresh or under_way or newcomers == n
-    unpaired = max(total - len(pairs.first), 0) if tops_up else 0
-    joining = newcomers and ledger.requests.last_round() and not afresh and settings.design != "all"
-    if settings.design == "all":
-        # Spare reversed requests, such as a pilot's, do not stand in for pairs that were never asked.
-        possible, repeats = request_counts(design_of(study), n)
-        distinct = len(np.unique(pair_keys(n, pairs.first, pairs.second)))
-        repeats_left = max(repeats - (len(pairs.first) - distinct), 0)
-        unpaired = possible - distinct + repeats_left if tops_up or distinct < possible else 0
-    elif joining:
-        # A newcomer gets its full number of comparisons. Those with other newcomers count for both.
-        unpaired = max(unpaired, min(math.ceil(2 * total * newcomers / (n + newcomers)), total))
-        unpaired = min(unpaired, n * (n - 1) - len(pairs.first))
-    # Where every ordered pair is asked anyway, there is nothing to adapt.
-    rounds = settings.rounds if settings.design == "adaptive" and total < n * (n - 1) else 1
-    rounds_left = min(max(round(rounds * unpaired / total), 2 if joining else 1), rounds)
-    ledger.update_study(unpaired=unpaired, rounds_left=rounds_left, spared=0 if afresh else before.spared)
-
-
-def _add_listed_pairs(study: Study, pairs: Pairs) -> None:
-    settings, n = study.settings.pairs, len(pairs.ids)
-    first, second = read_pairs(study.folder / address(settings.path), pairs.ids)
-    listed = with_reversed(first, second, settings.reversed_share, settings.seed)
-    check_study_size(len(listed.first), n, "file")
-    taken = pairs.first * n + pairs.second
-    new = ~np.isin(listed.first * n + listed.second, taken)
-    # The reversed pairs are a random draw. After an edit, those of the earlier draw stand in for it.
-    drawn_before = int((~np.isin(taken, listed.first * n + listed.second)).sum())
-    new[np.flatnonzero(new & listed.reverses)[:drawn_before]] = False
-    add_requests(study, pairs, listed.first[new], listed.second[new], study.ledger.requests.last_round() + 1)

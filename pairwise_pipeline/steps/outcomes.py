@@ -3,141 +3,185 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from operator import attrgetter, itemgetter
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
+from pairwise_pipeline.judge.answers import BILLED, Answer, Outcome
 from pairwise_pipeline.judge.prices import Prices
-from pairwise_pipeline.ledger.database import Record
-from pairwise_pipeline.ledger.schema import TOKENS, Phase, State
-from pairwise_pipeline.providers.openai.answers import EXPIRED, Answer
-from pairwise_pipeline.providers.openai.batches import refusal_of, stated_limit
+from pairwise_pipeline.ledger.requests import InFlight
+from pairwise_pipeline.ledger.rows import TOKENS, Activity, Batch, Hold, PaidAnswer, Phase, Route, State
+from pairwise_pipeline.policy.approval import RETRY
+from pairwise_pipeline.providers.base import BatchState, Refusal
+from pairwise_pipeline.steps.cut_prompts import PROMPT_CUT, discard_cut_prompts
 from pairwise_pipeline.study.study import Study
 
-CANCELLED_MESSAGE = "Cancelled. What was answered is kept; `pairwise retry` resumes the study."
+CANCELLED_MESSAGE = f"Cancelled. What was answered is kept. To resume the study, use {RETRY}."
 # An unusable answer is paid for, so a request gets only this many.
 _UNUSABLE_ANSWERS = 2
-# A retry this small that fails says nothing about the other requests.
+# A batch with a larger share of unusable answers is not worth buying again.
+ALMOST_ALL = 0.8
+# A batch this small that fails says nothing about the other requests.
 _FEW = 10
 # Tokens can be released a day late. A queue that stays full for longer has some other cause.
 _QUEUE_PATIENCE_SECONDS = 48 * 3600
-_KEPT = attrgetter("model", "content", "thoughts", "probability", *TOKENS)
+# The columns of a paid answer that come from the answer itself.
+_FROM_ANSWER = attrgetter(*PaidAnswer._fields[2:-1])
+_COUNTED_AS = {
+    Outcome.EXPIRED: "expired",
+    Outcome.UNUSABLE: "unusable",
+    Outcome.DECLINED: "unusable",
+    Outcome.REJECTED: "rejected",
+}
 
 
-def settle(
+class Failure(NamedTuple):
+    state: State
+    outcome: Outcome
+    reason: str | None
+    message: str | None
+
+
+def record_results(
     study: Study,
-    batch: Record,
-    results: Sequence[tuple[Record, Answer]],
+    batch: Batch,
+    results: Sequence[tuple[InFlight, Answer]],
     surplus: Sequence[tuple[int, Answer]] = (),
 ) -> None:
     """Record results for requests that the batch holds, and `surplus` paid answers for others."""
+    discard_cut_prompts(study, results)
     verdicts: dict[int, list[int]] = {1: [], 2: []}
-    failures = defaultdict[tuple[Any, ...], list[int]](list)
-    paid, totals = [*surplus], Counter[str](settled=len(results))
-    metered = metered_size = 0
-    for (key, _, size, tries, unusable), answer in results:
-        if answer.status_code == 200:
-            paid.append((key, answer))
+    failures = defaultdict[Failure, list[int]](list)
+    paid, sizes_with_usage, with_confidence = [*surplus], [], 0
+    for request, answer in results:
+        if answer.outcome in BILLED:
+            paid.append((request.key, answer))
             if answer.input_tokens:
-                metered, metered_size = metered + 1, metered_size + size
+                sizes_with_usage.append(request.size)
         if answer.verdict:
-            verdicts[answer.verdict].append(key)
-            continue
-        failure = answer.failure
-        gives_up = failure == "permanent" or (failure == "unusable" and unusable + 1 >= _UNUSABLE_ANSWERS)
-        gives_up |= failure != "cancelled" and tries + 1 >= study.limits.max_attempts
-        failures[State.GAP if gives_up else State.RETRY, failure, answer.reason, answer.message].append(key)
+            verdicts[answer.verdict].append(request.key)
+            with_confidence += answer.log_odds is not None or answer.margin is not None
+        else:
+            state = State.GAP if _gives_up(study, request, answer.outcome) else State.RETRY
+            failures[Failure(state, answer.outcome, answer.reason, answer.message)].append(request.key)
 
-    prices = Prices(batch.model, batch.own_prices, batch.route, batch.created_at)
-    costs = prices.costs(
-        [(a.input_tokens, a.cached_tokens, a.cache_write_tokens, a.output_tokens) for _, a in paid]
+    answers = [answer for _, answer in paid]
+    usage = attrgetter("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens")
+    costs = Prices(batch.tariff, batch.route, batch.created_at).costs(list(map(usage, answers)))
+    totals = Counter[str](
+        settled=len(results),
+        answered=sum(map(len, verdicts.values())),
+        with_confidence=with_confidence,
+        with_usage=len(sizes_with_usage),
+        with_usage_size=sum(sizes_with_usage),
+        **{name: sum(map(attrgetter(name), answers)) for name in TOKENS},
     )
-    number = batch.key
-    rows = [(number, key, *_KEPT(answer), cost) for (key, answer), cost in zip(paid, costs, strict=True)]
-    totals.update(answered=sum(map(len, verdicts.values())), metered=metered, metered_size=metered_size)
-    totals.update({name: sum(map(itemgetter(at), rows)) for at, name in enumerate(TOKENS, 6)})
-    for (_, failure, reason, _), keys in failures.items():
-        kinds = {
-            "expired": reason == EXPIRED,
-            "unusable": failure == "unusable",
-            "rejected": failure == "permanent",
-        }
-        totals.update({name: len(keys) for name, holds in kinds.items() if holds})
+    for failure, keys in failures.items():
+        if name := _COUNTED_AS.get(failure.outcome):
+            totals[name] += len(keys)
+    rows = [(batch.key, key, *_FROM_ANSWER(a), cost) for (key, a), cost in zip(paid, costs, strict=True)]
 
     ledger = study.ledger
     with ledger.writing():
-        ledger.batches.add_answers(number, rows, {**totals, "cost_usd": sum(costs)})
+        ledger.batches.add_answers(batch.key, rows, {**totals, "cost_usd": sum(costs)})
         for verdict, keys in verdicts.items():
             ledger.requests.answer(keys, verdict)
-        for outcome, keys in failures.items():
-            ledger.requests.fail(keys, number, *outcome)
+        for failure, keys in failures.items():
+            ledger.requests.fail(keys, batch.key, *failure)
+            if failure.outcome == Outcome.NO_LOGPROBS:
+                ledger.update_study(logprobs_refused=True)
         # A server that simulates says so in the model's name.
-        if not batch.simulated and paid and (paid[0][1].model or "").endswith("-simulated"):
-            ledger.batches.update(number, simulated=True)
+        if not batch.simulated and answers and (answers[0].model or "").endswith("-simulated"):
+            ledger.batches.update(batch.key, simulated=True)
 
 
-def close(study: Study, batch: Record, unseen: int = 0, **fields: Any) -> None:
+def _gives_up(study: Study, request: InFlight, outcome: Outcome) -> bool:
+    if outcome == Outcome.CANCELLED or (outcome == Outcome.NO_LOGPROBS and not request.attempts):
+        return False
+    if outcome == Outcome.UNUSABLE and request.unusable + 1 >= _UNUSABLE_ANSWERS:
+        return True
+    return (
+        outcome in (Outcome.REJECTED, Outcome.DECLINED) or request.attempts + 1 >= study.limits.max_attempts
+    )
+
+
+def close(study: Study, batch: Batch, unseen: int = 0, **fields: Any) -> None:
     """End the batch, and put back what it did not settle. `unseen` answers may have been billed."""
     ledger = study.ledger
     with ledger.writing():
-        totals = ledger.batches.get(batch.key)
+        batch = ledger.batches.get(batch.key)
         # An answer that came without its usage was billed too, for an amount that nobody told us.
-        unseen += max(totals.answered + totals.unusable - totals.metered, 0)
+        unseen += max(batch.answered + batch.unusable - batch.with_usage, 0)
         ledger.requests.release(batch)
         ledger.batches.update(
             batch.key,
             phase=Phase.INGESTED,
             problem=None,
-            reserved_usd=batch.reserved_usd * unseen / batch.requests,
+            reserved_usd=min(unseen * batch.dearest_usd, max(batch.reserved_usd - batch.cost_usd, 0)),
             output_p90=ledger.batches.output_percentile(batch.key, 0.9),
             ended_at=batch.ended_at or time.time(),
             **fields,
         )
         batch = ledger.batches.get(batch.key)
-        if batch.metered:
-            ledger.clear_trouble("queue")
+        if batch.with_usage:
+            ledger.clear_trouble(Activity.QUEUE)
         record = ledger.study()
-        if record.started_at and not record.hold and (hold := _hold_for(study, batch)):
-            ledger.update_study(hold=hold[0], hold_message=hold[1])
+        if not record.started_at or record.hold:
+            return
+        if batch.state == BatchState.CANCELLED and batch.route == Route.BATCH and not batch.cancel_wanted:
+            ledger.update_study(hold=Hold.CANCELLED, hold_message=CANCELLED_MESSAGE)
+        elif cause := _cause_to_stop(study, batch):
+            message = f"{cause} Nothing more is sent. Put the cause right, then use {RETRY}."
+            ledger.update_study(hold=Hold.FAILED, hold_message=message)
 
 
-def _hold_for(study: Study, batch: Record) -> tuple[str, str] | None:
-    if batch.status == "cancelled" and batch.batch_id and batch.route == "batch" and not batch.cancel_wanted:
-        return "cancelled", CANCELLED_MESSAGE
-    if batch.requests == 1 and _too_large(batch, batch.error_code, batch.error_message):
-        return None
-    rejected = batch.rejected > batch.settled / 2 and not (batch.retry_of and batch.settled < _FEW)
-    unusable = batch.retry_of and batch.unusable > study.ledger.requests.count_by_state()[State.ANSWERED]
-    if not (rejected or (unusable and batch.unusable > batch.settled / 2)):
+def _cause_to_stop(study: Study, batch: Batch) -> str | None:
+    if not (batch.rejected or batch.unusable) or (batch.requests == 1 and _too_large_for_any_queue(batch)):
         return None
     reasons = study.ledger.results.gap_reasons(failed_in=batch.key)
-    cause = f" ({reasons[0][0]}: {reasons[0][2]})" if reasons else ""
-    return "failed", (
-        f"Most requests of {batch.batch_id or 'a batch'} failed{cause}, so nothing more is sent. "
-        "Put the cause right, then use `pairwise retry`."
-    )
+    if cut := next((gap for gap in reasons if gap.reason == PROMPT_CUT), None):
+        return f"{cut.requests:,} verdicts were discarded. {cut.message}"
+    verdicts = study.ledger.requests.count_by_state()[0][State.ANSWERED]
+    paid = batch.answered + batch.unusable
+    if batch.retry_of:
+        rejected = batch.rejected > batch.settled / 2 and batch.settled >= _FEW
+        unusable = batch.unusable > max(verdicts, batch.settled / 2)
+    else:
+        rejected = batch.rejected > batch.settled / 2
+        unusable = batch.unusable > ALMOST_ALL * paid and (paid >= _FEW or batch.unusable > verdicts)
+    if not (rejected or unusable):
+        return None
+    cause = f" ({reasons[0].reason}: {reasons[0].message})" if reasons else ""
+    return f"Most requests of {batch.batch_id or 'a batch'} failed{cause}."
 
 
-def _too_large(batch: Record, code: str | None, message: str | None) -> bool:
-    """Whether the batch would be refused for its size even with an empty queue."""
-    refusal, limit = refusal_of(code), stated_limit(message)
-    return refusal == "too_large" or bool(refusal and limit and batch.queued_tokens > limit)
+def _too_large_for_any_queue(batch: Batch) -> bool:
+    over_allowance = batch.token_allowance is not None and batch.queued_tokens > batch.token_allowance
+    return batch.refusal == Refusal.TOO_LARGE or over_allowance
 
 
-def refuse(study: Study, batch: Record, code: str, message: str) -> None:
-    """The provider ran none of the batch. If smaller ones can succeed, no attempt is counted."""
+def record_refusal(study: Study, batch: Batch) -> None:
+    """The provider ran none of the batch. If the same requests can go in another, no attempt is counted."""
     ledger = study.ledger
-    refusal = None if batch.requests == 1 and _too_large(batch, code, message) else refusal_of(code)
+    message = batch.error_message or "The batch failed, and the provider gave no cause."
+    lone_and_large = batch.requests == 1 and _too_large_for_any_queue(batch)
     with ledger.writing():
-        if not refusal:
-            failure = Answer(None, 400, reason=code, message=message)
-            settle(study, batch, [(request, failure) for request in ledger.requests.in_flight(batch)])
-        close(study, batch, status="failed", refusal=refusal, error_code=code, error_message=message)
-        if refusal == "queue_full":
-            earlier = ledger.troubles().get("queue")
+        if lone_and_large or batch.refusal in (None, Refusal.NO_LOGPROBS):
+            outcome = Outcome.NO_LOGPROBS if batch.refusal == Refusal.NO_LOGPROBS else Outcome.REJECTED
+            reason = batch.error_code or batch.refusal or "batch_failed"
+            failure = Answer(None, outcome, reason=str(reason), message=message)
+            record_results(study, batch, [(request, failure) for request in ledger.requests.in_flight(batch)])
+        close(study, batch, state=BatchState.FAILED, status=batch.status or "failed", error_message=message)
+        if lone_and_large:
+            # It says nothing about how large the other batches may be.
+            ledger.batches.update(batch.key, refusal=None)
+        elif batch.refusal == Refusal.TOO_EARLY:
+            ledger.note_trouble(Activity.QUEUE, message, "The batch will be sent again.", needs_person=False)
+        elif batch.refusal == Refusal.QUEUE_FULL:
+            earlier = ledger.troubles().get(Activity.QUEUE)
             stuck = bool(earlier and time.time() > earlier.since + _QUEUE_PATIENCE_SECONDS)
             advice = (
-                "has been full for two days. Check the account's limits and its other batches"
+                "It has been for two days. Check the account's limits and its other batches."
                 if stuck
-                else "is full, so smaller batches go as room appears"
+                else "Smaller batches go as room appears."
             )
-            ledger.note_trouble("queue", f"The provider's queue {advice}. ({message})", needs_person=stuck)
+            ledger.note_trouble(Activity.QUEUE, f"The provider's queue is full ({message}).", advice, stuck)

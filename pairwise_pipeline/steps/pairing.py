@@ -1,90 +1,34 @@
 """Planning a round of pairs."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from pairwise_pipeline.judge.requests import custom_ids
-from pairwise_pipeline.ledger.schema import State
-from pairwise_pipeline.policy.next_action import require_same_judge
-from pairwise_pipeline.ranking import ep
-from pairwise_pipeline.ranking.model import Fit, Floats, Ints
-from pairwise_pipeline.ranking.plan import Design
+from pairwise_pipeline.judge.requests import custom_ids, unescape
+from pairwise_pipeline.ledger.rows import State
+from pairwise_pipeline.policy.approval import barred
+from pairwise_pipeline.policy.next_action import round_is_due
+from pairwise_pipeline.ranking.model import Ints
 from pairwise_pipeline.ranking.rounds import next_round
+from pairwise_pipeline.study.pairs import Pairs, load_pairs
 from pairwise_pipeline.study.study import Study
 
 
-@dataclass(frozen=True)
-class Pairs:
-    """The current samples, and the requests among them with samples as positions in `ids`."""
-
-    ids: list[str]
-    keys: Ints
-    sizes: Ints
-    request: Ints
-    first: Ints
-    second: Ints
-    round: Ints
-    verdict: Ints
-
-    @property
-    def judgments(self) -> tuple[Ints, Ints, Floats]:
-        answered = self.verdict > 0
-        return self.first[answered], self.second[answered], (self.verdict[answered] == 1).astype(float)
-
-    def fit(self) -> Fit:
-        return ep.fit(len(self.ids), *self.judgments)
-
-
-def positions(keys: Any) -> Ints:
-    """A look-up from each key to its place in `keys`."""
-    keys = np.asarray(keys, np.int64)
-    place = np.zeros(keys.max(initial=0) + 1, np.int64)
-    place[keys] = np.arange(len(keys))
-    return place
-
-
-def load_pairs(study: Study) -> Pairs:
-    with study.ledger.reading():
-        ids, keys, sizes = study.ledger.samples.current("size")
-        columns = np.array([np.fromstring(text, np.int64, sep=",") for text in study.ledger.requests.pairs()])
-    request, first, second, rounds, verdict = columns.take(np.argsort(columns[0], kind="stable"), axis=1)
-    place = positions(keys)
-    return Pairs(
-        list(ids),
-        np.array(keys, np.int64),
-        np.array(sizes, np.int64),
-        request,
-        place[first],
-        place[second],
-        rounds,
-        verdict,
-    )
-
-
-def design_of(study: Study) -> Design:
-    """The design as last taken in. A sensor must not act on a half-edited study.toml."""
-    recorded = study.ledger.study().design
-    return Design(
-        recorded["design"], **{k: v for k, v in recorded.items() if k in Design.__dataclass_fields__}
-    )
-
-
 def plan_round(study: Study) -> int:
-    """Pair the next round, once the last is settled. Returns the number of new requests."""
-    ledger = study.ledger
-    record, counts = ledger.study(), ledger.requests.count_by_state()
-    number = ledger.requests.last_round() + 1
-    unsettled = counts[State.WAITING] + counts[State.RETRY] + counts[State.IN_FLIGHT]
-    if not record.unpaired or (unsettled and number > 1):
+    """Pair the next round, if it is due and could be sent. Returns the number of new requests."""
+    ledger, snapshot = study.ledger, study.snapshot()
+    record, answered, number = (
+        snapshot.study,
+        snapshot.counts[State.ANSWERED],
+        ledger.requests.last_round() + 1,
+    )
+    if not record.unpaired or (number > 1 and (not round_is_due(snapshot) or barred(study, snapshot))):
         return 0
-    require_same_judge(study)
     pairs = load_pairs(study)
-    fit = pairs.fit() if number > 1 and counts[State.ANSWERED] else None
+    fit = pairs.fit() if number > 1 and answered else None
     if fit:
-        ledger.note_round(number - 1, counts[State.ANSWERED], fit.reliability)
-        target = record.design["target_reliability"]
+        ledger.note_round(number - 1, judgments=answered, reliability=fit.reliability)
+        target = study.design.target_reliability
         if target and fit.reliability >= target and (fit.component == 1).all():
             ledger.update_study(unpaired=0, rounds_left=0, spared=record.spared + record.unpaired)
             study.say(
@@ -92,7 +36,7 @@ def plan_round(study: Study) -> int:
             )
             return 0
     new = next_round(
-        design_of(study),
+        study.design.plan(),
         len(pairs.ids),
         pairs.first,
         pairs.second,
@@ -105,28 +49,44 @@ def plan_round(study: Study) -> int:
     with ledger.writing():
         add_requests(study, pairs, new.first, new.second, number)
         unpaired = 0 if last else max(record.unpaired - len(new.first), 0)
-        ledger.update_study(unpaired=unpaired, rounds_left=record.rounds_left - 1)
+        ledger.update_study(unpaired=unpaired, rounds_left=record.rounds_left - 1, round_size=len(new.first))
     study.say(f"Round {number} has {len(new.first):,} requests.")
     return len(new.first)
 
 
 def add_requests(study: Study, pairs: Pairs, first: Ints, second: Ints, number: int) -> None:
-    names = np.array(pairs.ids, object)
-    ids = custom_ids(study.settings.judge.request_id_prefix, names[first], names[second])
-    taken = study.ledger.requests.custom_ids()
-    for at, plain in enumerate(ids):
-        copy = 1
-        while ids[at] in taken:
-            copy += 1
-            ids[at] = f"{plain}-{copy}"
-        taken.add(ids[at])
+    if not len(first):
+        return
+    ledger, keys = study.ledger, (pairs.keys[first].tolist(), pairs.keys[second].tolist())
     sizes = study.format.prompt_size(pairs.sizes[first], pairs.sizes[second])
-    study.ledger.requests.add(
-        number, ids, pairs.keys[first].tolist(), pairs.keys[second].tolist(), sizes.tolist()
-    )
+    added = ledger.requests.add(number, _new_ids(study, *keys), *keys, sizes.tolist())
+    same_text = np.flatnonzero(pairs.text[first] == pairs.text[second])
+    ledger.requests.update([added[at] for at in same_text], state=State.NEEDLESS)
+    ledger.note_round(number, design=ledger.study().design)
+
+
+def _new_ids(study: Study, first: Sequence[int], second: Sequence[int]) -> list[str]:
+    """They hold the samples' keys, because a sample's own ID is often a pupil's name."""
+    ids = custom_ids(study.settings.judge.request_id_prefix, first, second)
+    if taken := study.ledger.requests.older_ids():
+        for at, plain in enumerate(ids):
+            copy = 1
+            while ids[at] in taken:
+                copy += 1
+                ids[at] = f"{plain}-{copy}"
+            taken.add(ids[at])
+    return ids
+
+
+def replace_former_ids(study: Study) -> None:
+    """Requests from ledger revision 0001 have the samples' IDs in theirs, and get new ones before they go."""
+    if named := study.ledger.requests.unsent_under_former_ids():
+        ids = _new_ids(study, [r.first for r in named], [r.second for r in named])
+        with study.ledger.writing():
+            study.ledger.requests.rename({request.key: id_ for request, id_ in zip(named, ids, strict=True)})
 
 
 def example_prompt(study: Study) -> str:
     """The prompt for the study's first two samples."""
-    texts = study.ledger.samples.texts([sample.key for sample in study.ledger.samples.first(2)])
-    return study.format.prompt(*texts.values())
+    texts = study.ledger.samples.escaped([sample.key for sample in study.ledger.samples.first(2)])
+    return study.format.prompt(*(unescape(study.format.defuse(text)) for _, text in texts))

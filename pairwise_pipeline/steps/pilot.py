@@ -1,26 +1,36 @@
 """A few pairs, live and in both orders, before the study is started."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from pairwise_pipeline.errors import InputError, Stopped
-from pairwise_pipeline.ledger.schema import State
-from pairwise_pipeline.policy.backoff import attempting
-from pairwise_pipeline.policy.capacity import Room
-from pairwise_pipeline.policy.forecast import Load, forecast
+from pairwise_pipeline.ledger.rows import PILOT_ROUND, Activity, Route, State
+from pairwise_pipeline.policy.capacity import Capacity
+from pairwise_pipeline.policy.forecast import Work, forecast
+from pairwise_pipeline.steps.attempts import attempting
 from pairwise_pipeline.steps.intake import take_samples
-from pairwise_pipeline.steps.pairing import add_requests, load_pairs, plan_round
-from pairwise_pipeline.steps.send import require_same_server, ship
+from pairwise_pipeline.steps.pairing import add_requests, plan_round
+from pairwise_pipeline.steps.replan import replan
+from pairwise_pipeline.steps.send import prepare, send_batch
+from pairwise_pipeline.study.pairs import Pairs, load_pairs
 from pairwise_pipeline.study.study import Study
 
-PILOT_ROUND = 0
+Pair = tuple[int, int]
+
+
+class PilotAnswer(NamedTuple):
+    first: str
+    second: str
+    winner: str | None
+    content: str | None
+    problem: str | None
 
 
 @dataclass(frozen=True)
 class Pilot:
-    answers: list[dict[str, Any]]
+    answers: list[PilotAnswer]
     parsed: int
     pairs_in_both_orders: int
     consistent: int
@@ -32,82 +42,97 @@ class Pilot:
 def choose_pilot(study: Study, count: int) -> tuple[int, float]:
     """Set aside pairs of the first round until the pilot has `count`, so that the study can use the answers.
 
-    Returns the number of requests to ask, and their high estimate. Call `recover` first.
+    Returns the number of requests to ask, and the most that they can cost.
+    Call `require_own_ledger` and `recover` first.
     """
     ledger = study.ledger
-    if ledger.study().started_at and ledger.requests.bind_judge():
-        raise InputError(
-            f"{study.name} has started, so its own answers show what a pilot would. See results/."
-        )
-    plan_round(study)
-    pairs = load_pairs(study)
-    columns = np.column_stack([pairs.first, pairs.second, pairs.request])
-    rows = {(first, second): key for first, second, key in columns.tolist()}
-    listed = list(rows)
-    chosen = {frozenset(listed[at]): listed[at] for at in np.flatnonzero(pairs.round == PILOT_ROUND)}
-    for at in np.random.default_rng(study.settings.pairs.seed).permutation(len(listed)):
+    with ledger.writing():
+        take_samples(study)
+        if ledger.study().started_at and ledger.requests.bind_judge():
+            raise InputError(
+                f"{study.name} has started, so its own answers show what a pilot would. See results/."
+            )
+        ledger.update_study(started_at=None, hold=None, hold_message=None)
+        plan_round(study)
+        _move_into_pilot(study, load_pairs(study), count)
+        unsent = _mark_live(study)
+        # The rest of the round is paired again, around the pilot's pairs, when the study starts.
+        replan(study, ledger.study(), afresh=True)
+    snapshot = study.snapshot()
+    work = [Work(backlog.requests, backlog.size, Route.LIVE) for backlog in snapshot.backlogs if backlog.live]
+    return unsent, forecast(study, snapshot).most(*work)
+
+
+def _move_into_pilot(study: Study, pairs: Pairs, count: int) -> None:
+    planned: list[Pair] = list(zip(pairs.first.tolist(), pairs.second.tolist(), strict=True))
+    request_of = dict(zip(planned, pairs.request.tolist(), strict=True))
+    chosen = {frozenset(planned[at]): planned[at] for at in np.flatnonzero(pairs.round == PILOT_ROUND)}
+    worth_asking = np.flatnonzero(pairs.text[pairs.first] != pairs.text[pairs.second])
+    for at in np.random.default_rng(study.settings.pairs.seed).permutation(worth_asking):
         if len(chosen) >= count:
             break
-        chosen.setdefault(frozenset(listed[at]), listed[at])
-    both = [pair for first, second in chosen.values() for pair in ((first, second), (second, first))]
-    first, second = np.array([pair for pair in both if pair not in rows], np.int64).reshape(-1, 2).T
-    with ledger.writing():
-        ledger.requests.update([rows[pair] for pair in both if pair in rows], round=PILOT_ROUND)
-        add_requests(study, pairs, first, second, PILOT_ROUND)
-        unsent = [r.key for r in ledger.requests.select(round=PILOT_ROUND) if r.state != State.ANSWERED]
-        ledger.requests.update(unsent, live=True)
-        # The gaps of a start that brought no answer are planned again, so none can go live with the pilot.
-        for state in (State.RETRY, State.GAP):
-            gaps = ledger.requests.select(state=state)
-            ledger.requests.update([r.key for r in gaps], state=State.WAITING)
-            ledger.requests.update([r.key for r in gaps if r.unusable], state=State.VOID)
-            ledger.requests.update([r.key for r in gaps if r.round == PILOT_ROUND], state=State.RETRY)
-        # The rest of the round is paired again, around the pilot's pairs, when the study starts.
-        ledger.update_study(design=None, started_at=None, hold=None, hold_message=None)
-        take_samples(study)
-    snapshot = study.snapshot()
-    loads = [Load(lane.requests, lane.size, "live") for lane in snapshot.lanes if lane.live]
-    return len(unsent), forecast(study, snapshot).cost(*loads, high=True)
+        chosen.setdefault(frozenset(planned[at]), planned[at])
+    both_orders = [pair for first, second in chosen.values() for pair in ((first, second), (second, first))]
+    study.ledger.requests.update([request_of[p] for p in both_orders if p in request_of], round=PILOT_ROUND)
+    first, second = np.array([p for p in both_orders if p not in request_of], np.int64).reshape(-1, 2).T
+    add_requests(study, pairs, first, second, PILOT_ROUND)
+
+
+def _mark_live(study: Study) -> int:
+    """Make the pilot's unanswered requests, and no others, ready to go live. Returns their number."""
+    requests = study.ledger.requests
+    gaps = [*requests.select(state=State.RETRY), *requests.select(state=State.GAP)]
+    # Outside the pilot, these are from a start that brought no verdict, and are planned again.
+    requests.update([r.key for r in gaps if not r.unusable], state=State.WAITING)
+    requests.update([r.key for r in gaps if r.unusable], state=State.VOID)
+    requests.update([r.key for r in gaps if r.round == PILOT_ROUND], state=State.RETRY)
+    unsent = [r.key for r in requests.select(round=PILOT_ROUND) if r.state != State.ANSWERED]
+    requests.update(unsent, live=True)
+    return len(unsent)
 
 
 def run_pilot(study: Study) -> None:
     """One attempt at each request that has no verdict: a pilot shows failures, and does not mend them."""
-    snapshot = study.snapshot()
+    ledger = study.ledger
+    had_refused = ledger.study().logprobs_refused
     try:
-        with attempting(study, "send"):
-            require_same_server(study, snapshot)
-            for lane in (lane for lane in snapshot.lanes if lane.live):
-                while True:
-                    room = Room(study, study.snapshot())
-                    room.measuring = False
-                    if not (shipment := room.shipment(lane)) or not ship(study, shipment):
-                        break
+        with attempting(study, Activity.SEND):
+            _ask_once(study)
+            if ledger.study().logprobs_refused and not had_refused:
+                _ask_once(study)
     finally:
-        study.ledger.requests.unmark_pilot()
-    if trouble := study.ledger.troubles().get("send"):
-        raise Stopped(trouble.message.replace("it will be tried again", "run the pilot again"))
-    if any(request.state == State.WAITING for request in study.ledger.requests.select(round=PILOT_ROUND)):
-        raise Stopped("The budget does not cover the pilot. Raise budget_usd in study.toml.")
+        ledger.requests.unmark_pilot()
+    if trouble := ledger.troubles().get(Activity.SEND):
+        raise Stopped(f"{trouble.message} Nothing is lost; run the pilot again.")
+    if any(request.state == State.WAITING for request in ledger.requests.select(round=PILOT_ROUND)):
+        raise Stopped(
+            "The budget does not cover the most that the pilot could cost. Raise budget_usd in study.toml, "
+            "or lower max_output_tokens."
+        )
+
+
+def _ask_once(study: Study) -> None:
+    snapshot = study.snapshot()
+    prepare(study, snapshot)
+    for backlog in (backlog for backlog in snapshot.backlogs if backlog.live and backlog.state != State.GAP):
+        while (claim := Capacity(study, study.snapshot()).next_claim(backlog)) and send_batch(study, claim):
+            pass
 
 
 def pilot_results(study: Study) -> Pilot:
-    rows = study.ledger.results.pilot()
+    rows = sorted(study.ledger.results.pilot(), key=lambda row: sorted((row.first, row.second)))
     name = study.ledger.samples.ids([key for row in rows for key in (row.first, row.second)])
-    rows.sort(key=lambda row: sorted((row.first, row.second)))
-    winners = {
-        (row.first, row.second): (row.first, row.second)[row.verdict - 1] for row in rows if row.verdict
-    }
+    winners = {(r.first, r.second): r.first if r.verdict == 1 else r.second for r in rows if r.verdict}
     twice = [(winner, winners[b, a]) for (a, b), winner in winners.items() if a < b and (b, a) in winners]
     return Pilot(
         answers=[
-            {
-                "ID1": name[row.first],
-                "ID2": name[row.second],
-                "better_id": name[winners[row.first, row.second]] if row.verdict else None,
-                "content": row.content,
-                "thoughts": row.thoughts,
-                "problem": None if row.verdict else f"{row.reason}: {row.message}",
-            }
+            PilotAnswer(
+                name[row.first],
+                name[row.second],
+                name[winners[row.first, row.second]] if row.verdict else None,
+                row.content,
+                None if row.verdict else f"{row.reason}: {row.message}",
+            )
             for row in rows
         ],
         parsed=len(winners),

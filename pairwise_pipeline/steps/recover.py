@@ -2,27 +2,20 @@
 
 import time
 
-from pairwise_pipeline.ledger.database import Record
-from pairwise_pipeline.ledger.schema import Phase
-from pairwise_pipeline.policy.backoff import attempting
-from pairwise_pipeline.policy.forecast import batch_load, forecast
-from pairwise_pipeline.policy.next_action import is_watched
-from pairwise_pipeline.providers.openai.batches import RemoteBatch
+from pairwise_pipeline.ledger.rows import Activity, Batch, Hold, Phase, Route
+from pairwise_pipeline.policy.approval import RETRY
+from pairwise_pipeline.policy.capacity import is_watched
+from pairwise_pipeline.providers.base import Absent, RemoteBatch, Undecided
+from pairwise_pipeline.steps.attempts import attempting
 from pairwise_pipeline.steps.live import close_group
-from pairwise_pipeline.steps.poll import not_found, open_fields
+from pairwise_pipeline.steps.poll import open_fields, unsure_since
 from pairwise_pipeline.study.study import Study
 
 
-def upload_name(batch: Record) -> str:
-    return f"pairwise-{batch.token}.jsonl"
-
-
-def abandon(study: Study, batch: Record, uploaded: bool = True) -> None:
+def abandon(study: Study, batch: Batch, uploaded: bool = True) -> None:
     with study.ledger.writing():
         study.ledger.requests.release(batch)
-        study.ledger.batches.update(
-            batch.key, phase=Phase.ABANDONED, reserved_usd=0, problem=None, cleaned=not uploaded
-        )
+        study.ledger.batches.update(batch.key, phase=Phase.ABANDONED, problem=None, cleaned=not uploaded)
 
 
 def release_dead_claims(study: Study) -> None:
@@ -30,45 +23,55 @@ def release_dead_claims(study: Study) -> None:
     for batch in study.ledger.batches.all(Phase.CLAIMED, Phase.OPEN):
         if batch.phase == Phase.CLAIMED:
             abandon(study, batch)
-        elif batch.route == "live":
-            close_group(study, batch, min(batch.requests - batch.settled, study.limits.concurrency))
+        elif batch.route == Route.LIVE:
+            close_group(study, batch, min(batch.requests - batch.settled, batch.calls_at_once))
 
 
 def recover(study: Study) -> None:
     release_dead_claims(study)
     batches, began = study.ledger.batches, time.time()
     creating = batches.all(Phase.CREATING)
-    unsure = [*creating, *filter(is_watched, batches.all(Phase.ABANDONED))]
+    unsure = [*creating, *(batch for batch in batches.all(Phase.ABANDONED) if is_watched(study, batch))]
     if not unsure:
         return
     with study.ledger.writing():
         for batch in unsure:
             # The wait for the list starts now: nobody knows when a dead process made its call.
-            batches.update(batch.key, polled_at=began, unsure_since=batch.unsure_since or began)
-    with attempting(study, "search", vital=bool(creating)):
-        found = study.provider.find({batch.token for batch in unsure})
+            batches.update(batch.key, polled_at=began, unsure_since=min(unsure_since(batch), began))
+    with attempting(study, Activity.SEARCH, vital=bool(creating)):
         for batch in unsure:
-            if remote := found.get(batch.token):
-                _adopt(study, batch, remote)
-            elif batch.phase == Phase.CREATING and began > (batch.unsure_since or began) + study.limits.lag:
-                # A list proves nothing if this key cannot see the upload either.
-                if study.provider.has_file(batch.input_file_id):
-                    abandon(study, batch)
-                else:
-                    batches.update(batch.key, problem=not_found(f"the upload {batch.input_file_id}"))
+            found = study.client.find(batch.intent)
+            if isinstance(found, RemoteBatch):
+                _adopt(study, batch, found)
+            else:
+                batches.update(batch.key, handle=found.handle or batch.handle)
+                if batch.phase == Phase.CREATING and began > unsure_since(batch) + study.limits.lag:
+                    _conclude_search(study, batch, found)
 
 
-def _adopt(study: Study, batch: Record, remote: RemoteBatch) -> None:
+def _conclude_search(study: Study, batch: Batch, found: Absent | Undecided) -> None:
+    """The provider has had time to list the batch."""
+    if isinstance(found, Absent):
+        abandon(study, batch)
+        return
+    problem = (
+        f"{found.message} Once that is put right, `pairwise run` carries on. {RETRY} gives the batch up and "
+        "sends its requests again, which may pay for them twice."
+    )
+    study.ledger.batches.update(batch.key, problem=problem if found.needs_person else None)
+
+
+def _adopt(study: Study, batch: Batch, remote: RemoteBatch) -> None:
     ledger = study.ledger
     study.say(f"Found {remote.id}, whose creation had gone unconfirmed.")
     with ledger.writing():
         if batch.phase == Phase.ABANDONED:
             # If its requests have all been sent again, cancelling is what can still be saved.
-            unwanted = not ledger.requests.reclaim(batch) or ledger.study().hold == "cancelled"
-            reserved = forecast(study, study.snapshot()).cost(batch_load(batch), high=True)
-            ledger.batches.update(batch.key, cancel_wanted=unwanted, reserved_usd=reserved, cleaned=False)
+            needless = not ledger.requests.reclaim(batch) and study.sent_dialect.limits.keeps_partial_results
+            unwanted = needless or ledger.study().hold == Hold.CANCELLED
+            ledger.batches.update(batch.key, cancel_wanted=unwanted, cleaned=False)
         ledger.batches.update(batch.key, **open_fields(remote))
-        ledger.clear_trouble("send")
+        ledger.clear_trouble(Activity.SEND)
 
 
 def clean(study: Study) -> None:
@@ -76,12 +79,9 @@ def clean(study: Study) -> None:
     done = [batch for batch in study.ledger.batches.all(Phase.INGESTED, Phase.ABANDONED) if not batch.cleaned]
     if not done:
         return
-    with attempting(study, "clean", vital=False):
-        # Those that need the list of files come last, so that a server without one holds up no other.
-        for batch in sorted(done, key=lambda batch: not batch.input_file_id):
+    with attempting(study, Activity.CLEAN, vital=False):
+        # An upload whose reply was lost must be searched for, which not every server allows. Those come last.
+        for batch in sorted(done, key=lambda batch: batch.handle is None):
             if not (batch.batch_id and study.settings.judge.keep_provider_files):
-                # An upload whose reply was lost can be found only by its name.
-                upload = batch.input_file_id or study.provider.find_upload(upload_name(batch))
-                for file_id in filter(None, (upload, batch.output_file_id, batch.error_file_id)):
-                    study.provider.delete(file_id)
+                study.client.discard(batch.intent, batch.batch_id, batch.results or {})
             study.ledger.batches.update(batch.key, cleaned=True)

@@ -1,112 +1,119 @@
 """Claiming requests and sending them."""
 
 import time
+from datetime import date
 from uuid import uuid4
 
-from pairwise_pipeline.errors import Stopped
-from pairwise_pipeline.ledger.database import Record
+from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.ledger import Snapshot
 from pairwise_pipeline.ledger.requests import Unsent
-from pairwise_pipeline.ledger.schema import Phase, State
-from pairwise_pipeline.policy.backoff import attempting
-from pairwise_pipeline.policy.capacity import Room, Shipment, dollars
-from pairwise_pipeline.policy.next_action import barred, require_same_judge
-from pairwise_pipeline.providers.openai.batches import FILE_TOO_LARGE, refusal_of
-from pairwise_pipeline.providers.openai.faults import ProviderError
+from pairwise_pipeline.ledger.rows import Activity, Batch, Phase, Route, State
+from pairwise_pipeline.policy.approval import barred
+from pairwise_pipeline.policy.capacity import Capacity, Claim
+from pairwise_pipeline.providers.base import BatchState, Fault, Lines, ProviderError, Refusal
+from pairwise_pipeline.steps.attempts import attempting
 from pairwise_pipeline.steps.live import ask_live
-from pairwise_pipeline.steps.outcomes import refuse
+from pairwise_pipeline.steps.outcomes import record_refusal
+from pairwise_pipeline.steps.pairing import replace_former_ids
 from pairwise_pipeline.steps.poll import open_fields
-from pairwise_pipeline.steps.recover import abandon, upload_name
-from pairwise_pipeline.study.study import Study, digest
-
-
-def start(study: Study) -> None:
-    """Record that a person wants this study run. Sensors and schedules act only on such studies."""
-    require_same_judge(study)
-    snapshot = study.snapshot()
-    if snapshot.study.started_at or not snapshot.study.source:
-        return
-    _ = study.provider  # A missing key or price is found before the study counts as started.
-    room = Room(study, snapshot)
-    with study.ledger.writing():
-        study.ledger.requests.end_pilot()
-        study.ledger.update_study(started_at=time.time())
-    if not room.can_finish:
-        raise Stopped(room.shortfall)
+from pairwise_pipeline.steps.recover import abandon
+from pairwise_pipeline.study.progress_mark import mark_progress
+from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.wording import dollars
 
 
 def send(study: Study, state: State) -> None:
     """Send the requests that are WAITING, or those to RETRY, as far as there is room."""
     snapshot = study.snapshot()
-    lanes = [lane for lane in snapshot.lanes if lane.state == state]
-    if not lanes or barred(study, snapshot):
+    backlogs = [backlog for backlog in snapshot.backlogs if backlog.state == state]
+    if not backlogs or barred(study, snapshot):
         return
-    room = Room(study, snapshot)
-    with attempting(study, "send"):
-        require_same_server(study, snapshot)
-        for lane in lanes:
-            while room.can_finish and (shipment := room.shipment(lane)):
-                if not (batch := ship(study, shipment)):
+    capacity = Capacity(study, snapshot)
+    with attempting(study, Activity.SEND):
+        prepare(study, snapshot)
+        for backlog in backlogs:
+            while capacity.can_finish and (claim := capacity.next_claim(backlog)):
+                batch = send_batch(study, claim)
+                if not batch or batch.refusal in (Refusal.QUEUE_FULL, Refusal.TOO_EARLY):
                     return
                 if batch.phase == Phase.OPEN:
-                    room.take(shipment)
-                elif batch.refusal == "queue_full":
-                    return
+                    capacity.take(claim)
                 else:
-                    room = Room(study, study.snapshot())
+                    capacity = Capacity(study, study.snapshot())
 
 
-def require_same_server(study: Study, snapshot: Snapshot) -> None:
-    """OPENAI_BASE_URL can move between the sandbox and a real server with no change to study.toml."""
-    judge = digest(study.judge)
-    paid = [b for b in snapshot.batches if b.judge == judge and (b.answered or b.unusable)]
-    if not paid or study.settings.judge.provider == "sandbox":
-        return
-    if study.provider.simulates != (simulated := any(batch.simulated for batch in paid)):
-        then, now = ("the sandbox", "another") if simulated else ("a real model", "the sandbox")
+def prepare(study: Study, snapshot: Snapshot) -> None:
+    """What must be so before anything is claimed."""
+    try:
+        study.dialect.notices(date.today())
+    except InputError as error:
+        raise ProviderError(Fault.REJECTED, str(error)) from None
+    replace_former_ids(study)
+    paid = [batch for batch in snapshot.of_this_judge if batch.answered or batch.unusable]
+    # The sandbox and a real model can take turns at one address.
+    if paid and not study.is_sandbox and study.client.simulates() != any(batch.simulated for batch in paid):
+        then, now = (
+            ("a real model", "the sandbox") if study.client.simulates() else ("the sandbox", "another")
+        )
         raise ProviderError(
-            "rejected",
+            Fault.REJECTED,
             f"This study's answers came from {then}, but its server is now {now}, and the two do not make "
-            "one scale. Restore OPENAI_BASE_URL, or copy study.toml and the samples, without .pairwise, to a "
-            "new folder",
+            "one scale. Bring that server back, or start a sibling study with `pairwise init FOLDER --like`",
         )
 
 
-def ship(study: Study, shipment: Shipment) -> Record | None:
+def send_batch(study: Study, claim: Claim) -> Batch | None:
     """The batch as it stands after sending, or None if the study was put on hold meanwhile."""
-    _ = study.provider
-    if not (batch := _claim(study, shipment)):
+    client = study.client
+    # A call that breaks off may be billed, so none is made to a server that is known to be down.
+    if claim.route == Route.LIVE and client.is_down():
+        raise ProviderError(Fault.UNREACHABLE, f"{study.dialect.server} is unreachable, or down")
+    if not (batch := _claim(study, claim)):
         return None
-    count = f"{batch.requests:,} requests"
-    if shipment.route == "live":
-        study.say(f"Asking {count} live, at the full price: at most about {dollars(batch.reserved_usd)}.")
-        ask_live(study, batch)
-    else:
-        study.say(f"Submitting a batch of {count}.")
-        _submit(study, batch, shipment.requests)
+    mark_progress(study)
+    try:
+        if claim.route == Route.LIVE:
+            study.say(f"Asking {batch.requests:,} requests live, for at most {dollars(batch.reserved_usd)}.")
+            ask_live(study, batch)
+        else:
+            study.say(f"Submitting a batch of {batch.requests:,} requests.")
+            _submit(study, batch, _lines(study, claim.requests, batch.token))
+    finally:
+        mark_progress(study)
     return study.ledger.batches.get(batch.key)
 
 
-def _claim(study: Study, shipment: Shipment) -> Record | None:
-    ledger, keys, live = study.ledger, shipment.requests.key, shipment.route == "live"
+def _claim(study: Study, claim: Claim) -> Batch | None:
+    ledger, keys, token, tariff = study.ledger, claim.requests.key, uuid4().hex, study.dialect.tariff
+    live = {
+        "phase": Phase.OPEN,
+        "batch_id": f"live_{token[:12]}",
+        "state": BatchState.RUNNING,
+        "status": "in_progress",
+        "calls_at_once": study.limits.concurrency,
+        "cleaned": True,
+    }
     with ledger.writing():
-        if ledger.study().hold:
+        record = ledger.study()
+        if record.hold:
             return None
-        token = uuid4().hex
+        # The recorded judge gains any entry that is newer than the study.
+        ledger.update_study(judge=study.judge | (record.judge or {}))
         batch = ledger.batches.add(
-            **{name: value for name, value in shipment._asdict().items() if name != "requests"},
-            **({"batch_id": f"live_{token[:12]}", "status": "in_progress", "cleaned": True} if live else {}),
+            **{name: value for name, value in claim._asdict().items() if name != "requests"},
+            **(live if claim.route == Route.LIVE else {"phase": Phase.CLAIMED}),
             token=token,
-            phase=Phase.OPEN if live else Phase.CLAIMED,
             requests=len(keys),
             first_request=keys[0],
             last_request=keys[-1],
-            round=shipment.requests.round[-1],
-            model=study.settings.judge.model,
-            judge=digest(study.judge),
-            output_cap=study.settings.judge.max_output_tokens,
-            own_prices=study.own_prices,
-            simulated=study.settings.judge.provider == "sandbox",
+            round=max(claim.requests.round),
+            judge=record.judge_id,
+            output_cap=study.dialect.output_cap,
+            model=tariff.model,
+            price_list=tariff.price_list,
+            own_prices=tariff.own,
+            markup=tariff.markup,
+            simulated=study.is_sandbox,
             created_at=time.time(),
         )
         if not ledger.requests.claim(keys, batch.key):
@@ -114,31 +121,40 @@ def _claim(study: Study, shipment: Shipment) -> Record | None:
     return batch
 
 
-def _submit(study: Study, batch: Record, requests: Unsent) -> None:
-    batches, texts = study.ledger.batches, study.escaped
-    texts.update(study.ledger.samples.escaped({*requests.first, *requests.second}.difference(texts)))
+def _lines(study: Study, requests: Unsent, token: str) -> Lines:
+    texts = study.escaped_texts({*requests.first, *requests.second})
     first, second = ([texts[key] for key in keys] for keys in (requests.first, requests.second))
-    file = study.format.file(requests.custom_id, first, second)
-    try:
-        file_id = study.provider.upload(upload_name(batch), file)
-    except ProviderError as error:
-        if error.code != FILE_TOO_LARGE:
-            abandon(study, batch, uploaded=error.kind == "unclear")
-            raise
-        refuse(study, batch, error.code, str(error))
-        return
+    return study.format.lines(requests.custom_id, first, second, token)
 
-    if not batches.update(batch.key, only_in=Phase.CLAIMED, phase=Phase.CREATING, input_file_id=file_id):
-        return
+
+def _submit(study: Study, batch: Batch, lines: Lines) -> None:
+    batches = study.ledger.batches
     try:
-        remote = study.provider.create(file_id, study.format.url, batch.token)
+        handle = study.client.stage(batch.token, lines)
     except ProviderError as error:
-        if error.kind == "unclear":
+        _turned_away(study, batch, error, uploaded=error.fault == Fault.UNCLEAR)
+        return
+    if not batches.update(batch.key, only_in=Phase.CLAIMED, phase=Phase.CREATING, handle=handle):
+        return
+    study.ledger.flush()
+    try:
+        remote = study.client.create(batch.intent._replace(handle=handle), lines)
+    except ProviderError as error:
+        if error.fault == Fault.UNCLEAR:
             raise
-        if not (error.code and refusal_of(error.code)):
-            abandon(study, batch)
-            raise
-        refuse(study, batch, error.code, str(error))
+        _turned_away(study, batch, error, uploaded=True)
     else:
         batches.update(batch.key, only_in=Phase.CREATING, **open_fields(remote))
-        study.ledger.clear_trouble("send")
+        study.ledger.clear_trouble(Activity.SEND)
+
+
+def _turned_away(study: Study, batch: Batch, error: ProviderError, uploaded: bool) -> None:
+    """No batch was made. The error is raised again, unless it is only about this batch."""
+    if not error.refusal:
+        abandon(study, batch, uploaded)
+        raise error
+    with study.ledger.writing():
+        study.ledger.batches.update(
+            batch.key, refusal=error.refusal, token_allowance=error.token_allowance, error_message=str(error)
+        )
+        record_refusal(study, study.ledger.batches.get(batch.key))

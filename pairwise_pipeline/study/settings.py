@@ -4,16 +4,19 @@ import re
 import tomllib
 import unicodedata
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.prompts import Trait, trait_description
-from pairwise_pipeline.judge.requests import MOST_BYTES_PER_FILE, MOST_REQUESTS_PER_FILE
+from pairwise_pipeline.providers.options import JudgeSettings
+from pairwise_pipeline.ranking.plan import Design
 from pairwise_pipeline.readers.paths import address
+
+if TYPE_CHECKING:
+    from pairwise_pipeline.sandbox.faults import Faults
 
 Text = Annotated[str, Field(pattern=r"\S")]
 
@@ -54,74 +57,34 @@ class TraitSettings(Section):
         return self
 
 
-class JudgeSettings(Section):
-    model: Text
-    provider: Literal["openai", "sandbox"] = "openai"
-    template: Text = "default"
-    route: Literal["batch", "live"] = "batch"
-    endpoint: Literal["chat.completions", "responses"] | None = None
-    temperature: float | None = None
-    top_p: float | None = None
-    logprobs: bool | None = None
-    reasoning: Text | None = None
-    include_thoughts: bool = False
-    request_id_prefix: Text = "EXP"
-    store: bool | None = None
-    max_output_tokens: int | None = Field(default=None, lt=2**63)
-    prompt_caching: Literal["disabled", "implicit"] | None = None
-    structured_output: bool = False
-    base_url: Text | None = None
-    api_key_env: Text | None = None
-    input_price: float | None = Field(default=None, ge=0)
-    output_price: float | None = Field(default=None, ge=0)
-    keep_provider_files: bool = False
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if (self.input_price is None) != (self.output_price is None):
-            raise ValueError("give both input_price and output_price, or neither.")
-        if self.api_key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
-            raise ValueError(
-                "api_key_env takes the name of an environment variable in capitals, such as "
-                '"TOGETHER_API_KEY", never the key itself.'
-            )
-        if self.base_url:
-            url = urlsplit(self.base_url)
-            if url.scheme not in ("http", "https") or not url.hostname or "@" in url.netloc or url.query:
-                raise ValueError(
-                    'base_url must be a plain address such as "http://127.0.0.1:11434/v1". '
-                    "A key belongs in the variable that api_key_env names."
-                )
-            if self.provider == "sandbox":
-                raise ValueError(
-                    'base_url has no effect on the sandbox. Remove it, or set provider = "openai".'
-                )
-        return self
-
-
 class PairSettings(Section):
     design: Literal["adaptive", "balanced", "random", "all", "file"] = "adaptive"
     comparisons_per_sample: float = Field(default=12, ge=2)
-    rounds: int = Field(default=4, ge=1, le=100)
-    reversed_share: float = Field(default=0.05, ge=0, le=0.5)
-    seed: int = Field(default=1, ge=0)
+    rounds: int = Field(default=4, le=100)
+    reversed_share: float = 0.05
+    seed: int = 1
     target_reliability: float | None = Field(default=None, gt=0, lt=1)
-    n_pairs: int | None = Field(default=None, ge=1)
-    share: float | None = Field(default=None, gt=0, le=1)
+    n_pairs: int | None = None
+    share: float | None = None
+    top: int | None = None
     path: Text | None = None
+    keep_order: bool = False
+
+    def plan(self) -> Design:
+        """It checks its own numbers. A file of pairs takes only the seed and the reversed share from it."""
+        numbers = self.model_dump(include=set(Design.__dataclass_fields__))
+        return Design("balanced" if self.design == "file" else self.design, **numbers)
 
     @model_validator(mode="after")
     def _fits_design(self) -> Self:
-        needs = {"n_pairs": "random", "share": "random", "path": "file", "target_reliability": "adaptive"}
-        for key, design in needs.items():
-            if getattr(self, key) is not None and self.design != design:
+        for key, design in {"path": "file", "keep_order": "file", "target_reliability": "adaptive"}.items():
+            if getattr(self, key) and self.design != design:
                 raise ValueError(
                     f'{key} has no effect on this design. Remove it, or set design = "{design}".'
                 )
         if self.design == "file" and not self.path:
             raise ValueError('design = "file" needs the pairs. Add path = "pairs.csv".')
-        if self.n_pairs and self.share:
-            raise ValueError("give n_pairs or share, not both.")
+        self.plan()
         return self
 
 
@@ -129,8 +92,8 @@ class LimitSettings(Section):
     budget_usd: float = Field(default=25, ge=0)
     max_attempts: int = Field(default=5, ge=1)
     poll_seconds: float = Field(default=60, gt=0)
-    requests_per_batch: int = Field(default=MOST_REQUESTS_PER_FILE, ge=1, le=MOST_REQUESTS_PER_FILE)
-    bytes_per_batch: int = Field(default=MOST_BYTES_PER_FILE, ge=1000, le=MOST_BYTES_PER_FILE)
+    requests_per_batch: int | None = Field(default=None, ge=1)
+    bytes_per_batch: int | None = Field(default=None, ge=1000)
     queued_tokens: int | None = Field(default=None, ge=1)
     live_after_attempts: int | None = Field(default=None, ge=1)
     concurrency: int = Field(default=16, ge=1, le=512)
@@ -208,6 +171,15 @@ def load_settings(folder: Any) -> Settings:
         ) from None
     except ValidationError as error:
         raise InputError(explain(error, _KEYS)) from None
+
+
+def sandbox_faults(settings: Settings) -> "Faults":
+    from pairwise_pipeline.sandbox.faults import Faults
+
+    try:
+        return Faults(**settings.sandbox)
+    except ValidationError as error:
+        raise InputError(explain(error, {"sandbox": list(Faults.model_fields)}, ("sandbox",))) from None
 
 
 def explain(error: ValidationError, keys: dict[str, list[str]], within: tuple[str, ...] = ()) -> str:

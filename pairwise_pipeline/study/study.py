@@ -2,31 +2,30 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import urlsplit
 
-from pydantic import ValidationError
 from upath import UPath
 
-from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.judge.prompts import TEMPLATES, set_prompt_template
+from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.judge.requests import RequestFormat
+from pairwise_pipeline.ledger import database
 from pairwise_pipeline.ledger.ledger import Ledger, Snapshot
-from pairwise_pipeline.providers.openai.controls import Controls
-from pairwise_pipeline.providers.openai.models import rule_for
+from pairwise_pipeline.ledger.rows import Route
+from pairwise_pipeline.providers import dialect_for
+from pairwise_pipeline.providers.base import Client, Dialect
 from pairwise_pipeline.readers.paths import address
-from pairwise_pipeline.study.settings import check_name, explain, load_settings, read_text
+from pairwise_pipeline.study.copies import HOME, Copy, look_for_original
+from pairwise_pipeline.study.settings import PairSettings, Settings, check_name, load_settings, sandbox_faults
+from pairwise_pipeline.study.template import read_template
 
 if TYPE_CHECKING:
     import httpx2
 
-    from pairwise_pipeline.providers.openai.client import Provider
-
-HOME = ".pairwise"
+SERVER = "server"
 
 
 def digest(*values: Any) -> str:
@@ -42,109 +41,155 @@ def locate(folder: Any) -> UPath:
     return UPath(os.path.abspath(path)) if isinstance(path, Path) else UPath(path, use_listings_cache=False)
 
 
+def _without_logprobs(settings: Settings) -> Settings:
+    return settings.model_copy(update={"judge": settings.judge.model_copy(update={"logprobs": None})})
+
+
 class Study:
     def __init__(self, folder: Any, say: Callable[[str], None] = lambda _: None) -> None:
-        self.settings = load_settings(folder)
-        self.folder = locate(folder)
-        self.name, self.limits, self.say = self.folder.name, self.settings.limits, say
+        self.folder, self.say = locate(folder), say
+        self.name, self.home, self.results = self.folder.name, self.folder / HOME, self.folder / "results"
+        # Set while study.toml or the template is broken. The study can still collect and cancel.
+        self.settings_error: InputError | None = None
+        try:
+            self.settings = load_settings(folder)
+            self.template = read_template(self.folder, self.settings.judge)
+            self.dialect = dialect_for(self.settings.judge)
+        except InputError as error:
+            if not database.exists(self.home):
+                raise
+            self.settings_error = error
         check_name(self.name)
-        self.home, self.results = self.folder / HOME, self.folder / "results"
         self.ledger = Ledger(self.home)
-        # Escaped texts by sample key. A key's text never changes.
-        self.escaped: dict[int, bytes] = {}
+        record = self.ledger.study()
+        if self.settings_error:
+            if not (record.settings and record.template):
+                self.ledger.close()
+                raise self.settings_error
+            self.settings, self.template = Settings.model_validate(record.settings), record.template
+            self.dialect = dialect_for(self.settings.judge)
+        elif record.judge and not record.settings and not self.judge_changes(record.judge):
+            self.record_settings()
+        self.limits = self.settings.limits
+        self._clients: dict[str, Client] = {}
+        self._escaped: dict[int, bytes] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.ledger.close()
-        if "provider" in self.__dict__:
-            self.provider.close()
+        for client in self._clients.values():
+            client.close()
+
+    def record_settings(self) -> None:
+        settings = self.settings.model_dump(exclude_unset=True)
+        record = self.ledger.study()
+        if record.settings and self.judge_changes(record.judge) == [SERVER]:
+            # Until a person confirms the move, open batches are collected where they were sent.
+            settings["judge"] = record.settings["judge"]
+        self.ledger.update_study(settings=settings, template=self.template)
 
     def snapshot(self) -> Snapshot:
-        return self.ledger.snapshot(self.limits.live_after_attempts)
+        return self.ledger.snapshot(self.live_after_attempts)
+
+    @property
+    def route(self) -> Route:
+        """The live route costs twice as much, so an edit that asks for it counts only once it is agreed."""
+        if self.dialect.route == Route.BATCH:
+            return Route.BATCH
+        return Route(dialect_for(self._recorded_settings().judge).route)
+
+    @property
+    def live_after_attempts(self) -> int | None:
+        """Likewise."""
+        wanted = self.limits.live_after_attempts
+        agreed = wanted and self._recorded_settings().limits.live_after_attempts
+        return max(wanted, agreed) if wanted and agreed else None
+
+    @property
+    def design(self) -> PairSettings:
+        """The [pairs] settings as they were agreed to, whatever study.toml says now."""
+        recorded = self.ledger.study().design
+        return PairSettings.model_construct(**recorded) if recorded else self.settings.pairs
 
     @cached_property
-    def template(self) -> str:
-        name = self.settings.judge.template
-        if name in TEMPLATES:
-            return TEMPLATES[name]
-        if "\n" in name or "{" in name or not (self.folder / name).is_file():
-            raise InputError(
-                f'study.toml: [judge] template "{name[:60]}" is neither a file beside study.toml nor a '
-                f"built-in name. The built-in ones are: {', '.join(TEMPLATES)}."
-            )
-        text = read_text(self.folder / name)
-        try:
-            set_prompt_template(text)
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
-        if "better_sample" not in text.lower() and not self.settings.judge.structured_output:
-            raise InputError(
-                f"{name}: the template never asks for a verdict, so no answer could be used. Have it ask for "
-                "<BETTER_SAMPLE>SAMPLE_1</BETTER_SAMPLE> or SAMPLE_2, or set structured_output = true."
-            )
-        return text
+    def copy(self) -> Copy | None:
+        """Set if this folder is a copy of a started study, and nobody has agreed to run it as its own."""
+        return look_for_original(self.folder, self.ledger)
 
-    @cached_property
+    @property
+    def is_sandbox(self) -> bool:
+        return self.settings.judge.provider == "sandbox"
+
+    @property
     def format(self) -> RequestFormat:
-        judge = self.settings.judge
-        given = {name: value for name, value in judge if name in Controls.__dataclass_fields__}
-        given["endpoint"] = judge.endpoint or ("responses" if judge.include_thoughts else "chat.completions")
-        if given["endpoint"] == "responses" and judge.store is None:
-            given["store"] = False
-        if judge.base_url and rule_for(judge.model).caching == "unknown":
-            given["prompt_caching"] = judge.prompt_caching or "implicit"
-            if ".azure." not in (urlsplit(judge.base_url).hostname or ""):
-                given["chat_cap_field"] = "max_tokens"
-        try:
-            controls = Controls(**given)
-            if controls.why_no_thoughts:
-                raise InputError(controls.why_no_thoughts)
-        except InputError as error:
-            raise InputError(f"study.toml: [judge] {error}") from None
-        return RequestFormat(controls, self.settings.trait.resolved(), self.template)
+        """Once the provider has refused token probabilities, they are no longer asked for."""
+        return self._format_without_logprobs if self.ledger.study().logprobs_refused else self._format
+
+    @cached_property
+    def _format(self) -> RequestFormat:
+        return RequestFormat(self.dialect, self.settings.trait.resolved(), self.template)
+
+    @cached_property
+    def _format_without_logprobs(self) -> RequestFormat:
+        dialect = dialect_for(_without_logprobs(self.settings).judge)
+        return RequestFormat(dialect, self.settings.trait.resolved(), self.template)
+
+    def escaped_texts(self, keys: set[int]) -> Mapping[int, bytes]:
+        """At least these samples' texts, as they go into a request. A key's text never changes."""
+        unread = self.ledger.samples.escaped(keys.difference(self._escaped))
+        self._escaped.update((key, self._format.defuse(text)) for key, text in unread)
+        return self._escaped
 
     @cached_property
     def judge(self) -> dict[str, Any]:
         """Everything that a verdict depends on, apart from its two texts, under the setting's name."""
-        controls, trait = self.format.controls, self.settings.trait.resolved()
-        same = ("model", "endpoint", "temperature", "top_p", "structured_output")
+        trait = self.settings.trait.resolved()
         return {
             "trait name": trait.name,
             "trait description": trait.description,
             "template": self.template,
             "provider": self.settings.judge.provider,
-            "reasoning": controls.effort,
-            **{name: getattr(controls, name) for name in same},
+            SERVER: None if self.is_sandbox else self.dialect.server,
+            **self.dialect.identity(),
         }
 
     def judge_changes(self, recorded: dict[str, Any] | None) -> list[str]:
-        return [name for name, value in (recorded or {}).items() if self.judge[name] != value]
+        """An entry that the record lacks is newer than the study, and counts from when it is recorded."""
+        return [name for name, value in (recorded or {}).items() if self.judge.get(name) != value]
+
+    def _recorded_settings(self) -> Settings:
+        recorded = self.ledger.study().settings
+        return Settings.model_validate(recorded) if recorded else self.settings
+
+    def _sending_settings(self) -> Settings:
+        """Batches are where they were sent, whatever study.toml says now."""
+        record = self.ledger.study()
+        settings = self._recorded_settings() if self.judge_changes(record.judge) else self.settings
+        return _without_logprobs(settings) if record.logprobs_refused else settings
 
     @property
-    def own_prices(self) -> tuple[float, float] | None:
-        judge = self.settings.judge
-        if judge.input_price is not None and judge.output_price is not None:
-            return judge.input_price, judge.output_price
-        # A server that is sent no key has nobody to bill, unless it passes an OpenAI model on.
-        if (
-            judge.base_url
-            and not judge.api_key_env
-            and not judge.model.startswith(("gpt-4", "gpt-5", "gpt-6"))
-        ):
-            return 0, 0
-        return None
+    def sent_dialect(self) -> Dialect:
+        """Of the judge that the ledger's requests go to."""
+        return dialect_for(self._sending_settings().judge)
 
-    @cached_property
-    def provider(self) -> "Provider":
-        from pairwise_pipeline.providers.openai.client import Provider
+    @property
+    def client(self) -> Client:
+        """Every call to the provider comes through here."""
+        if self.copy:
+            raise Stopped(self.copy.message)
+        settings = self._sending_settings()
+        name = settings.judge.model_dump_json()
+        if name not in self._clients:
+            self._clients[name] = self._connect(settings)
+        return self._clients[name]
 
-        judge = self.settings.judge
-        # Open batches are where they were sent, whatever study.toml says now.
-        if (self.ledger.study().judge or {"provider": judge.provider})["provider"] == "sandbox":
-            return Provider("sandbox", "http://sandbox.invalid/v1", self._sandbox())
-        variable = judge.api_key_env or (None if judge.base_url else "OPENAI_API_KEY")
+    def _connect(self, settings: Settings) -> Client:
+        dialect = dialect_for(settings.judge)
+        if settings.judge.provider == "sandbox":
+            return dialect.connect("sandbox", self._sandbox(settings))
+        variable = dialect.key_variable
         key = os.environ.get(variable, "").strip() if variable else None
         if key is not None and not (key and key.isascii() and key.isprintable()):
             raise InputError(
@@ -152,19 +197,14 @@ class Study:
                 'API key, or try the study on the simulation with provider = "sandbox" under [judge] in '
                 "study.toml."
             )
-        return Provider(key, judge.base_url)
+        return dialect.connect(key)
 
-    def _sandbox(self) -> "httpx2.BaseTransport":
+    def _sandbox(self, settings: Settings) -> "httpx2.BaseTransport":
         from pairwise_pipeline.sandbox.api import Sandbox
-        from pairwise_pipeline.sandbox.faults import Faults
 
         if not isinstance(self.home, Path):
             raise InputError(
                 'study.toml: provider = "sandbox" needs a local folder. Start `pairwise sandbox`, and point '
-                'provider = "openai" at it.'
+                "the model's own provider at it."
             )
-        try:
-            faults = Faults(**self.settings.sandbox)
-        except ValidationError as error:
-            raise InputError(explain(error, {"sandbox": list(Faults.model_fields)}, ("sandbox",))) from None
-        return Sandbox(Path(self.home / "sandbox"), faults).transport()
+        return Sandbox(Path(self.home / "sandbox"), sandbox_faults(settings)).transport()

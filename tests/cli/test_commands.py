@@ -20,9 +20,10 @@ def test_the_demo_shows_an_expiry_its_retry_and_a_ranking(tmp_path, monkeypatch)
 
     results = tmp_path / "studies/demo/results"
     batches, scores = pd.read_csv(results / "batches.csv"), pd.read_csv(results / "scores.csv")
-    assert batches.status[:3].tolist() == ["expired", "expired", "completed"]
-    assert batches.retry_of[1:3].tolist() == batches.batch_id[:2].tolist()
-    assert batches.requests[1:3].tolist() == batches.expired[:2].tolist()
+    expired, retries = batches[batches.status == "expired"], batches[batches.retry_of.notna()]
+    assert expired.index.tolist() == [0, 1]
+    assert retries.retry_of.tolist() == expired.batch_id.tolist()
+    assert retries.requests.tolist() == expired.expired.tolist()
     assert scores[["score", "intended_level"]].corr("spearman").iloc[0, 1] > 0.7
     leading = {
         "judgments": "custom_id ID1 ID2 better_sample better_id",
@@ -156,7 +157,7 @@ def _set(**settings):
         (_set(limits={"budget_usd": "lots"}), "[limits] budget_usd: it should be a valid number"),
         (_set(trait={"preset": None}), "[trait]: give both name and description"),
         (_set(trait={"preset": "style"}), "Choose from: overall_quality"),
-        (_set(pairs={"n_pairs": 5}), 'design = "random"'),
+        (_set(pairs={"n_pairs": 5}), 'the "random" design'),
         (_set(judge={"reasoning": "low", "temperature": 0}), "[judge] gpt-5.6-luna takes no temperature"),
         (_set(judge={"model": "gpt-9", "prompt_caching": "implicit"}), "input_price and output_price"),
         (_set(judge={"api_key_env": "sk-secret"}), "never the key itself"),

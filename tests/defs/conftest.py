@@ -1,9 +1,7 @@
-from pathlib import Path
-
 import dagster as dg
 import pytest
 
-from pairwise_pipeline.cli.dagster_instance import dagster_home, held_open
+from pairwise_pipeline.cli.dagster_instance import dagster_home
 from pairwise_pipeline.definitions import pipeline
 
 
@@ -11,7 +9,7 @@ class Location:
     """The real definitions on a real instance, with the daemon's part played by hand."""
 
     def __init__(self, folder, instance):
-        self.defs, self.instance = pipeline(str(folder)), instance
+        self.defs, self.instance, self.folder = pipeline(str(folder)), instance, folder
 
     def tick(self, sensor):
         with dg.build_sensor_context(
@@ -45,10 +43,7 @@ class Location:
 @pytest.fixture
 def location(lab, tmp_path):
     lab.set(limits={"poll_seconds": 1e-6})
-    with (
-        dg.DagsterInstance.from_config(str(dagster_home(tmp_path))) as instance,
-        held_open(Path(instance.root_directory)),
-    ):
+    with dg.DagsterInstance.from_config(str(dagster_home(tmp_path))) as instance:
         location = Location(lab.folder.parent, instance)
         location.tick("study_sensor")
         yield location

@@ -3,6 +3,7 @@ import time
 import dagster as dg
 import time_machine
 
+from pairwise_pipeline.defs.runs import run_tags
 from tests.support import Lab, essays
 
 
@@ -79,7 +80,9 @@ def test_one_broken_study_does_not_stop_another(location, lab, sandbox):
 def _add_run(location, status, **tags):
     job = location.defs.resolve_job_def("collect_results")
     return location.instance.create_run_for_job(
-        job, status=status, tags={"dagster/partition": "essays", **tags}
+        job,
+        status=status,
+        tags={"dagster/partition": "essays", **run_tags(location.folder / "essays"), **tags},
     )
 
 

@@ -5,13 +5,17 @@ from collections import Counter
 
 import sqlalchemy as sa
 
-from pairwise_pipeline.ledger.schema import State, answers, batches, requests, texts
+from pairwise_pipeline.ledger.rows import State
+from pairwise_pipeline.ledger.schema import answers, batches, requests, texts
 from pairwise_pipeline.sandbox.judge import digest
 
 
 class Audit:
     def __init__(self, study, box):
-        self.bill, rows = box.bill(), study.ledger.rows
+        def rows(query):
+            return study.ledger.execute(query).all()
+
+        self.bill = box.bill()
         self.remote = box.batches()
         self.digests = {key: digest(json.loads(b'"%b"' % data)) for key, data in rows(sa.select(texts))}
         self.requests = {row.key: row for row in rows(sa.select(requests))}

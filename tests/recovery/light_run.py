@@ -15,7 +15,7 @@ from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.ledger.ledger import LedgerError
 
 # The imports above and this are done once, in the process that children fork from.
-pairwise_pipeline.providers.openai.client._ssl_context()
+pairwise_pipeline.providers.http.ssl_context()
 
 
 def run(lab, environment, file_limit):

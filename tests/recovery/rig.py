@@ -3,7 +3,6 @@
 import time
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
-from functools import partial
 from threading import Lock
 from types import SimpleNamespace
 
@@ -11,10 +10,12 @@ import pyarrow as pa
 import pytest
 import time_machine
 
-from pairwise_pipeline.policy.next_action import Task, owed
+from pairwise_pipeline.policy.next_action import Task, next_action
+from pairwise_pipeline.providers.http import HttpClient
 from pairwise_pipeline.providers.openai import client
+from pairwise_pipeline.results.estimate import estimate
 from pairwise_pipeline.results.result_tables import gaps_table, judgments_table, scores_table
-from pairwise_pipeline.results.status import estimate, status
+from pairwise_pipeline.results.status import status
 from pairwise_pipeline.sandbox.api import Sandbox
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.transport import Transport
@@ -22,7 +23,7 @@ from pairwise_pipeline.steps import control, live, pilot
 from pairwise_pipeline.steps.intake import take_samples
 from pairwise_pipeline.steps.poll import poll
 from pairwise_pipeline.steps.recover import recover
-from tests.support import KEY, Lab, do
+from tests.support import KEY, Lab, do, use_key
 
 # Listed prices depend on the date.
 TODAY = datetime(2027, 1, 4, tzinfo=UTC)
@@ -42,8 +43,11 @@ class Rig(Lab):
         # Each call that reached the server, and a hook that can stand in for its reply.
         self.calls, self.headers, self.serve = [], [], lambda call, request: self.box.handle(request)
         self._study = self._opened_with = None
-        patch.setenv("OPENAI_API_KEY", KEY)
-        patch.setattr(client, "Provider", partial(client.Provider, transport=Transport(self._handle)))
+        use_key(patch, KEY)
+        connect, transport = HttpClient.__init__, Transport(self._handle)
+        patch.setattr(
+            HttpClient, "__init__", lambda new, address, key, _: connect(new, address, key, transport)
+        )
         for module in (client, live):
             patch.setattr(
                 module, "time", SimpleNamespace(time=time.time, monotonic=time.time, sleep=self.wait)
@@ -77,19 +81,19 @@ class Rig(Lab):
         self._study = self._opened_with = None
 
     def use_key(self, key):
-        self.patch.setenv("OPENAI_API_KEY", key)
+        use_key(self.patch, key)
         self.restart()
 
     def step(self):
         """One tick of the sensors. Tables are built only when a test reads them."""
         with self.open() as study:
             poll(study)
-            outlook, calls = owed(study, before := study.snapshot()), len(self.calls)
-            if outlook.task in (None, Task.PUBLISH):
+            action, calls = next_action(study, before := study.snapshot()), len(self.calls)
+            if action.task in (None, Task.PUBLISH):
                 self.wait(study.limits.poll_seconds)
-                return outlook.moving
-            do(study, outlook.task)
-            assert len(self.calls) > calls or study.snapshot() != before, f"Nothing came of {outlook}"
+                return action.moving
+            do(study, action.task)
+            assert len(self.calls) > calls or study.snapshot() != before, f"Nothing came of {action}"
             return True
 
     def steps(self, count):
@@ -125,7 +129,6 @@ class Rig(Lab):
 
     def pilot(self, pairs=3):
         with self.open() as study, study.ledger.lock():
-            take_samples(study)
             recover(study)
             pilot.choose_pilot(study, pairs)
             pilot.run_pilot(study)

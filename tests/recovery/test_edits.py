@@ -150,7 +150,7 @@ def test_everything_can_change_while_nothing_is_answered_or_in_flight(rig, secti
     rig.faults(no_tag_share=0)
     assert rig.follow().state == "not_started"
     now = rig.run()
-    assert (now.state, now.answered, len(rig.box.bill())) == ("complete", 30, 90)
+    assert (now.state, now.answered, len(rig.box.bill())) == ("complete", 30, 60)
     assert now.spent_usd > wasted > 0
 
 

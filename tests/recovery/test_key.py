@@ -17,7 +17,7 @@ ECHO = f"Incorrect API key provided: {KEY}."
 
 def assert_key_is_nowhere(lab, *outputs):
     with lab.open() as study:
-        rows = [study.ledger.rows(table.select()) for table in metadata.tables.values()]
+        rows = [study.ledger.execute(table.select()).all() for table in metadata.tables.values()]
     assert KEY not in str([[tuple(row) for table in rows for row in table], outputs])
     files = [path for path in lab.folder.parent.rglob("*") if path.is_file()]
     assert [path for path in files if KEY.encode() in path.read_bytes()] == []
@@ -52,11 +52,10 @@ def test_a_key_that_a_result_echoes_is_not_kept(rig, monkeypatch, place):
     assert_key_is_nowhere(rig)
 
 
-def test_a_key_split_between_two_parts_of_a_download_is_masked(rig, monkeypatch):
+def test_a_key_split_between_two_parts_of_a_download_is_masked(rig):
     with rig.open() as study:
         parts = [b"a" + KEY[:9].encode(), KEY[9:12].encode(), KEY[12:].encode() + b"z"]
-        monkeypatch.setattr(study.provider, "_whole", lambda _: parts)
-        study.provider.download("file", kept := io.BytesIO())
+        study.client.write_masked(parts, kept := io.BytesIO())
     assert kept.getvalue() == b"a" + b"*" * len(KEY) + b"z"
 
 

@@ -46,6 +46,8 @@ def test_calls_reach_the_set_concurrency_and_never_exceed_it(live):
     together, open_calls, seen = threading.Barrier(4), set(), []
 
     def serve(call, request):
+        if call not in ASKS:
+            return live.box.handle(request)
         open_calls.add(asked(request))
         seen.append(len(open_calls))
         together.wait(60)
@@ -103,11 +105,11 @@ def test_an_outage_uses_up_no_attempts_and_next_to_no_budget(live, reply):
 def test_requests_that_always_break_the_server_become_gaps_and_hold_up_no_other(live):
     serve = live.serve
     live.serve = lambda call, request: (
-        server_error().reply() if "a_003" in asked(request) else serve(call, request)
+        server_error().reply() if "4" in asked(request).split("_") else serve(call, request)
     )
     now, gaps = live.finish(), live.table("gaps")
     assert (now.state, now.answered + now.gaps, set(gaps.attempts)) == ("incomplete", 30, {5})
-    assert gaps.custom_id.str.contains("a_003").all()
+    assert all((gaps.ID1 == "a_003") | (gaps.ID2 == "a_003"))
 
 
 def test_a_dropped_reply_is_asked_again_and_counted_as_unconfirmed(live):
@@ -132,7 +134,7 @@ def test_cancel_stops_the_calls_and_keeps_those_in_flight(live):
             control.cancel(study)
 
     def serve(call, request):
-        if len(live.calls) == 10:
+        if call in ASKS and live.calls.count(call) == 10:
             rival.start()
             with Study(live.folder) as study:
                 while not study.ledger.study().hold:
@@ -164,6 +166,7 @@ def test_retry_live_shows_the_extra_cost_and_never_takes_a_request_of_an_open_ba
     rig.begin()
     rig.wait(HOUR + 1)
     with rig.open() as study:
+        control.catch_up(study)
         ahead = control.preview_retry(study, live=True)
     assert ahead.extra_usd == pytest.approx(ahead.gaps_usd / 2)
     assert not set(ASKS) & set(rig.calls)
@@ -192,7 +195,7 @@ def test_a_pilot_asks_both_orders_once_starts_nothing_and_is_reused(rig, design)
 @pytest.mark.parametrize("killed", [False, True])
 def test_the_judge_can_change_after_a_pilot_whose_answers_then_count_only_as_spent(rig, killed):
     def die(call, request):
-        if len(rig.calls) == 4:
+        if call in ASKS and rig.calls.count(call) == 4:
             raise SystemExit
         return rig.box.handle(request)
 
@@ -239,7 +242,7 @@ def test_simulated_and_real_answers_never_share_a_study(rig, real_first):
     rig.pilot(3)
     rig.serve, first = other, rig.serve
     rig.restart()
-    with pytest.raises(Stopped, match="OPENAI_BASE_URL"):
+    with pytest.raises(Stopped, match="do not make one scale"):
         rig.begin()
     now = rig.follow()
     assert (now.state, now.simulated, len(rig.box.bill())) == ("stopped", not real_first, 6)
@@ -258,10 +261,12 @@ def test_a_pilot_after_a_fruitless_start_asks_only_its_own_pairs(rig):
 
 
 def test_a_pilot_keeps_to_the_budget(rig):
-    rig.set(judge={"input_price": 1000, "output_price": 1000}, limits={"budget_usd": 1})
+    rig.set(
+        judge={"input_price": 1000, "output_price": 1000, "max_output_tokens": 16}, limits={"budget_usd": 2}
+    )
     with pytest.raises(Stopped, match="budget"):
         rig.pilot(5)
-    assert sum(charge.input_tokens + charge.output_tokens for charge in rig.box.bill()) <= 1000
+    assert 0 < sum(charge.input_tokens + charge.output_tokens for charge in rig.box.bill()) <= 2000
 
 
 def test_a_local_model_needs_no_key_no_price_and_no_budget(live, monkeypatch, dead_url):

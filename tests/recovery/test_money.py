@@ -8,7 +8,7 @@ from tests.recovery.rig import HOUR
 from tests.support import essays
 
 # A dollar for each thousand tokens on the live route, and half of that in a batch.
-DEAR = {"input_price": 1000, "output_price": 1000}
+DEAR = {"input_price": 1000, "output_price": 1000, "max_output_tokens": 100}
 
 
 def billed(rig):
@@ -56,11 +56,11 @@ def test_an_unknown_price_stops_a_study_before_it_starts_and_own_prices_let_it_r
 
 def test_answers_cut_short_by_a_cap_do_not_forecast_uncapped_ones(rig):
     rig.set(judge={"reasoning": "medium"})
-    assumed = rig.estimate().high_usd
+    assumed = rig.estimate().expected_usd
     rig.set(judge={"max_output_tokens": 16})
     assert rig.pilot().parsed == 0
     rig.set(judge={"max_output_tokens": None})
-    assert (rig.estimate().observed_answers, rig.estimate().high_usd) == (0, approx(assumed, rel=0.05))
+    assert (rig.estimate().observed_answers, rig.estimate().expected_usd) == (0, approx(assumed, rel=0.05))
 
 
 def test_answers_without_usage_count_against_the_budget_at_their_high_estimate(rig):
@@ -69,11 +69,11 @@ def test_answers_without_usage_count_against_the_budget_at_their_high_estimate(r
         reply.content = reply.content.replace(b'"usage"', b'"other"')
         return reply
 
-    rig.set(judge={"route": "live", **DEAR}, limits={"budget_usd": 100})
+    rig.set(judge={"route": "live", **DEAR}, limits={"budget_usd": 20})
     rig.serve = without_usage
     now = rig.finish()
     assert (now.state, now.spent_usd) == ("over_budget", 0)
-    assert 0 < billed(rig) <= now.unconfirmed_usd <= 100
+    assert 0 < billed(rig) <= now.unconfirmed_usd <= 20
 
 
 def test_nothing_is_sent_before_a_person_starts_the_study(rig):
@@ -83,14 +83,14 @@ def test_nothing_is_sent_before_a_person_starts_the_study(rig):
     assert rig.calls == []
 
 
-def test_a_study_that_cannot_fit_is_told_so_before_it_spends_and_a_raise_resumes_it(rig):
+def test_a_study_that_cannot_fit_is_refused_and_a_raise_alone_does_not_start_it(rig):
     rig.set(judge=DEAR, limits={"budget_usd": 1})
     assert not rig.estimate().fits_budget
     with pytest.raises(Stopped, match="Raise budget_usd"):
         rig.begin()
-    assert (rig.follow().state, rig.calls) == ("over_budget", [])
     rig.set(limits={"budget_usd": 50})
-    rig.assert_complete(rig.follow())
+    assert (rig.follow().state, rig.calls) == ("not_started", [])
+    rig.assert_complete(rig.finish())
 
 
 def test_what_is_in_flight_counts_at_its_high_estimate(rig):
@@ -100,20 +100,38 @@ def test_what_is_in_flight_counts_at_its_high_estimate(rig):
     rig.begin()
     sent = rig.box.batches()
     worst = sum(batch.input_tokens + 1000 * len(batch.custom_ids) for batch in sent) / 2000
-    assert 10 < worst <= 20
+    assert 5 < worst <= 20
     assert rig.steps(2).waiting > 0
     rig.faults(batch_seconds=0)
     rig.assert_complete(rig.follow())
 
 
 @pytest.mark.parametrize("route", ["batch", "live"])
-def test_a_small_first_batch_measures_unknown_output_before_the_budget_is_committed(rig, route):
-    rig.write_samples(essays(40))
-    rig.set(judge=DEAR | {"route": route, "reasoning": "minimal"}, limits={"budget_usd": 60})
-    rig.faults(reasoning_tokens=3000)
+@pytest.mark.parametrize(
+    "hostile", [{"long_reasoning_share": 0.5}, {"reasoning_tokens": 15_000}, {"tokens_per_byte": 1}], ids=str
+)
+def test_the_bill_never_passes_the_budget_however_many_tokens_are_counted(rig, route, hostile):
+    rig.write_samples({id_: text * 200 for id_, text in essays(20).items()})
+    rig.set(judge={"route": route, "input_price": 10, "output_price": 10}, limits={"budget_usd": 4})
+    rig.set(limits={"budget_usd": (budget := 1.3 * rig.estimate().expected_usd)})
+    rig.faults(**hostile)
     now = rig.finish()
-    assert (now.state, len(now.batches)) == ("over_budget", 1)
-    assert billed(rig) < 60 < now.cost_to_finish_usd
+    assert now.state in ("over_budget", "stopped")
+    assert 0 < now.spent_usd == approx(billed(rig) / 100)
+    assert now.spent_usd <= budget
+
+
+def test_a_default_study_of_1000_essays_is_one_batch_a_round_or_is_told_what_budget_would_be(rig):
+    rig.write_samples({f"e{n}": f"Essay {n}. " + "Some ordinary words. " * 200 for n in range(1000)})
+    rig.settings["pairs"] = {}
+    rig.set()
+    assert (rig.estimate().batches, rig.estimate().budget_for_whole_rounds_usd) == (4, None)
+    rig.set(limits={"budget_usd": 10})
+    tight = rig.estimate()
+    assert tight.batches > 4 and f"budget_usd = {tight.budget_for_whole_rounds_usd}" in tight.warnings[-1]
+    rig.set(limits={"budget_usd": tight.budget_for_whole_rounds_usd})
+    rig.begin()
+    assert (len(rig.box.batches()), rig.status().waiting) == (1, rig.status().unpaired)
 
 
 @pytest.mark.parametrize(
@@ -133,10 +151,12 @@ def test_the_budget_holds_on_every_path(rig, path):
     now = rig.finish()
     if path == "new_samples":
         rig.write_samples(essays(20))
-        now = rig.run()
+        with pytest.raises(Stopped, match="Raise budget_usd"):
+            rig.run()
+        now = rig.follow()
     elif path.startswith("retry"):
         now = rig.retry(live=path == "retry_live")
-    assert now.state == "over_budget"
+    assert now.state == ("complete" if path == "new_samples" else "over_budget")
     assert 0 < now.spent_usd == approx(billed(rig))
     assert billed(rig) <= budget
     rig.set(limits={"budget_usd": 100})
@@ -154,7 +174,7 @@ def test_a_lowered_budget_stops_retries_but_not_collecting(rig):
 
 
 def test_the_estimate_is_corrected_by_usage(rig):
-    rig.set(judge=DEAR | {"reasoning": "low"}, limits={"budget_usd": 500})
+    rig.set(judge=DEAR | {"reasoning": "low", "max_output_tokens": 3000}, limits={"budget_usd": 500})
     rig.faults(reasoning_tokens=2000, expire_batches=1, expire_share=0.5)
     assert "assumed" in rig.estimate().assumption
     rig.begin()

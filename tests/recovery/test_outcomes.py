@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from pairwise_pipeline.policy.next_action import owed
+from pairwise_pipeline.policy.next_action import next_action
 from tests.recovery.rig import HOUR
 from tests.support import KEY, essays
 
@@ -36,7 +36,7 @@ def test_an_expired_batch_keeps_its_answers_and_only_the_rest_is_resent(rig, swi
     rig.faults(batch_seconds=0)
     rig.step()
     with rig.open() as study:
-        assert owed(study).expired_batch == rig.box.batches()[0].id
+        assert next_action(study).expired_batches == (rig.box.batches()[0].id,)
     assert set(rig.table("gaps").reason) == {"batch_expired"}
     rig.assert_complete(now := rig.follow())
     first, retry = rig.box.batches()
@@ -96,11 +96,11 @@ def test_an_unusable_answer_is_retried_once_and_is_then_a_gap(rig, fault, reason
     rig.assert_matches(rig.box.bill())
 
 
-def test_a_judge_that_gives_no_verdicts_stops_the_study(rig):
+def test_a_judge_that_gives_no_verdicts_stops_the_study_and_is_not_paid_again(rig):
     rig.set(pairs={"design": "adaptive"})
     rig.faults(no_tag_share=1)
     now = rig.finish()
-    assert (now.state, now.round, len(rig.box.batches())) == ("stopped", 1, 2)
+    assert (now.state, now.round, len(rig.box.batches())) == ("stopped", 1, 1)
 
 
 @pytest.mark.parametrize("fault", ["fragment", "sloppy", "think"])
@@ -228,7 +228,7 @@ def test_a_cancelled_batch_keeps_what_it_answered_and_the_study_waits_for_retry(
     rig.begin()
     rig.wait(HOUR / 2)
     with rig.open() as study:
-        rig.cancel() if by_us else study.provider.cancel(rig.box.batches()[0].id)
+        rig.cancel() if by_us else study.client.cancel(rig.box.batches()[0].id)
     rig.follow()
     now = rig.run()
     assert 0 < now.answered == len(rig.box.bill()) < 30

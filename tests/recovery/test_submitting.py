@@ -3,7 +3,7 @@
 import pytest
 
 from pairwise_pipeline.errors import Stopped
-from pairwise_pipeline.policy.next_action import Task, owed
+from pairwise_pipeline.policy.next_action import Task, next_action
 from pairwise_pipeline.sandbox.batches import ACCEPTED, REFUSED
 from pairwise_pipeline.sandbox.wire import ApiError
 from tests.recovery.rig import CREATE, HOUR, UPLOAD
@@ -110,7 +110,7 @@ def test_the_search_for_a_batch_that_was_never_made_thins_out_and_ends(rig):
     assert rig.calls.count("GET /v1/batches") < 20
     rig.wait(1000 * HOUR)
     with rig.open() as study:
-        assert owed(study).task != Task.COLLECT
+        assert next_action(study).task != Task.COLLECT
 
 
 def test_many_one_line_batches_outlast_files_that_are_not_found_at_first(rig):
@@ -212,7 +212,7 @@ def test_deletions_that_keep_failing_give_a_warning_and_let_the_run_end(rig):
     assert "still at the provider" in now.warnings[0]
     rig.wait(60)
     with rig.open() as study:
-        assert owed(study).task != Task.COLLECT
+        assert next_action(study).task != Task.COLLECT
     rig.faults(delete_fails=0)
     rig.wait(HOUR)
     rig.assert_complete(now := rig.follow())

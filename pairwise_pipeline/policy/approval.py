@@ -1,0 +1,91 @@
+"""Whether a study may send anything at all."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from pairwise_pipeline.ledger.ledger import Snapshot
+from pairwise_pipeline.ledger.rows import Batch, Hold, Route
+from pairwise_pipeline.providers.base import BatchState
+from pairwise_pipeline.study.progress_mark import ledger_is_behind
+from pairwise_pipeline.study.study import SERVER, Study
+
+# How a person resumes a study, for messages that are read in the terminal, in Dagster and in the report.
+RETRY = "`pairwise retry` (in Dagster, the job retry_gaps)"
+
+
+class StudyState(StrEnum):
+    NOT_STARTED = "not_started"
+    RUNNING = "running"
+    COMPLETE = "complete"
+    INCOMPLETE = "incomplete"
+    PAUSED = "paused"
+    OVER_BUDGET = "over_budget"
+    STOPPED = "stopped"
+
+
+class Bar(NamedTuple):
+    """Why nothing may be sent."""
+
+    state: StudyState
+    message: str
+    # False where writing the result files could put less in the place of more.
+    may_publish: bool = True
+
+
+def changed_judge_message(changes: list[str]) -> str:
+    return (
+        f"study.toml: the {' and the '.join(changes)} changed after requests were sent, and verdicts from "
+        "two judges do not make one scale. Change it back, or start a sibling study with "
+        "`pairwise init FOLDER --like` this one."
+    )
+
+
+def changed_server(study: Study, snapshot: Snapshot) -> str | None:
+    """What to tell a person, if the study has requests to send and its server is no longer the same."""
+    judge = snapshot.study.judge
+    if not (judge and study.judge_changes(judge) == [SERVER] and (snapshot.backlogs or snapshot.unsent)):
+        return None
+    return (
+        f"The study's answers came from {judge[SERVER]}, but its server is now {study.judge[SERVER]}, and "
+        "verdicts from two servers do not make one scale. Change it back. If it is the same server at a new "
+        "address, confirm that with `pairwise run --same-server`."
+    )
+
+
+def uncancelled(snapshot: Snapshot) -> list[Batch]:
+    at_work = (b for b in snapshot.unsettled if b.state in (BatchState.PENDING, BatchState.RUNNING))
+    return [batch for batch in at_work if batch.cancel_wanted and batch.route == Route.BATCH]
+
+
+def barred(study: Study, snapshot: Snapshot) -> Bar | None:
+    record = snapshot.study
+    if study.copy:
+        return Bar(
+            StudyState.COMPLETE if snapshot.finished else StudyState.STOPPED, study.copy.message, False
+        )
+    if behind := ledger_is_behind(study):
+        return Bar(StudyState.STOPPED, behind, may_publish=False)
+    if study.settings_error:
+        return Bar(StudyState.STOPPED, str(study.settings_error))
+    if problem := next((batch.problem for batch in snapshot.unsettled if batch.problem), None):
+        return Bar(StudyState.STOPPED, problem)
+    if changes := study.judge_changes(record.judge):
+        if not study.ledger.requests.bind_judge():
+            message = "The judge has changed. `pairwise run` or Materialize starts afresh."
+            return Bar(StudyState.NOT_STARTED, message, may_publish=False)
+        if changes != [SERVER]:
+            return Bar(StudyState.STOPPED, changed_judge_message(changes), may_publish=False)
+        if moved := changed_server(study, snapshot):
+            return Bar(StudyState.STOPPED, moved)
+    if record.hold == Hold.CANCELLED and (running := uncancelled(snapshot)):
+        return Bar(
+            StudyState.PAUSED,
+            f"{running[0].batch_id} is not cancelled yet, so it may still be billed. Use `pairwise cancel` "
+            "again, with the API key that sent it.",
+        )
+    if record.hold and not snapshot.finished:
+        state = StudyState.PAUSED if record.hold == Hold.CANCELLED else StudyState.STOPPED
+        return Bar(state, record.hold_message or "")
+    if not record.started_at:
+        return Bar(StudyState.NOT_STARTED, "Start it with `pairwise run`, or with Materialize in Dagster.")
+    return None
