@@ -35,9 +35,6 @@ def main(args: list[str] | None = None) -> None:
     tune_libraries()
     # Taking Dagster's and pandas' modules apart at exit would cost every command up to a second.
     atexit.register(gc.freeze)
-    # Redirected output on Windows is in a code page that lacks most of the letters that a sample can hold.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with collecting_garbage_seldom():
             app(args, prog_name="pairwise")
