@@ -23,7 +23,7 @@ def estimate(
     with Study(folder) as study, study.ledger.writing(keep=False):
         edits = take_samples(study)
         ahead, news = (
-            estimate(study, skipped=edits.skipped),
+            estimate(study, notes=edits.notes),
             edits.lines() if study.ledger.batches.all() else [],
         )
         prompt = {"prompt": example_prompt(study)} if show_prompt else {}

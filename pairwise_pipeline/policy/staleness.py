@@ -25,7 +25,7 @@ def edition(study: Study, snapshot: Snapshot, name: str, state: StudyState) -> s
     if name == "scores":
         return digest(answers, record.design)
     phases = [batch.phase for batch in snapshot.batches]
-    settings = study.name, study.settings.model_dump()
+    settings = study.name, study.settings.model_dump(mode="json")
     return digest(answers, record.design, state, phases, snapshot.counts, record.unpaired, settings)
 
 

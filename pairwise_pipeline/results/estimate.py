@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -48,9 +48,7 @@ class Estimate:
     warnings: list[str]
 
 
-def estimate(
-    study: Study, snapshot: Snapshot | None = None, skipped: Mapping[str, str] | None = None
-) -> Estimate:
+def estimate(study: Study, snapshot: Snapshot | None = None, notes: Sequence[str] = ()) -> Estimate:
     """Of what is left to do, as the ledger has it."""
     snapshot = snapshot or study.snapshot()
     capacity, record, work = Capacity(study, snapshot), snapshot.study, work_to_finish(study, snapshot)
@@ -66,7 +64,7 @@ def estimate(
     cheaper, advice = _economical(study, work, expected)
 
     warnings = (
-        _about_the_samples(study, skipped or {}) + study.dialect.notices(date.today()) + advice
+        [*notes, *_about_the_samples(study), *study.dialect.notices(date.today()), *advice]
         if requests
         else []
     )
@@ -143,10 +141,8 @@ def _economical(study: Study, work: list[Work], expected: float) -> tuple[float 
     ]
 
 
-def _about_the_samples(study: Study, skipped: Mapping[str, str]) -> list[str]:
+def _about_the_samples(study: Study) -> list[str]:
     samples, warnings = study.ledger.samples, []
-    if skipped:
-        warnings.append(f"Left out: {some_of([f'{place} ({why})' for place, why in skipped.items()])}.")
     if addressing := samples.addressing_judge():
         warnings.append(f"These texts seem to address the judge, so read them first: {some_of(addressing)}.")
     if duplicates := samples.duplicates():

@@ -91,7 +91,7 @@ def _start(study: Study, same_server: bool, original: str | None) -> Proposal:
     news = [f"This folder is a copy of {original}. What it buys is not shared with that."] if original else []
     return Proposal(
         edits,
-        estimate(study, after, edits.skipped),
+        estimate(study, after, edits.notes),
         needs_agreement=new_work or bool(edits.set_aside),
         purchase=digest(after.study.source, after.study.design, after.study.settings, study.judge),
         news=news + (edits.lines() if before.batches else []),

@@ -18,7 +18,7 @@ from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.samples import read_samples, source_digest
 from pairwise_pipeline.steps.recover import release_dead_claims
 from pairwise_pipeline.steps.replan import replan
-from pairwise_pipeline.study.settings import PairSettings, sandbox_faults
+from pairwise_pipeline.study.settings import PairSettings
 from pairwise_pipeline.study.study import SERVER, Study, digest
 from pairwise_pipeline.wording import some_of
 
@@ -35,8 +35,8 @@ class Edits:
     settings: list[str] = field(default_factory=list)
     # Verdicts that no longer count.
     set_aside: int = 0
-    # What the reader left out, and why.
-    skipped: dict[str, str] = field(default_factory=dict)
+    # What the reader has to say, such as which files it left out.
+    notes: list[str] = field(default_factory=list)
 
     @property
     def texts_differ(self) -> bool:
@@ -59,8 +59,6 @@ def take_samples(study: Study) -> Edits:
     if study.settings_error:
         raise study.settings_error
     settings, ledger = study.settings, study.ledger
-    if study.is_sandbox:
-        sandbox_faults(settings)
     path = study.folder / address(settings.samples.path)
     source = digest(source_digest(path), settings.samples.model_dump(exclude_defaults=True))
     design = settings.pairs.model_dump()
@@ -146,12 +144,13 @@ def _store_samples(study: Study) -> Edits:
 
     were, are = {v.key: v.id for v in versions if v.current}, dict(zip(keys, ids, strict=True))
     came, went = ({a[key] for key in a.keys() - b.keys()} for a, b in ((are, were), (were, are)))
+    skipped = [f"{place} ({why})" for place, why in frame.attrs["skipped"].items()]
     return Edits(
         added=sorted(came - went),
         changed=sorted(came & went),
         removed=sorted(went - came),
         set_aside=set_aside,
-        skipped=frame.attrs.get("skipped", {}),
+        notes=[*frame.attrs["notes"], *([f"Left out: {some_of(skipped)}."] if skipped else [])],
     )
 
 

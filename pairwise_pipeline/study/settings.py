@@ -6,7 +6,7 @@ import unicodedata
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
@@ -23,6 +23,13 @@ Text = Annotated[str, Field(pattern=r"\S")]
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    @field_validator("path", "anchor", check_fields=False)
+    @classmethod
+    def _not_escaped(cls, path: str | None) -> str | None:
+        if path and re.search(r"[\b\f\n\r\t]", path):
+            raise ValueError(r"TOML reads \n or \t in a path as another character. Put / between folders.")
+        return path
 
 
 class SampleSettings(Section):
@@ -156,7 +163,7 @@ def load_settings(folder: Any) -> Settings:
     path = address(folder) / "study.toml"
     try:
         # A missing section reads as an empty one, so that the message names the missing key.
-        return Settings.model_validate(
+        settings = Settings.model_validate(
             {"samples": {}, "trait": {}, "judge": {}} | tomllib.loads(read_text(path))
         )
     except (FileNotFoundError, NotADirectoryError):
@@ -167,10 +174,14 @@ def load_settings(folder: Any) -> Settings:
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f'{path} is not valid TOML: {error}. Text goes in straight "quotes", decimals take a point, '
-            "and a path takes / between folders."
+            "true and false are in small letters, spaces are plain ones, and a path takes / between folders."
         ) from None
     except ValidationError as error:
         raise InputError(explain(error, _KEYS)) from None
+    if settings.sandbox:
+        # Also with a real provider: a budget typed at the end of the file would otherwise be lost in it.
+        sandbox_faults(settings)
+    return settings
 
 
 def sandbox_faults(settings: Settings) -> "Faults":
@@ -179,7 +190,9 @@ def sandbox_faults(settings: Settings) -> "Faults":
     try:
         return Faults(**settings.sandbox)
     except ValidationError as error:
-        raise InputError(explain(error, {"sandbox": list(Faults.model_fields)}, ("sandbox",))) from None
+        raise InputError(
+            explain(error, _KEYS | {"sandbox": list(Faults.model_fields)}, ("sandbox",))
+        ) from None
 
 
 def explain(error: ValidationError, keys: dict[str, list[str]], within: tuple[str, ...] = ()) -> str:

@@ -83,7 +83,7 @@ class Study:
             client.close()
 
     def record_settings(self) -> None:
-        settings = self.settings.model_dump(exclude_unset=True)
+        settings = self.settings.model_dump(mode="json", exclude_unset=True)
         record = self.ledger.study()
         if record.settings and self.judge_changes(record.judge) == [SERVER]:
             # Until a person confirms the move, open batches are collected where they were sent.
