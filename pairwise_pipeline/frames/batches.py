@@ -4,6 +4,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -162,10 +163,14 @@ def parse_openai_batch_output(
     `pairs` that the requests were built from; they are never cut out of a custom_id.
     """
     paths = [path] if isinstance(path, str | os.PathLike | UPath) else [each for each in path if each]
-    answers = list(one_per_request(_read(paths)).values())
+    answers = list(one_per_request(chain.from_iterable(_read(paths))).values())
 
     def column(name: str, kind: pa.DataType) -> pa.Array:
-        return pa.array(list(map(attrgetter(name), answers)), kind)
+        values = list(map(attrgetter(name), answers))
+        # Most columns hold one value throughout, and converting values one by one is slow.
+        if values and values.count(values[0]) == len(values):
+            return pa.repeat(pa.scalar(values[0], kind), len(values))
+        return pa.array(values, kind)
 
     ids, verdict = column("custom_id", pa.large_string()), pc.subtract(column("verdict", pa.int8()), 1)
     id1 = id2 = pa.nulls(len(answers), pa.large_string())
@@ -188,10 +193,10 @@ def parse_openai_batch_output(
     return frame
 
 
-def _read(paths: list[AnyPath]) -> Iterator[Answer]:
+def _read(paths: list[AnyPath]) -> Iterator[Iterator[Answer]]:
     for path in paths:
         with UPath(path).open("rb") as file:
-            yield from read_answers(file)
+            yield read_answers(file)
 
 
 def find_gaps(

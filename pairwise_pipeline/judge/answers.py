@@ -5,7 +5,7 @@ from enum import StrEnum
 
 import msgspec
 
-from pairwise_pipeline.judge.verdicts import BARE_ANSWERS, Verdict, last_word, split_thinking
+from pairwise_pipeline.judge.verdicts import BARE_ANSWERS, last_word, split_thinking
 
 
 class Outcome(StrEnum):
@@ -64,6 +64,8 @@ _MESSAGES = {
     "batch_expired": "The batch expired with no result for this request.",
     "batch_cancelled": "The batch was cancelled with no result for this request.",
 }
+# Looking up an enum's member takes long enough to show in a file of 50,000 lines.
+_VERDICT = Outcome.VERDICT
 _ABSENCES = {Outcome.EXPIRED: "batch_expired", Outcome.CANCELLED: "batch_cancelled"}
 
 
@@ -76,18 +78,17 @@ def fail(answer: Answer, outcome: Outcome, reason: str, message: str | None = No
 
 def conclude(answer: Answer, text: str, thoughts: str = "", stopped: str | None = None) -> None:
     """Fill in a billed answer from what the model wrote. `stopped` is the reason if it did not finish."""
-    found: Verdict | str | None = BARE_ANSWERS.get(text)
-    if found is None:
-        thinking, text = split_thinking(text.replace("\0", ""))
-        # Some servers file a reply that has no thinking under their reasoning field.
-        misfiled = None if text or stopped else BARE_ANSWERS.get(thoughts.strip())
-        found = misfiled or last_word(text, finished=not stopped)
-        thoughts = thoughts or thinking
-    answer.content = text or None
-    if thoughts:
-        answer.thoughts = thoughts.replace("\0", "")
+    if (bare := BARE_ANSWERS.get(text)) and not thoughts:
+        answer.outcome, answer.content, answer.verdict, answer.margin = _VERDICT, text, bare[0], bare[1]
+        return
+    thinking, text = split_thinking(text.replace("\0", ""))
+    # Some servers file a reply that has no thinking under their reasoning field.
+    misfiled = None if text or stopped else BARE_ANSWERS.get(thoughts.strip())
+    found = bare or misfiled or last_word(text, finished=not stopped)
+    thoughts = (thoughts or thinking).replace("\0", "")
+    answer.content, answer.thoughts = text or None, thoughts or None
     if not isinstance(found, str):
-        answer.outcome = Outcome.VERDICT
+        answer.outcome = _VERDICT
         answer.verdict, answer.margin = found
     elif thoughts and not (text or stopped):
         fail(answer, Outcome.UNUSABLE, "no_verdict", _MESSAGES["only_thoughts"])

@@ -1,6 +1,7 @@
 """How sure the judge was: the log-odds that the first sample is the better."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import lru_cache
 from math import exp, log
 
 from pairwise_pipeline.judge.verdicts import VERDICT, sample_of
@@ -21,7 +22,8 @@ def log_odds(first: float, second: float, least: float) -> float:
     return log((first or least) / (second or least))
 
 
-def verdict_token(tokens: Sequence[str], verdict: int) -> tuple[int, int] | None:
+@lru_cache(maxsize=16)
+def verdict_token(tokens: tuple[str, ...], verdict: int) -> tuple[int, int] | None:
     """Which token holds the digit of the last tag with this verdict, and where in that token it is."""
     tags = [tag for tag in VERDICT.finditer("".join(tokens)) if sample_of(tag) == verdict]
     if tags:

@@ -6,6 +6,7 @@ import re
 _PAD = rb"(?: |\\[nrtf]|\xc2\xa0|\xe2\x80[\x80-\x8f]|\xef\xbb\xbf)*+"
 _JOIN = rb"(?:[ _-]|\\\\_)?"
 _OURS = (b"sample" + _JOIN + b"[12]", b"better" + _JOIN + b"sample", b"margin", b"think(?:ing)?")
+_CONTEXT = b"context(?:" + _JOIN + b"[12])?"
 _TURNS = (b"(?:start|end)_of_turn", b"[be]os", b"sys", b"s")
 _BAR = "(?:\\||\uff5c)".encode()
 _BRACKETED = re.compile(rb"\[/?(?:INST|THINK|SYSTEM_PROMPT)\]", re.IGNORECASE)
@@ -15,7 +16,7 @@ _INERT = bytes.maketrans(b"<>[]", b"[]()")
 class Tags:
     def __init__(self, template: str = "") -> None:
         own = {re.escape(name).encode() for name in re.findall(r"</?([^\W\d][\w.:-]*)[^<>\n]*>", template)}
-        name = b"(?:%b)(?![\\w-])" % b"|".join((*_OURS, *_TURNS, *sorted(own)))
+        name = b"(?:%b)(?![\\w-])" % b"|".join((*_OURS, _CONTEXT, *_TURNS, *sorted(own)))
         shapes = (
             _PAD + b"/" + _PAD + name + b"(?:[^<>]{0,80}>)?",  # A closing tag may work without its ">".
             _PAD + name + _PAD + b"/?>",

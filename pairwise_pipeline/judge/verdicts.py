@@ -17,10 +17,14 @@ class Verdict(NamedTuple):
 
 BARE_VERDICTS = {f"<BETTER_SAMPLE>SAMPLE_{n}</BETTER_SAMPLE>": n for n in (1, 2)}
 # Replies that hold just what was asked for. Nearly all do, and they need no search.
-BARE_ANSWERS = {tag: Verdict(n) for tag, n in BARE_VERDICTS.items()} | {
-    f"{tag}\n<MARGIN>{word}</MARGIN>": Verdict(n, margin)
-    for tag, n in BARE_VERDICTS.items()
-    for word, margin in MARGINS.items()
+BARE_ANSWERS = {
+    **{tag: Verdict(n) for tag, n in BARE_VERDICTS.items()},
+    **{
+        f"{tag}\n<MARGIN>{word}</MARGIN>": Verdict(n, margin)
+        for tag, n in BARE_VERDICTS.items()
+        for word, margin in MARGINS.items()
+    },
+    **{f'{{"better_sample":{gap}"SAMPLE_{n}"}}': Verdict(n) for n in (1, 2) for gap in ("", " ")},
 }
 
 # Markdown writers put a backslash before an underscore.
@@ -86,7 +90,15 @@ def last_word(text: str, finished: bool = True) -> Verdict | str:
     A doubtful answer has no verdict: asking again costs little, and a wrong verdict is never noticed.
     """
     # str.find skips long prose far faster than the pattern does.
-    start = min(at for at in (text.find("<"), text.find("{"), len(text)) if at >= 0)
+    angle, brace = text.find("<"), text.find("{")
+    if (
+        finished
+        and brace < 0
+        and text[angle - 1 : angle] == "\n"
+        and (usual := BARE_ANSWERS.get(text[angle:]))
+    ):
+        return usual
+    start = min(at for at in (angle, brace, len(text)) if at >= 0)
     tags = [tag for tag in VERDICT.finditer(text, start) if not _is_quoted(text, tag)]
     # In an unfinished answer, a tag that follows other words may be part of the thinking.
     if not tags or (not finished and text[: tags[0].start()].strip()):
@@ -110,21 +122,20 @@ _THINKING = (
     ("[THINK]", "[/THINK]"),
     ("<|channel|>analysis<|message|>", "<|channel|>final<|message|>"),
 )
+_MARKER = re.compile("|".join(re.escape(marker) for pair in _THINKING for marker in pair))
 
 
 def split_thinking(text: str) -> tuple[str, str]:
     """(thoughts, answer). A block that was cut off has no end; some chat templates supply its start."""
-    for opening, closing in _THINKING:
-        at = text.find(opening[0])
-        if at < 0 or (text.find(closing, at) < 0 and text.find(opening, at) < 0):
-            continue
-        thoughts, _, answer = text.rpartition(closing)
-        before, opened, inside = thoughts.partition(opening)
-        answer, _, unfinished = answer.partition(opening)
-        if opened:
-            thoughts, answer = inside, before + answer
-        return (thoughts + unfinished).strip(), answer.strip()
-    return "", text
+    if not (marker := _MARKER.search(text, 0 if "[" in text else max(text.find("<"), 0))):
+        return "", text
+    opening, closing = next(pair for pair in _THINKING if marker[0] in pair)
+    thoughts, _, answer = text.rpartition(closing)
+    before, opened, inside = thoughts.partition(opening)
+    answer, _, unfinished = answer.partition(opening)
+    if opened:
+        thoughts, answer = inside, before + answer
+    return (thoughts + unfinished).strip(), answer.strip()
 
 
 _TAGS = Tags()

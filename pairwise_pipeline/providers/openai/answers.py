@@ -1,5 +1,6 @@
 """Reading result lines, of either file and any endpoint."""
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -18,13 +19,18 @@ NO_CREDIT = (
     *(f"{whose}_spend_limit_exceeded" for whose in ("organization", "project", "api_key")),
 )
 _NOT_RUN = {"batch_expired": Outcome.EXPIRED, "batch_cancelled": Outcome.CANCELLED}
-_STOPS = {"length": "cut_off", "max_output_tokens": "cut_off", "content_filter": "content_filter"}
+_STOPS: dict[str | None, str] = {
+    "length": "cut_off",
+    "max_output_tokens": "cut_off",
+    "content_filter": "content_filter",
+}
 # Decisions are rounded to two decimals, so a zero stands for anything below this.
 _ROUNDED_AWAY = 0.005
 
 _decode_line = msgspec.json.Decoder(wire.Line).decode
 _decode_logprobs = msgspec.json.Decoder(wire.ChatLogprobs | list[wire.Token] | None).decode
 _decode_alternatives = msgspec.json.Decoder(list[wire.Token] | None).decode
+_UNDECIDED = Outcome.UNUSABLE
 _NO_USAGE, _NO_DETAILS, _NO_MESSAGE = wire.Usage(), wire.Details(), wire.Message()
 
 
@@ -65,10 +71,14 @@ def read_answer(record: bytes) -> Result:
     except (ValueError, KeyError, TypeError):
         fail(answer := Result(None, Outcome.FAILED), Outcome.FAILED, "unreadable_line")
         return answer
+    response = plain.get("response")
     try:
+        # Some servers give the body itself as the response.
+        if isinstance(response, dict) and ("choices" in response or "output" in response):
+            response = plain["response"] = {"status_code": 200, "body": response}
+            mended = mend(json.dumps(plain).encode())[1]
         return _answer(_decode_line(mended))
     except ValueError as error:
-        response = plain.get("response")
         status = response.get("status_code") if isinstance(response, dict) else None
         return unreadable(custom_id, status if isinstance(status, int) else None, str(error))
 
@@ -82,9 +92,9 @@ def _answer(line: wire.Line) -> Result:
     if response is None:
         return _failed(line.custom_id, None, line.error)
     status, body = response.status_code, response.body
-    if body is None and (response.choices or response.output):
-        status, body = status or 200, response
-    if status != 200 or not isinstance(body, wire.Body):
+    if status != 200 or type(body) is not wire.Body:
+        if not (status or body or line.error):
+            raise ValueError("The response has neither a status nor a body.")
         error = body.error if isinstance(body, wire.Body) else body
         return _failed(line.custom_id, status, error or line.error)
 
@@ -93,7 +103,7 @@ def _answer(line: wire.Line) -> Result:
     outputs = usage.completion_tokens_details or usage.output_tokens_details or _NO_DETAILS
     answer = Result(
         line.custom_id,
-        Outcome.UNUSABLE,
+        _UNDECIDED,
         body.model,
         usage.prompt_tokens or usage.input_tokens or 0,
         inputs.cached_tokens or 0,
@@ -118,7 +128,7 @@ def _answer(line: wire.Line) -> Result:
         ending = (body.incomplete_details.reason or "") if body.incomplete_details else None
         ending = ending if ending is None or ending in _STOPS else "length"
 
-    conclude(answer, text, thoughts, _STOPS.get(ending or ""))
+    conclude(answer, text, thoughts, _STOPS.get(ending))
     if refusal:
         fail(answer, Outcome.UNUSABLE, "refusal", refusal)
     elif answer.verdict is None:
@@ -158,7 +168,7 @@ def _response_parts(items: tuple[wire.Item, ...]) -> tuple[str, str, str | None,
 def _add_confidence(answer: Answer, verdict: int, logprobs: msgspec.Raw) -> None:
     decoded = _decode_logprobs(logprobs)
     tokens = (decoded.content if isinstance(decoded, wire.ChatLogprobs) else decoded) or []
-    if place := confidence.verdict_token([token.token for token in tokens], verdict):
+    if place := confidence.verdict_token(tuple([token.token for token in tokens]), verdict):
         sampled = tokens[place[0]]
         if sampled.logprob is not None:
             answer.probability = confidence.probability(sampled.logprob)

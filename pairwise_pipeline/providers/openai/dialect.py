@@ -49,11 +49,12 @@ class OpenAIDialect(BaseDialect):
             raise InputError(f'OpenAI has no model "{judge.model}". Set provider = "{owner}".')
         self.endpoint = judge.endpoint or ("responses" if judge.include_thoughts else "chat.completions")
         self._decides = self.endpoint == "decisions"
-        self._at_openai = self.host.endswith(".openai.com") or not judge.base_url
+        at_azure = ".azure." in self.host
+        self._at_openai = self.host.endswith(".openai.com") or not (judge.base_url or at_azure)
         family = family_of(judge.model)
         # A gateway's name for a model, such as openai/gpt-6-sol, or a fine-tuned model's.
         behind = family or family_of(re.sub(r"^.*/|^ft:", "", judge.model))
-        hosted = self.host.endswith(".openai.com") or ".azure." in self.host
+        hosted = self.host.endswith(".openai.com") or at_azure
         effort = judge.reasoning or (behind.usual_effort if behind else "medium" if hosted else "none")
         if judge.include_thoughts and not judge.reasoning:
             effort = "low"

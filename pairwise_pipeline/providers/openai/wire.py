@@ -96,9 +96,7 @@ class Body(Struct, gc=False):
     incomplete_details: Incomplete | None = None
 
 
-class Response(Body, gc=False):
-    """Some servers leave out the status, and give the body's fields here."""
-
+class Response(Struct, gc=False):
     status_code: int | None = None
     body: Body | str | None = None
 
