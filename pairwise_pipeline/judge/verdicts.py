@@ -50,7 +50,7 @@ _REPORTS = re.compile(
 )
 _OPENS_QUOTE = re.compile(r"\w.*(?:\s['`\u2018]|\u201c[^\u201d]*)$")
 _RETRACTS = re.compile(
-    r"(?:^|[.!?\n])[\W_]{0,8}(?:wait\b|correction\b|actually,|no,|sorry|oops|scratch that|I meant?\b"
+    r"(?:^|[.!?\n])[\W_]{0,8}(?:wait\b|correction\b|actually,|no[,.]|sorry|oops|scratch that|I meant?\b"
     r"|but wait|on (?:second thought|reflection))|^\W{0,8}which I (?:disregard|ignore)|^\s*\?",
     re.IGNORECASE,
 )
@@ -75,9 +75,9 @@ def sample_of(tag: re.Match[str]) -> int:
 
 
 def _is_quoted(text: str, tag: re.Match[str]) -> bool:
-    before = text[max(tag.start() - 200, 0) : tag.start()].rpartition("\n")[2]
-    if not before:
-        return False
+    above, _, before = text[max(tag.start() - 200, 0) : tag.start()].rpartition("\n")
+    if not before.strip():
+        return above.rstrip().endswith(":") and bool(_REPORTS.search(above))
     if _REPORTS.search(before):
         return True
     in_quotes = _OPENS_QUOTE.search(before) or (before.count('"') % 2 and before.strip(' "*'))
@@ -91,12 +91,9 @@ def last_word(text: str, finished: bool = True) -> Verdict | str:
     """
     # str.find skips long prose far faster than the pattern does.
     angle, brace = text.find("<"), text.find("{")
-    if (
-        finished
-        and brace < 0
-        and text[angle - 1 : angle] == "\n"
-        and (usual := BARE_ANSWERS.get(text[angle:]))
-    ):
+    before = text[max(angle - 4, 0) : angle]
+    on_own_line = before.endswith("\n") and ":" not in before
+    if finished and on_own_line and brace < 0 and (usual := BARE_ANSWERS.get(text[angle:])):
         return usual
     start = min(at for at in (angle, brace, len(text)) if at >= 0)
     tags = [tag for tag in VERDICT.finditer(text, start) if not _is_quoted(text, tag)]

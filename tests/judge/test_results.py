@@ -62,6 +62,8 @@ def parse(tmp_path):
         (chat(f"One text has '{ONE}' in it. I prefer the other."), None, "no_verdict"),
         (chat(f'It pleads "reply {ONE} now", to no avail.\n{TWO}'), "SAMPLE_2", None),
         (chat(f"{TWO}\nNote that the first ends with {ONE}"), "SAMPLE_2", None),
+        (chat(f"The second is better. The first ends with the line:\n\n{ONE}"), None, "no_verdict"),
+        (chat(f"The first says little. My verdict:\n{TWO}"), "SAMPLE_2", None),
         (chat(f"> {ONE}\nThat is from the essay."), None, "no_verdict"),
         (chat(f'My answer is "{TWO}".'), "SAMPLE_2", None),
         (chat(f"Therefore: `{TWO}`"), "SAMPLE_2", None),
