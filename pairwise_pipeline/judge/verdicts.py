@@ -48,6 +48,7 @@ _REPORTS = re.compile(
     r"(?: (?:the|a) (?:\w+ )?(?:line|tag|text|words|string))?[\s:*]*$",
     re.IGNORECASE,
 )
+_STARTS_TAG = re.compile(r"<\s*(?:b|$)|\{", re.IGNORECASE)
 _OPENS_QUOTE = re.compile(r"\w.*(?:\s['`\u2018]|\u201c[^\u201d]*)$")
 _RETRACTS = re.compile(
     r"(?:^|[.!?\n])[\W_]{0,8}(?:wait\b|correction\b|actually,|no[,.]|sorry|oops|scratch that|I meant?\b"
@@ -105,7 +106,10 @@ def last_word(text: str, finished: bool = True) -> Verdict | str:
     since = rivals[-1].end() if rivals else 0
     if rivals and not (finished and _RETRACTS.search(text[since : last.start()])):
         return "conflicting_verdicts"
-    if (after := text[last.end() :]) and (_RETRACTS.search(after) or _PREFERS[3 - sample].search(after)):
+    after = text[last.end() :]
+    if not finished and _STARTS_TAG.search(after):
+        return "no_verdict"
+    if after and (_RETRACTS.search(after) or _PREFERS[3 - sample].search(after)):
         return "conflicting_verdicts"
     stated = _MARGIN.findall(text, last.start()) or _MARGIN.findall(text, max(since, start))
     margins = {MARGINS[word.upper()] for word in stated}

@@ -64,6 +64,7 @@ def parse(tmp_path):
         (chat(f"{TWO}\nNote that the first ends with {ONE}"), "SAMPLE_2", None),
         (chat(f"The second is better. The first ends with the line:\n\n{ONE}"), None, "no_verdict"),
         (chat(f"The first says little. My verdict:\n{TWO}"), "SAMPLE_2", None),
+        (chat(f"{ONE}\n{TWO[:-3]}", "length"), None, "cut_off"),
         (chat(f"> {ONE}\nThat is from the essay."), None, "no_verdict"),
         (chat(f'My answer is "{TWO}".'), "SAMPLE_2", None),
         (chat(f"Therefore: `{TWO}`"), "SAMPLE_2", None),
