@@ -49,6 +49,14 @@ def test_batches_from_before_and_long_after_hold_nothing_up(judge, connect, box,
     assert isinstance(judge.search(), Absent)
 
 
+def test_our_previous_batch_holds_nothing_up_even_if_it_was_listed_late(judge, clock):
+    judge.switch(batch_seconds=3600, list_lag=60)
+    judge.submit()
+    judge.stage()
+    clock.shift(120)
+    assert isinstance(judge.search(), Absent)
+
+
 def test_a_passing_404_rules_no_batch_out(judge, box, clock):
     lose_reply(judge, "create_accepted_drop")
     clock.shift(3700)

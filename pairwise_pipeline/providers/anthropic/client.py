@@ -90,6 +90,8 @@ class AnthropicClient(PlainClient):
         super().__init__(dialect.address(transport), key, transport, {"authorization": f"Bearer {key}"})
         self.http.headers["anthropic-version"] = "2026-10-21"
         self._dialect, self._key_mark = dialect, sha256((key or "").encode()).hexdigest()[:8]
+        # The list can lag, and the batch that went just before is often of the same size.
+        self._made: list[str] = []
 
     def fault(self, status: int, error: dict[str, Any]) -> Fault:
         return Fault.REJECTED if is_out_of_credit(error) else super().fault(status, error)
@@ -115,7 +117,7 @@ class AnthropicClient(PlainClient):
         now, batches = self._recent(None)
         return {
             "since": now - _CLOCK_SLACK,
-            "others": [batch["id"] for batch in batches],
+            "others": [batch["id"] for batch in batches] + self._made,
             "key": self._key_mark,
         }
 
@@ -143,7 +145,9 @@ class AnthropicClient(PlainClient):
             elif error.fault == Fault.THROTTLED and ("queue" in said or error.retry_after is None):
                 error.refusal = Refusal.QUEUE_FULL
             raise
-        return read_batch(self.reply(response, "id"))
+        batch = read_batch(self.reply(response, "id"))
+        self._made.append(batch.id)
+        return batch
 
     def find(self, intent: Intent) -> RemoteBatch | Absent | Undecided:
         """Any new batch of the right size could be ours, or a colleague's. Only its results can tell."""
