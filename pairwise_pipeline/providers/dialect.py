@@ -14,8 +14,8 @@ from pairwise_pipeline.providers import provider_of
 from pairwise_pipeline.providers.options import JudgeSettings
 
 SANDBOX_HOST = "sandbox.invalid"
-# The output caps of a study that sets none.
-CAP_WITH_REASONING, CAP_WITHOUT_REASONING = 16_000, 1_000
+# The output caps of a study that sets none. The budget reserves the whole cap for each request in flight.
+_CAPS, _CAP_WITH_REASONING = {"none": 1_000, "minimal": 4_000}, 16_000
 # More than any provider adds to a prompt for roles and settings, and for explaining a schema to the model.
 _FRAMING_TOKENS, _SCHEMA_TOKENS = 100, 900
 _REASONING_TOKENS = {"none": 0, "minimal": 50, "low": 300, "medium": 700}
@@ -85,8 +85,7 @@ class BaseDialect:
 
     def expect_reasoning(self, effort: str) -> None:
         """Set the output cap and the guess at reasoning, from the effort that the model will really use."""
-        usual = CAP_WITHOUT_REASONING if effort == "none" else CAP_WITH_REASONING
-        self.output_cap = self.judge.max_output_tokens or usual
+        self.output_cap = self.judge.max_output_tokens or _CAPS.get(effort, _CAP_WITH_REASONING)
         self.reasoning_tokens = _REASONING_TOKENS.get(effort, _DEEP_REASONING_TOKENS)
 
     def refuse(self, who: str, *names: str) -> None:
