@@ -14,6 +14,7 @@ PARTS = {
     "documents": documents.run,
     "large": studies.large,
     "shapes": studies.shapes,
+    "providers": studies.providers,
     "many": studies.many,
     "live": studies.live,
     "commands": interfaces.commands,

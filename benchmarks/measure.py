@@ -90,11 +90,11 @@ def make_study(folder, table, **sections):
 
 @contextmanager
 def sandbox(*switches):
-    """`pairwise sandbox` in another process, as the provider of this one and its children."""
+    """`pairwise sandbox` in another process, as every provider of this one and its children."""
     command = [PAIRWISE, "sandbox", "--port", "0", *map(str, switches)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            lines = [server.stdout.readline().strip() for _ in range(3)]
+            lines = [server.stdout.readline().strip() for _ in range(7)]
             os.environ.update(line.removeprefix("export ").split("=") for line in lines[1:])
             yield os.environ["OPENAI_BASE_URL"].removesuffix("/v1")
         finally:

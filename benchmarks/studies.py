@@ -108,6 +108,16 @@ def shapes(folder):
         row(f"`pairwise run`, {what}", f"{used.cpu:.1f} s, {used.megabytes:,.0f} MB")
 
 
+def providers(folder):
+    table, times = samples(10_000), []
+    with sandbox("--batch-seconds", 0):
+        for model in ("gpt-5.6-luna", "claude-haiku-5-5", "gemini-3.5-flash-lite"):
+            used = _run(make_study(folder / model / "study", table, judge={"model": model}))
+            times.append(used.cpu)
+            against = f"{used.cpu / times[0]:.2f}× OpenAI's"
+            row(f"60,000 requests on {model}", f"{used.cpu:.1f} s, {used.megabytes:,.0f} MB", against)
+
+
 def many(folder):
     """Two hundred studies, each with an open batch that is due to be polled."""
     from tests.support import Lab, do
