@@ -13,7 +13,7 @@ from pairwise_pipeline.report.plots import Axis, Chart, axis, scatter, spread_ev
 MOST_INTERVALS, MOST_GROUPS = 150, 4
 
 
-def draw(findings: Findings, groups: Sequence[str]) -> dict[str, Any]:
+def draw(findings: Findings, trend: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Each chart by name; None where there is nothing to draw."""
     summary, scores = findings.summary, findings.scores
     position, reversals = summary["position"], summary["reversals"]
@@ -22,7 +22,7 @@ def draw(findings: Findings, groups: Sequence[str]) -> dict[str, Any]:
 
     def against(title: str, values: "pd.Series[float]") -> Chart | None:
         points = pd.DataFrame({"x": values.astype(float), "y": scores["score"]}).dropna()
-        if len(groups) > 1:
+        if summary["components"]["count"] > 1:
             title += ", less the group’s mean"
             points["x"] -= points["x"].groupby(scores["component"]).transform("mean")
         return scatter(title, points["x"], "Score", points["y"])
@@ -30,7 +30,7 @@ def draw(findings: Findings, groups: Sequence[str]) -> dict[str, Any]:
     return {
         "scale": axis("", [scores["lower"].min(), scores["upper"].max()]),
         "rankings": [_ranking(scores[scores["component"] == number]) for number in drawn],
-        "rounds": _rounds(findings.rounds) if findings.rounds else None,
+        "rounds": _rounds(trend) if trend else None,
         "position": position and _position(position),
         "consistency": reversals and _gauge(shares, reversals["consistency"], 0.5),
         "length": summary["length"]

@@ -1,6 +1,6 @@
 """What needs attention in a set of scores, for the report, the terminal and Dagster's checks alike."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
@@ -14,7 +14,7 @@ SAMPLES_NAMED = 100
 _FEW_SAMPLES = 8
 _FEW_COMPARISONS = 3
 _CONSISTENT = 0.7
-_NOTABLE_POSITION_EFFECT = 0.5
+_NOTABLE_POSITION_EFFECT, _RULING_POSITION_EFFECT = 0.5, 3
 AGREES = 0.5
 
 
@@ -39,16 +39,6 @@ class Finding:
     @property
     def message(self) -> str:
         return f"{self.fact} {self.advice}".strip()
-
-    @property
-    def passed(self) -> bool:
-        return not self.failed
-
-    def _asdict(self) -> dict[str, Any]:
-        return {"passed": self.passed, "message": self.message, "samples": self.samples}
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._asdict().values())
 
 
 def finding(passed: Any, fact: str, advice: str, samples: Iterable[str] = ()) -> Finding:
@@ -86,7 +76,10 @@ def reliable(summary: Summary) -> Finding:
     fields = sizes if summary.get("group_column") else [samples]
     more = "Add judgments" if "method" in summary else "Raise comparisons_per_sample"
     advice = f"{warning} {more}, or use a better judge."
-    if samples < _FEW_SAMPLES:
+    if summary["position"] and abs(summary["position"]["value"]) > _RULING_POSITION_EFFECT:
+        # More verdicts would not help, and the check on position says what would.
+        advice = warning
+    elif samples < _FEW_SAMPLES:
         advice = "So few samples cannot show how reliable the judge is. Go by the intervals, or add samples."
     elif summary["judgments"] >= sum(size * (size - 1) for size in fields) and "method" not in summary:
         advice = f"{warning} Every pair is judged in both orders, so only a better judge can help."
@@ -220,6 +213,6 @@ def run_checks(summary: Summary, *, complete: bool = True) -> dict[str, Finding]
     found = {check.__name__: check(summary) for check in CHECKS}
     if not complete:
         # The missing verdicts may be the whole cause, and the study's next step says how to get them.
-        for name in (reliable.__name__, connected.__name__):
-            found[name] = replace(found[name], advice="")
+        for check in (reliable, connected, reference_agreement):
+            found[check.__name__] = replace(found[check.__name__], advice="")
     return found

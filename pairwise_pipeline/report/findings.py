@@ -32,7 +32,7 @@ class Findings:
     # The judgments' content and thoughts, which can run to gigabytes, in chunks.
     reasons: Callable[[], Iterable[pa.RecordBatch]] | None = None
     gaps: pa.Table = field(default_factory=lambda: pa.table({}))
-    # round, judgments and reliability, for each round that is settled.
+    # The ledger's rounds: round, design, judgments and reliability.
     rounds: Sequence[dict[str, Any]] = ()
     # The settings, the template and the versions: all that it takes to repeat the study.
     methods: dict[str, Any] = field(default_factory=dict)
@@ -44,7 +44,3 @@ class Findings:
     @property
     def complete(self) -> bool:
         return not self.status or self.status["state"] == "complete"
-
-    @property
-    def design(self) -> str | None:
-        return self.methods["settings"]["pairs"]["design"] if self.methods else None

@@ -1,13 +1,14 @@
 """The report's first words: whether the ranking can be used."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow.compute as pc
 
 from pairwise_pipeline.report.checks import AGREES, RELIABLE, USABLE, Finding, counted
 from pairwise_pipeline.report.findings import Findings
 from pairwise_pipeline.report.sections import Section
+from pairwise_pipeline.report.story import Story
 
 _ONE_SIDED, _ENOUGH_VERDICTS = 0.85, 15
 # A ranking in which the typical sample could stand in more than this share of the places is a rough one.
@@ -38,68 +39,75 @@ def doubt(findings: Findings) -> Doubt:
     return Doubt(round(span), round(scores.groupby("component")["component"].transform("size").median()))
 
 
-def headline(findings: Findings, checks: Mapping[str, Finding], sections: Sequence[Section]) -> Headline:
+def headline(
+    findings: Findings, checks: Mapping[str, Finding], sections: Sequence[Section], story: Story
+) -> Headline:
+    """The gravest thing that is true. What to do about it is said once, under what needs attention."""
     summary, status = findings.summary, findings.status
+    more_to_come = bool(status and status["moving"] and not findings.complete)
     if not summary["judgments"]:
-        return Headline("caution", "There is no ranking yet.", "No request has come back with a verdict.")
-    reliability, scales = summary["reliability"], summary["components"]["count"]
-    width = doubt(findings)
-    stated = f"Reliability is {reliability:.2f} on a scale from 0 to 1. {width}"
+        title = f"There is no ranking{' yet' if more_to_come else ''}."
+        return Headline("caution", title, f"There is no verdict to rank by. {_outlook(status)}")
+    reliability, scales, width = summary["reliability"], summary["components"]["count"], doubt(findings)
+    progress = ""
+    if not findings.complete:
+        rests_on = f"{summary['judgments']:,} of {counted(status['planned'], 'planned verdict')}"
+        progress = f"It rests on {rests_on}. {_outlook(status)}"
+    figures = f"Reliability is {reliability:.2f} on a scale from 0 to 1. {width}"
+
+    def say(tone: str, title: str, *details: str, unusable: bool = False) -> Headline:
+        return Headline(tone, title, " ".join(filter(None, (*details, progress))), unusable)
+
     if reliability < USABLE:
-        habit = _habit(findings)
-        cause = habit or "Either the judge does little better than a coin, or there are too few verdicts."
-        more_to_come = status and status["waiting"] + status["in_flight"]
-        title = f"Do not use this ranking{' yet' if more_to_come and not habit else ''}."
-        return Headline(
-            "bad", title, f"{stated} The order below may be mostly chance. {cause}", unusable=True
-        )
-    if scales > summary.get("groups", 1) and not summary.get("group_column"):
-        return Headline(
-            "bad",
-            f"This is not one ranking, but {scales:,} separate ones.",
-            "No comparison links the groups, so scores and ranks cannot be compared between them.",
-        )
-    if checks["reference_agreement"].failed:
+        cause = _habit(findings, story)
+        title = f"Do not use this ranking{' yet' if more_to_come and not cause else ''}."
+        if findings.complete and not cause:
+            cause = "Either the judge does little better than a coin, or there are too few verdicts."
+        return say("bad", title, figures, "The order below may be mostly chance.", cause, unusable=True)
+    split = scales > summary.get("groups", 1)
+    if split and not summary.get("group_column"):
+        detail = "No comparison links the groups, so scores and ranks cannot be compared between them."
+        return say("bad", f"This is not one ranking, but {scales:,} separate ones.", detail)
+    if (people := checks["reference_agreement"]).failed:
         verb = "disagrees" if summary["reference"]["upper"] < AGREES else "may disagree"
-        detail = f"{checks['reference_agreement'].fact} {stated}"
-        return Headline("caution", f"Take care: this ranking {verb} with people’s scores.", detail)
+        return say("caution", f"Take care: this ranking {verb} with people’s scores.", people.fact, figures)
     cautions = [section.caution for section in sections if section.caution]
-    if scales > summary.get("groups", 1):
+    if split:
         cautions.append(checks["connected"].fact)
     if not summary["converged"]:
         cautions.append("The fit of the scores did not settle.")
     if cautions:
-        return Headline("caution", "Treat this ranking with care.", " ".join([*cautions, stated]))
+        return say("caution", "Treat this ranking with care.", *cautions, figures)
     if not findings.complete:
-        return Headline(
-            "caution", "This ranking is provisional.", f"{stated} Scores will move as more is answered."
+        title = (
+            "This ranking is provisional." if more_to_come else "This ranking is from an unfinished study."
         )
+        return say("caution", title, figures)
     if reliability < RELIABLE or width.span > _WIDE * width.places:
-        detail = f"{stated} It tells the top from the bottom, but not where one sample stands."
-        return Headline("caution", "This ranking is only a rough guide.", detail)
+        detail = "It tells the top from the bottom, but not where one sample stands."
+        return say("caution", "This ranking is only a rough guide.", figures, detail)
     ranking = "the ranking within each group" if scales > 1 else "its ranking" if status else "the ranking"
-    title = (
-        f"The study is complete, and {ranking} is reliable."
-        if status
-        else f"{ranking.capitalize()} is reliable."
-    )
-    return Headline("good", title, f"{stated} So neighbours may belong the other way round.")
+    title = f"The study is complete, and {ranking}" if status else ranking.capitalize()
+    return say("good", f"{title} is reliable.", figures, "So neighbours may belong the other way round.")
 
 
-def _habit(findings: Findings) -> str | None:
+def _outlook(status: dict[str, Any]) -> str:
+    if status["moving"] and status["state"] == "running":
+        return "Scores will move as more is answered." if status["answered"] else "The study is running."
+    if status["in_flight"]:
+        return "Some answers are still out, but nothing more is being sent."
+    return "Nothing more is being sent."
+
+
+def _habit(findings: Findings, story: Story) -> str:
     """Says so if the judge nearly always picks one position."""
-    design = findings.design
     # Only random pairs put the better sample in each position equally often.
-    if design in ("file", None):
-        return None
-    judgments = findings.judgments.select(["better_sample", "round"])
-    if design == "adaptive":
-        judgments = judgments.filter(pc.field("round") <= 1)
-    total, first = len(judgments), len(judgments.filter(pc.field("better_sample") == "SAMPLE_1"))
+    drawn = [n for stage in story.stages if stage.design["design"] != "file" for n in stage.rounds]
+    if not (random := [n for n in drawn if n not in story.adaptive]):
+        return ""
+    verdicts = findings.judgments.select(["better_sample", "round"]).filter(pc.field("round").isin(random))
+    total, first = len(verdicts), len(verdicts.filter(pc.field("better_sample") == "SAMPLE_1"))
     most, position = max((first, "first"), (total - first, "second"))
     if total < _ENOUGH_VERDICTS or most < _ONE_SIDED * total:
-        return None
-    return (
-        f"The judge picked whichever sample was shown {position} in {most:,} of "
-        f"{counted(total, 'random pair')}. Use another model or template."
-    )
+        return ""
+    return f"The judge picked whichever sample was shown {position} in {most:,} of {total:,} random pairs."

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+from pairwise_pipeline.providers.base import BatchState
 from pairwise_pipeline.report.checks import counted
 
 BATCHES_LISTED = 30
@@ -54,7 +55,7 @@ def history(batches: list[Batch]) -> History:
         totals=[] if few else _totals(batches),
         listed=[single(batch) for batch in (batches if few else eventful[:BATCHES_LISTED])],
         eventful=len(eventful),
-        expired=sum(batch["status"] == "expired" for batch in batches),
+        expired=sum(batch["state"] == BatchState.EXPIRED for batch in batches),
         retries=sum(bool(batch["retry_of"]) for batch in batches),
     )
 
@@ -63,10 +64,15 @@ def _kind(batch: Batch) -> str:
     return "live group" if batch["route"] == "live" else "batch"
 
 
+def _state(batch: Batch) -> str:
+    """In our words. A batch's status is in the provider's, but a live group's is our own."""
+    return str(batch["status" if batch["route"] == "live" else "state"] or "sent").replace("_", " ")
+
+
 def _totals(batches: list[Batch]) -> list[Bar]:
     alike = defaultdict[tuple[Any, ...], list[Batch]](list)
     for batch in batches:
-        alike[batch["round"], bool(batch["retry_of"]), _kind(batch), batch["status"] or ""].append(batch)
+        alike[batch["round"], bool(batch["retry_of"]), _kind(batch), _state(batch)].append(batch)
     return [
         _bar(counted(len(group), kind, "batches" if kind == "batch" else ""), "retries" * retry, group)
         for (_, retry, kind, _), group in sorted(alike.items())
@@ -80,7 +86,7 @@ def _bar(name: str, note: str, batches: list[Batch]) -> Bar:
         parts["expired"] += batch["expired"]
         rest = batch["requests"] - batch["answered"] - batch["expired"]
         failed = batch["unusable"] + batch["rejected"]
-        if batch["ingested"] and batch["status"] not in ("cancelled", "interrupted"):
+        if batch["ingested"] and _state(batch) not in (BatchState.CANCELLED, "interrupted"):
             failed = rest
         parts["failed"] += failed
         parts["stopped" if batch["ingested"] else "open"] += rest - failed
@@ -88,7 +94,7 @@ def _bar(name: str, note: str, batches: list[Batch]) -> Bar:
     return Bar(
         name=name,
         round=first["round"],
-        status=(first["status"] or "sent").replace("_", " "),
+        status=_state(first),
         is_retry=bool(first["retry_of"]),
         note=note,
         requests=sum(parts.values()),

@@ -3,6 +3,7 @@
 from importlib.metadata import version
 from typing import Any
 
+from pairwise_pipeline.providers.base import BatchState
 from pairwise_pipeline.ranking import ep
 from pairwise_pipeline.report.findings import Findings
 from pairwise_pipeline.study.toml_text import toml_text
@@ -28,6 +29,18 @@ def describe(findings: Findings) -> dict[str, Any]:
         "template_file": TEMPLATE_FILE,
         "dates": " to ".join(dict.fromkeys(days[:1] + days[-1:])),
         "models": sorted(findings.judgments["model"].unique().drop_null().to_pylist()),
+        "missing": _missing(findings.status),
         "live": sum(batch["answered"] for batch in batches if batch["route"] == "live"),
         "batched": sum(batch["answered"] for batch in batches if batch["route"] == "batch"),
     }
+
+
+def _missing(status: dict[str, Any]) -> str:
+    """Where the planned requests without a verdict are."""
+    called_off = any(batch["state"] == BatchState.CANCELLED for batch in status["batches"])
+    words = {
+        "in_flight": "in flight",
+        "waiting": "called off or not sent" if called_off else "not sent",
+        "gaps": "sent without getting a verdict",
+    }
+    return ", ".join(f"{status[key]:,} {said}" for key, said in words.items() if status[key])

@@ -11,6 +11,7 @@ from pairwise_pipeline.report.headline import doubt, headline
 from pairwise_pipeline.report.history import history
 from pairwise_pipeline.report.methods import describe
 from pairwise_pipeline.report.packing import pack
+from pairwise_pipeline.report.story import story
 from pairwise_pipeline.report.table import ranking_table
 
 GAPS_LISTED = 50
@@ -23,6 +24,7 @@ def render(findings: Findings) -> bytes:
     checks = run_checks(summary, complete=findings.complete)
     for section in sections:
         checks |= section.checks
+    told = story(findings)
     table = ranking_table(findings, sections) if ranked else None
     shared = {"status": status or None, "summary": summary, "checks": checks}
     nav = {"ranking": "Ranking", **{s.name: s.title for s in sections}, "checks": "Checks"} if ranked else {}
@@ -36,15 +38,17 @@ def render(findings: Findings) -> bytes:
         **shared,
         findings=findings,
         dollars=findings.dollars,
-        headline=headline(findings, checks, sections),
+        headline=headline(findings, checks, sections, told),
         doubt=doubt(findings) if ranked else None,
         confidence=confidence(findings) if ranked else "",
         failed=[finding for finding in checks.values() if finding.failed],
+        story=told,
+        compared=summary["samples"] - summary["components"]["unjudged"] if ranked else 0,
         sections=sections,
         bodies={s.name: Markup(render_part(f"{s.name}.html", {**shared, **s.values})) for s in sections},
         table=table,
         packed=pack(findings, table.data) if table else {},
-        charts=charts.draw(findings, table.groups) if table else None,
+        charts=charts.draw(findings, told.trend) if table else None,
         history=history(status.get("batches", [])),
         gaps=findings.gaps.slice(0, GAPS_LISTED).to_pylist(),
         methods=describe(findings),

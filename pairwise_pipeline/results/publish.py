@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from importlib.metadata import version
+from pathlib import PureWindowsPath
 from typing import Any
 
 import pyarrow as pa
@@ -86,18 +87,16 @@ def _report(study: Study, now: Status) -> Summary:
     ids, keys, lengths = ledger.samples.current("length")
     texts = ledger.samples.texts(keys) if study.settings.report.include_texts else None
     findings = Findings(
-        status=asdict(now),
+        status=asdict(now) | {"next_step": _without_places(study, now.next_step)},
         summary=ledger.outputs()["scores"].summary,
         scores=read_result(study, "scores").to_pandas(),
         lengths=dict(zip(ids, lengths, strict=True)),
-        judgments=read_result(study, "judgments", ["ID1", "ID2", "better_sample", "round", "model"]),
+        judgments=read_result(
+            study, "judgments", ["ID1", "ID2", "better_sample", "round", "model", "log_odds", "margin"]
+        ),
         reasons=lambda: read_chunks(study.results / "judgments.parquet", ["content", "thoughts"]),
         gaps=read_result(study, "gaps"),
-        rounds=[
-            row._asdict()
-            for row in ledger.rounds()
-            if row.judgments and min(now.round, 1) <= row.round <= now.round
-        ],
+        rounds=[row._asdict() | {"design": row.design and _shareable(row.design)} for row in ledger.rounds()],
         methods=_methods(study),
         texts={id_: texts[key] for id_, key in zip(ids, keys, strict=True)} if texts else None,
         dollars=dollars,
@@ -107,6 +106,22 @@ def _report(study: Study, now: Status) -> Summary:
     return {"bytes": len(page)}
 
 
+def _without_places(study: Study, message: str) -> str:
+    """A message for the study's owner can name its folder or its server."""
+    places = {str(study.folder): study.name}
+    for judge in (study.ledger.study().judge or {}, study.judge):
+        places[judge.get(SERVER) or ""] = "(address left out)"
+    for place in sorted(filter(None, places), key=len, reverse=True):
+        message = message.replace(place, places[place])
+    return message
+
+
+def _shareable(table: dict[str, Any]) -> dict[str, Any]:
+    """A table of settings with its paths cut to their last part, and without the pairs file's digest."""
+    paths = {key: PureWindowsPath(table[key]).name for key in ("path", "anchor") if table.get(key)}
+    return {key: value for key, value in (table | paths).items() if key != "pairs"}
+
+
 def _methods(study: Study) -> dict[str, Any]:
     """The report is made to be shared, so folders, addresses and anything about keys stay out."""
     record, settings = study.ledger.study(), study.settings.model_dump()
@@ -114,15 +129,13 @@ def _methods(study: Study) -> dict[str, Any]:
     judge, pairs = dict(record.judge or study.judge), dict(record.design or settings["pairs"])
     trait = {"name": judge.pop("trait name"), "description": judge.pop("trait description")}
     judge.pop(SERVER, None)
-    template, pairs_digest = judge.pop("template"), pairs.pop("pairs", None)
-    for section in (settings["samples"], pairs):
-        section["path"] = section["path"] and (study.folder / section["path"]).name
+    template, pairs_digest = judge.pop("template"), pairs.get("pairs")
     return {
         "settings": {
-            "samples": settings["samples"],
+            **{name: _shareable(table) for name, table in settings.items() if table and name != "report"},
             "trait": trait,
             "judge": settings["judge"] | judge | {"base_url": None, "api_key_env": None},
-            "pairs": pairs,
+            "pairs": _shareable(pairs),
             "limits": {
                 k: settings["limits"][k] for k in ("budget_usd", "max_attempts", "live_after_attempts")
             },

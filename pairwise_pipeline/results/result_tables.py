@@ -124,7 +124,12 @@ def scores_table(study: Study, simulated: bool) -> tuple[pd.DataFrame, Summary]:
     table = table.join(extra.rename(columns=renamed)).assign(simulated=simulated)
 
     # Later adaptive rounds pair close rivals, whose reversals would understate the judge's consistency.
-    random_pair = pairs.round[pairs.answered] <= 1 if design.design == "adaptive" else None
+    adaptive = [
+        row.round
+        for row in study.ledger.rounds()
+        if row.round > 1 and (row.design or design.model_dump())["design"] == "adaptive"
+    ]
+    random_pair = ~np.isin(pairs.round[pairs.answered], adaptive)
     summary = summarize(
         pairs.ids,
         fit,

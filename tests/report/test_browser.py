@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from pairwise_pipeline.report.page import render
+from tests.report.states import STATES, assert_truthful
 from tests.report.studies import HOSTILE, as_study, enlarged, hostile_study, judgments_of, scored, split_study
 
 pytestmark = pytest.mark.browser
@@ -26,7 +27,7 @@ def show(browser, tmp_path):
     file, faults, pages = tmp_path / "report.html", [], []
 
     def open_(findings, width=1100, script=True):
-        file.write_bytes(render(findings))
+        file.write_bytes(findings if isinstance(findings, bytes) else render(findings))
         page = browser.new_page(
             viewport={"width": width, "height": 800}, java_script_enabled=script, offline=True
         )
@@ -36,7 +37,7 @@ def show(browser, tmp_path):
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda happened: faults.append(str(happened)))
         page.goto(file.as_uri())
-        if script:
+        if script and page.locator("#ranking").count():
             page.wait_for_selector("#table")
         return page
 
@@ -210,3 +211,11 @@ def test_a_tie_is_neither_a_win_nor_a_loss(show):
     assert ids(page, ".tied") == [found.judgments["ID2"][0].as_py()] and "round" not in page.inner_text(
         "#detail"
     )
+
+
+@pytest.mark.parametrize("bring_about", STATES)
+def test_each_state_of_a_real_study_reads_true(show, tmp_path, bring_about):
+    expected = bring_about(tmp_path / "s")
+    page = show((tmp_path / "s" / "results" / "report.html").read_bytes(), width=768)
+    assert_truthful(page.inner_text("body"), expected)
+    assert page.locator("html").evaluate("e => e.scrollWidth <= e.clientWidth")

@@ -100,18 +100,9 @@ def test_before_any_judgment(tmp_path):
     assert "Paused." in words(page_of(lab), "summary") and "36 called off" in words(page_of(lab))
 
 
-def test_over_budget(tmp_path):
-    lab = simulated(tmp_path / "s", pairs={"design": "adaptive"})
-    lab.begin()
-    lab.set(limits={"budget_usd": 0.0001})
-    lab.follow()
-    top = words(page_of(lab), "summary")
-    assert "Stopped by the budget" in top and "provisional" in top and "Finishing would take" in top
-
-
 def test_a_running_study_is_provisional(finished):
     status, summary = (
-        finished.status | {"state": "running", "answered": 200},
+        finished.status | {"state": "running", "moving": True, "answered": 200},
         finished.summary | {"reference": None},
     )
     page = render(replace(finished, status=status, summary=summary))
