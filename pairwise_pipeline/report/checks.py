@@ -163,11 +163,12 @@ def samples_fit(summary: Summary) -> Finding:
 
 
 def no_verdict_tags(summary: Summary) -> Finding:
-    """No sample's text holds a verdict tag that could steer the judge."""
+    """No sample's text holds a verdict tag, or words that tell the judge what to choose."""
     if (ids := summary.get("hold_verdict")) is None:
         return untested("The samples’ texts are not known.")
-    fact = f"{counted(len(ids), 'sample holds', 'samples hold') if ids else 'No sample holds'} a verdict tag."
-    return finding(not ids, fact, "It may steer the judge. Read them, and remove the tag.", ids)
+    some = counted(len(ids), "sample seems", "samples seem") if ids else "No sample seems"
+    fact = f"{some} to address the judge, in words or with a verdict tag."
+    return finding(not ids, fact, "That may have raised their scores. Read them.", ids)
 
 
 def length_effect(summary: Summary) -> Finding:

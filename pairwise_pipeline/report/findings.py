@@ -38,8 +38,6 @@ class Findings:
     methods: dict[str, Any] = field(default_factory=dict)
     # By ID. None unless the study asks for them.
     texts: dict[str, str] | None = None
-    # Writes an amount as the terminal does.
-    dollars: Callable[[float], str] = str
 
     @property
     def complete(self) -> bool:

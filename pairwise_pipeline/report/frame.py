@@ -11,6 +11,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pairwise_pipeline.report.checks import SAMPLES_NAMED, counted, interval
+from pairwise_pipeline.wording import dollars
 
 
 def render_page(
@@ -43,7 +44,10 @@ def _environment() -> Environment:
         interval=interval,
     )
     environment.globals.update(
-        style=_inlined("report.css"), script=_inlined("report.js"), SAMPLES_NAMED=SAMPLES_NAMED
+        style=_inlined("report.css"),
+        script=_inlined("report.js"),
+        SAMPLES_NAMED=SAMPLES_NAMED,
+        dollars=dollars,
     )
     return environment
 

@@ -53,7 +53,8 @@ def headline(
     if not findings.complete:
         rests_on = f"{summary['judgments']:,} of {counted(status['planned'], 'planned verdict')}"
         progress = f"It rests on {rests_on}. {_outlook(status)}"
-    figures = f"Reliability is {reliability:.2f} on a scale from 0 to 1. {width}"
+    highlights = [section.highlight for section in sections if section.highlight and reliability >= USABLE]
+    figures = " ".join([*highlights, f"Reliability is {reliability:.2f} on a scale from 0 to 1. {width}"])
 
     def say(tone: str, title: str, *details: str, unusable: bool = False) -> Headline:
         return Headline(tone, title, " ".join(filter(None, (*details, progress))), unusable)

@@ -37,7 +37,6 @@ def render(findings: Findings) -> bytes:
         nav=nav | {"methods": "Methods"},
         **shared,
         findings=findings,
-        dollars=findings.dollars,
         headline=headline(findings, checks, sections, told),
         doubt=doubt(findings) if ranked else None,
         confidence=confidence(findings) if ranked else "",

@@ -30,6 +30,8 @@ class Section:
     methods: str = ""
     columns: Sequence[Column] = ()
     checks: Mapping[str, Finding] = field(default_factory=dict)
+    # A sentence for the headline, if the section holds what the study was run for.
+    highlight: str = ""
     # A reason to keep the headline from being green.
     caution: str = ""
     # What a score of zero means, if not the average sample.

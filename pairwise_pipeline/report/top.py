@@ -34,6 +34,7 @@ def sections(findings: Findings) -> list[Section]:
             },
             methods=f"Of the chances of being in the top {top:,}{within}, {len(surely_in):,} were at least "
             f"{SURE:.0%}, {len(surely_out):,} at most {1 - SURE:.0%}, and {len(doubtful):,} in between.",
+            highlight=f"Surely in the top {top:,}{within}: {len(surely_in):,}. In doubt: {len(doubtful):,}.",
             columns=[Column(f"Top {top:,}", chance, percent=True)],
         )
     ]

@@ -24,7 +24,6 @@ from pairwise_pipeline.results.table_files import (
     write_table,
 )
 from pairwise_pipeline.study.study import SERVER, Study, digest
-from pairwise_pipeline.wording import dollars
 
 FILES = {
     "gaps": ("gaps.csv", "gaps.parquet", "batches.csv", "batches.parquet"),
@@ -99,7 +98,6 @@ def _report(study: Study, now: Status) -> Summary:
         rounds=[row._asdict() | {"design": row.design and _shareable(row.design)} for row in ledger.rounds()],
         methods=_methods(study),
         texts={id_: texts[key] for id_, key in zip(ids, keys, strict=True)} if texts else None,
-        dollars=dollars,
     )
     page = render(findings)
     write_atomically(study.results / "report.html", page)
