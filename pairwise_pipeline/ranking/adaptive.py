@@ -7,8 +7,8 @@ Pairs are chosen greedily, many at a time: in each wave the neediest samples pic
 
 import numpy as np
 
-from pairwise_pipeline.ranking.graph import pair_keys
-from pairwise_pipeline.ranking.model import Fit, Floats, Ints
+from pairwise_pipeline.ranking.graph import appearances, pair_keys
+from pairwise_pipeline.ranking.model import MARGINS, Fit, Floats, Ints
 from pairwise_pipeline.ranking.pairing import Pairing
 from pairwise_pipeline.ranking.ranks import above_cut
 
@@ -20,6 +20,11 @@ REACH = 0.1
 MIN_REACH = 6
 """The same in ranks. It doubles each time that a sample finds all its candidates used."""
 MAX_MISSES = 12
+NEARLY = 0.9
+PEND=1
+PLAT=1
+BAL=1
+FLAT=0
 
 
 def add_informative(pairing: Pairing, fit: Fit, count: int, top: int | None = None) -> None:
@@ -43,8 +48,17 @@ class _Waves:
         self.rng, self.n, self.samples = pairing.rng, pairing.n, samples
         self.score, self.variance = fit.score[samples], fit.variance[samples]
         self.position = fit.position or 0.0
+        self.information, self.plateau = None, 0.0
+        if fit.answer_information is not None:
+            self.information = _blurred(fit.answer_information, 2 * float(np.median(self.variance)))
+            self.plateau = float(MARGINS[self.information >= NEARLY * self.information.max()][-1])
+        if fit.comparisons is not None and PEND:
+            # Answers that are still on their way will tell their part, as even matches do.
+            pending = (appearances(self.n, pairing.first, pairing.second) - fit.comparisons)[samples].clip(0)
+            self.variance = 1 / (1 / self.variance + PEND * pending * self._gain(0 * self.score, 2 * self.variance))
+        self.lead = (np.bincount(pairing.first, minlength=self.n) - np.bincount(pairing.second, minlength=self.n))[samples]
         width = self.score.var() + 4 * self.variance
-        self.crowding = np.exp(-(self.score**2) / width) / width
+        self.crowding = np.exp(-((self.score - self.score.mean()) ** 2) / width) / width
         if top and top < len(samples):
             distance = above_cut(self.score, self.variance, np.zeros(len(samples), np.int64), top)
             self.crowding = (np.exp(-(distance**2) / 2) + 1e-9) / np.sqrt(self.variance)
@@ -54,7 +68,7 @@ class _Waves:
         self.used = np.zeros(min(self.n**2, 32 * (len(pairing) + count) + 1), bool)
         self.used[pairing.keys() % len(self.used)] = True
         even = self.score + SIDES[:, None] * self.position
-        reach = REACH * np.sqrt(2 * self.variance + 1)
+        reach = np.maximum(REACH * np.sqrt(2 * self.variance + 1), PLAT * self.plateau)
         self.low, self.high = (
             np.searchsorted(self.score, even - reach),
             np.searchsorted(self.score, even + reach),
@@ -69,7 +83,7 @@ class _Waves:
         other = self._candidates(own)
         slot = pair_keys(self.n, self.samples[own], self.samples[other]) % len(self.used)
         gap = self.score[own] - self.score[other]
-        removed = gain(np.abs(gap) - abs(self.position), variance[own] + variance[other])
+        removed = self._gain(np.abs(gap) - abs(self.position), variance[own] + variance[other])
         value = np.where(self.used[slot] | (other == own), -1, (worth[own] + worth[other]) * removed)
         best = value.argmax(axis=0), np.arange(size)
         found = value[best] >= 0
@@ -88,7 +102,20 @@ class _Waves:
         # The favoured position goes to the weaker sample, which makes the verdict harder to foresee.
         advantage = gap[best] * self.position
         in_order = np.where(advantage == 0, self.rng.random(len(kept)) < 0.5, advantage < 0)
-        return np.where(in_order, pairs, pairs[::-1])
+        if self.information is not None and BAL:
+            # Where either order tells as much, samples take turns, so that a liking for one side cancels.
+            ahead = self.lead[pairs[0]] - self.lead[pairs[1]]
+            free = (np.abs(gap[best]) + abs(self.position) <= self.plateau) & (ahead != 0)
+            in_order = np.where(free, ahead < 0, in_order)
+        pairs = np.where(in_order, pairs, pairs[::-1])
+        self.lead[pairs] += [[1], [-1]]
+        return pairs
+
+    def _gain(self, margin: Floats, variance: Floats) -> Floats:
+        if self.information is None:
+            return gain(margin, variance)
+        information = np.interp(np.abs(margin), MARGINS, self.information)
+        return np.asarray(information / (1 + information * variance))
 
     def _candidates(self, own: Ints) -> Ints:
         spare = MIN_REACH << self.misses[own]
@@ -101,3 +128,9 @@ def gain(margin: Floats, variance: Floats) -> Floats:
     """A verdict is expected to lower the variance v of each of its scores by this times v²."""
     flattening = 1 / (1 + np.pi / 8 * variance)
     return np.asarray(flattening / (2 + 2 * np.cosh(np.sqrt(flattening) * margin)))
+
+
+def _blurred(information: Floats, variance: float) -> Floats:
+    """The information to expect at each of `MARGINS`, where the margin is only known with this variance."""
+    near = sum(np.exp(-((MARGINS[:, None] - side * MARGINS) ** 2) / (2 * variance + 0.1)) for side in (1, -1))
+    return np.asarray(np.dot(near, information) / np.sum(near, axis=1))

@@ -61,15 +61,18 @@ def fit(
         trends = {name: trend for name, trend in found.items() if trend is not None}
         prior = Prior.of(n, None, list(trends.values()))
 
-    sites = Sites(first, second, outcome, log_odds, margin, judged_as)
-    solver = Solver(sites, prior, component, ordered=ordered)
-    converged = solver.settle() if len(first) else True
-    for lapse, needed in LAPSES if 2 * len(first) >= LAPSE_MIN_COMPARISONS * (played > 0).sum() else ():
-        if solver.belief.spread < LAPSE_MIN_SPREAD or sites.excess_upsets <= needed:
-            break
-        sites.lapse = lapse
-        converged = solver.settle()
+    def solve(prior: Prior) -> tuple[Solver, bool]:
+        sites = Sites(first, second, outcome, log_odds, margin, judged_as)
+        solver = Solver(sites, prior, component, ordered=ordered)
+        return solver, not len(first) or _settle(solver)
 
+    solver, converged = solve(prior)
+    # Neighbours in a list need not be alike, and a trend that is not there would only add noise.
+    if "neighbours" in trends and _last_trend_is_absent(solver):
+        del trends["neighbours"]
+        solver, converged = solve(Prior.of(n, None, list(trends.values())))
+
+    sites = solver.sites
     doubt = uncertainty(solver)
     return Fit(
         score=solver.belief.mean[:n],
@@ -88,3 +91,21 @@ def fit(
         cohort=doubt.cohort,
         design_effects=tuple(trends),
     )
+
+
+def _settle(solver: Solver) -> bool:
+    """Fit, and then allow for more and more random answers while there are too many upsets."""
+    sites, converged = solver.sites, solver.settle()
+    if 2 * len(sites.first) >= LAPSE_MIN_COMPARISONS * np.count_nonzero(solver.component):
+        for lapse, needed in LAPSES:
+            if solver.belief.spread < LAPSE_MIN_SPREAD or sites.excess_upsets <= needed:
+                break
+            sites.lapse = lapse
+            converged = solver.settle()
+    return converged
+
+
+def _last_trend_is_absent(solver: Solver) -> bool:
+    """No trend shows, although one as large as the spread around it probably would."""
+    se = solver.information().last_variance() ** 0.5
+    return bool(abs(solver.belief.coefficients[-1]) < 2 * se and se < 0.7 * solver.belief.spread)

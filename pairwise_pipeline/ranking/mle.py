@@ -39,7 +39,7 @@ def fit(n: int, first: Ints, second: Ints, outcome: Floats, *, ordered: bool = T
         variances = information.variances(component[judged])
     else:
         variances = 1 / information.diagonal
-        variances[k:] = information.position_variance() if ordered else 0
+        variances[k:] = information.last_variance() if ordered else 0
     score, variance = np.zeros(n), np.zeros(n)
     score[judged], variance[judged] = centre(estimate[:k], component[judged]), variances[:k]
     observed, error = score[judged].var(ddof=1), variances[:k].mean()
@@ -93,5 +93,5 @@ def _require_finite_scores(first: Ints, second: Ints, outcome: Floats, component
 def _require_separable_position(design: csr_array) -> None:
     """Scores must not be able to mimic the position effect, as when each sample keeps to one position."""
     rows, columns = design.shape
-    if Information(design, np.ones(rows), np.full(columns, 1e-10)).position_variance() > MAX_POSITION_SE**2:
+    if Information(design, np.ones(rows), np.full(columns, 1e-10)).last_variance() > MAX_POSITION_SE**2:
         raise NoEstimate(np.zeros(0, np.int64), np.zeros(0, np.int64))

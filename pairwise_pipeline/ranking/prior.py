@@ -7,14 +7,15 @@ from scipy.sparse import coo_array
 from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.special import ndtri
 
-from pairwise_pipeline.ranking.graph import appearances, centre
+from pairwise_pipeline.ranking.graph import appearances, centre, components
+from pairwise_pipeline.ranking.information import Information, design_matrix
 from pairwise_pipeline.ranking.model import Bools, Floats, Ints
 
 TREND_SD = 4.0
 """Of the change in the prior mean for each standard deviation of a trend."""
 COHORT_SD = 20.0
-ONE_SIDED = 0.2
-"""The imbalance of positions from which a table counts as sorted. Fully sorted, it is a third or more."""
+MAYBE_SORTED, SURELY_SORTED = 0.05, 0.3
+"""Imbalances of positions. It is 0 by chance, up to 0.2 for adaptive pairs, and a third in a sorted table."""
 NARROW_GAP = 0.25
 """A spectral gap below this share of a random graph's means that only neighbours met."""
 
@@ -58,15 +59,25 @@ class Prior:
 
 
 def order_trend(first: Ints, second: Ints, component: Ints) -> Floats | None:
-    """Each sample's share of first positions, if samples keep to one side far more than by chance."""
+    """Each sample's place in the order that puts first samples before second ones, if there is such an order.
+
+    Scores that follow it look just like a position effect.
+    """
     n = len(component)
     played = appearances(n, first, second)
     lead = 2 * np.bincount(first, minlength=n) - played
     # Over all pairs of one sample's judgments: the share on the same side, less the share on different sides.
-    each = np.maximum(played - 1, 1)
-    if ((lead**2 - played) / each).sum() <= ONE_SIDED * max(played[played > 1].sum(), 1):
+    imbalance = ((lead**2 - played) / np.maximum(played - 1, 1)).sum() / max(played[played > 1].sum(), 1)
+    if imbalance <= MAYBE_SORTED:
         return None
-    return _standardised(lead / played.clip(1), component)
+    if imbalance <= SURELY_SORTED:
+        # Adaptive pairs are one-sided too, but they go round in circles, which a sorted table never does.
+        once = ~np.isin(second * n + first, first * n + second)
+        circles = components(n, first[once], second[once], strong=True)
+        if 2 * np.count_nonzero(circles == 1) > np.count_nonzero(played):
+            return None
+    graph = Information(design_matrix(n, first, second, ordered=False), np.ones(len(first)), np.full(n, 1e-6))
+    return _normal_scores(centre(graph.solve(lead.astype(np.float64), 1e-8), component), component > 0, component)
 
 
 def neighbour_trend(first: Ints, second: Ints, component: Ints) -> Floats | None:
@@ -95,13 +106,13 @@ def neighbour_trend(first: Ints, second: Ints, component: Ints) -> Floats | None
         vector = vectors[:, 0]
         if 1 - values[0] > limit:
             return None
-    _, level, count = np.unique((scale * vector)[inside].round(9), return_inverse=True, return_counts=True)
-    place = np.zeros(n)
-    place[inside] = ndtri((np.cumsum(count) - count / 2) / inside.sum())[level]
-    return _standardised(place, component)
+    return _normal_scores(scale * vector * n, inside, component)
 
 
-def _standardised(values: Floats, component: Ints) -> Floats | None:
-    values = centre(values, component)
-    spread = values[component > 0].std()
-    return values / spread if spread > 1e-9 else None
+def _normal_scores(values: Floats, inside: Bools, component: Ints) -> Floats | None:
+    """The ranks of the values `inside`, spaced as normal scores are, with an SD of 1. None if all are equal."""
+    _, level, count = np.unique(values[inside].round(6), return_inverse=True, return_counts=True)
+    scores = np.zeros(len(values))
+    scores[inside] = ndtri((np.cumsum(count) - count / 2) / inside.sum())[level]
+    scores = centre(scores, component)
+    return scores / spread if (spread := scores[inside].std()) > 1e-9 else None
