@@ -16,6 +16,7 @@ from pairwise_pipeline.ranking.rounds import next_round
 from pairwise_pipeline.readers.cells import as_text
 from pairwise_pipeline.readers.columns import find_column
 from pairwise_pipeline.readers.files import listed, quoted
+from pairwise_pipeline.readers.samples import check_samples
 
 
 def sample_pairs(
@@ -67,15 +68,8 @@ def _checked(samples: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     ids, texts = (samples[find_column("samples", samples, name, fix)] for name in ("ID", "text"))
     if len(ids) < 2:
         raise InputError(f"samples has {len(ids)} of the 2 rows that a pair needs. Add samples.")
-    for cells, what in ((ids, "ID"), (texts, "text")):
-        if (empty := as_text(cells) == "").any():
-            row = samples.index[empty][0]
-            raise InputError(f"samples: the {what} is empty in row {row}. Fill it in, or remove the sample.")
-    names = as_text(ids)
-    if (repeated := names.duplicated()).any():
-        name = names[repeated].iloc[0]
-        rows = listed(samples.index[names == name], 5)
-        raise InputError(f"samples: ID {quoted(name)} is in rows {rows}. Give each sample its own ID.")
+    cells = pd.DataFrame({"ID": as_text(ids), "text": as_text(texts)}).rename_axis("row")
+    check_samples("samples", cells, "ID", "text")
     return ids, texts
 
 

@@ -7,7 +7,7 @@ Pairs are chosen greedily, many at a time: in each wave the neediest samples pic
 
 import numpy as np
 
-from pairwise_pipeline.ranking.graph import appearances, pair_keys
+from pairwise_pipeline.ranking.graph import pair_keys
 from pairwise_pipeline.ranking.model import MARGINS, Fit, Floats, Ints
 from pairwise_pipeline.ranking.pairing import Pairing
 from pairwise_pipeline.ranking.ranks import above_cut
@@ -21,10 +21,9 @@ MIN_REACH = 6
 """The same in ranks. It doubles each time that a sample finds all its candidates used."""
 MAX_MISSES = 12
 NEARLY = 0.9
-PEND=1
-PLAT=1
-BAL=1
-FLAT=0
+"""An answer with a confidence tells this share of the most that it can on a whole plateau of margins."""
+PLATEAU_REACH = 0.7
+"""How far across that plateau candidates are drawn."""
 
 
 def add_informative(pairing: Pairing, fit: Fit, count: int, top: int | None = None) -> None:
@@ -52,23 +51,15 @@ class _Waves:
         if fit.answer_information is not None:
             self.information = _blurred(fit.answer_information, 2 * float(np.median(self.variance)))
             self.plateau = float(MARGINS[self.information >= NEARLY * self.information.max()][-1])
-        if fit.comparisons is not None and PEND:
-            # Answers that are still on their way will tell their part, as even matches do.
-            pending = (appearances(self.n, pairing.first, pairing.second) - fit.comparisons)[samples].clip(0)
-            self.variance = 1 / (1 / self.variance + PEND * pending * self._gain(0 * self.score, 2 * self.variance))
         self.lead = (np.bincount(pairing.first, minlength=self.n) - np.bincount(pairing.second, minlength=self.n))[samples]
-        width = self.score.var() + 4 * self.variance
-        self.crowding = np.exp(-((self.score - self.score.mean()) ** 2) / width) / width
-        if top and top < len(samples):
-            distance = above_cut(self.score, self.variance, np.zeros(len(samples), np.int64), top)
-            self.crowding = (np.exp(-(distance**2) / 2) + 1e-9) / np.sqrt(self.variance)
+        self.crowding = crowding(self.score, self.variance, np.zeros(len(samples), np.int64), top)
         self.misses = np.zeros(len(samples), np.int64)
         # Keys that share a slot hide an unused pair now and then, which costs nothing. Small studies,
         # which need every pair, get a slot for each.
         self.used = np.zeros(min(self.n**2, 32 * (len(pairing) + count) + 1), bool)
         self.used[pairing.keys() % len(self.used)] = True
         even = self.score + SIDES[:, None] * self.position
-        reach = np.maximum(REACH * np.sqrt(2 * self.variance + 1), PLAT * self.plateau)
+        reach = np.maximum(REACH * np.sqrt(2 * self.variance + 1), PLATEAU_REACH * self.plateau)
         self.low, self.high = (
             np.searchsorted(self.score, even - reach),
             np.searchsorted(self.score, even + reach),
@@ -102,7 +93,7 @@ class _Waves:
         # The favoured position goes to the weaker sample, which makes the verdict harder to foresee.
         advantage = gap[best] * self.position
         in_order = np.where(advantage == 0, self.rng.random(len(kept)) < 0.5, advantage < 0)
-        if self.information is not None and BAL:
+        if self.information is not None:
             # Where either order tells as much, samples take turns, so that a liking for one side cancels.
             ahead = self.lead[pairs[0]] - self.lead[pairs[1]]
             free = (np.abs(gap[best]) + abs(self.position) <= self.plateau) & (ahead != 0)
@@ -122,6 +113,18 @@ class _Waves:
         low = np.maximum(self.low[:, own] - spare, 0)
         high = np.minimum(self.high[:, own] + spare, len(self.score))
         return np.asarray(low + self.rng.random(low.shape) * (high - low), np.int64)
+
+
+def crowding(score: Floats, variance: Floats, scale: Ints, top: int | None) -> Floats:
+    """How much doubt about each score matters: by the crowd around it, or its density at the cut for `top`.
+
+    `scale` numbers each sample's scale, where each has a top of its own.
+    """
+    if top and top < np.bincount(scale).max():
+        distance = above_cut(score, variance, scale, top)
+        return np.asarray((np.exp(-(distance**2) / 2) + 1e-9) / np.sqrt(variance))
+    width = score.var() + 4 * variance
+    return np.asarray(np.exp(-((score - score.mean()) ** 2) / width) / width)
 
 
 def gain(margin: Floats, variance: Floats) -> Floats:

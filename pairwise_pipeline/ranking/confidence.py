@@ -14,13 +14,15 @@ from scipy.special import expit, ndtr, ndtri
 from pairwise_pipeline.ranking.model import Floats, Ints
 from pairwise_pipeline.ranking.normal import LIMIT, Singles, normal
 
-MOST_LEVELS = 24
+MOST_LEVELS = 48
 SLOPE, JUNK, FLOOR, GAPS = 0, 1, 2, slice(3, None)
 """The parameters: log slope, logit of the junk share, lowest edge, and the log distances between edges."""
 PRIOR_MEAN = np.array([math.log(0.55), -4.5, 0.0])
 """A slope of 0.55 makes the confidence exactly as noisy as the verdict."""
 PRIOR_SD = np.array([1.0, 1.0, 1.0])
 LOWEST, HIGHEST = np.array([-7.0, -7.0, -40.0]), np.array([math.log(4), -1.0, 0.3])
+HUGE = 1e6
+"""A size from here on counts as infinite."""
 MAX_STEP = 0.5
 START_WIDTH = 1.85
 """The SD of the noisy lead under the fit's first guess."""
@@ -39,7 +41,7 @@ class Confidence:
         counts = np.bincount(self.level, minlength=len(bounds))
         self.shares = (counts / counts.sum()).astype(np.float32)
         self.stated_gaps = np.log(np.diff(bounds))
-        edges = START_WIDTH * ndtri((1 + np.cumsum(counts) / counts.sum() - self.shares) / 2)
+        edges = START_WIDTH * ndtri((1 + (np.cumsum(counts) - counts) / counts.sum()) / 2)
         self.set(np.r_[PRIOR_MEAN, np.log(np.diff(edges))])
 
     def set(self, parameters: Floats) -> None:
@@ -140,9 +142,8 @@ class _Band:
 
 def _levels(size: Floats) -> tuple[Ints, Floats]:
     """Each answer's level, and the size at which each level starts. Equal sizes share a level."""
+    size = size.clip(-HUGE, HUGE).astype(np.float32)
     sample = np.sort(size[:: len(size) // 20_000 + 1])
-    finite = sample[np.isfinite(sample)]
-    sample = sample.clip(finite.min(initial=0) - 1, finite.max(initial=0) + 1)
     values = np.unique(sample)
     count = min(max(round(math.sqrt(len(size))), 3), MOST_LEVELS)
     if len(values) > count:
@@ -153,8 +154,9 @@ def _levels(size: Floats) -> tuple[Ints, Floats]:
         above = np.unique((above + (np.diff(above, prepend=-1) == 0)).clip(1, len(values) - 1))
     else:
         above = np.arange(1, len(values))
-    bounds = (values[above - 1] + values[above]) / 2
     level = np.zeros(len(size), np.uint8)
-    for bound in bounds:
-        level += size > bound
-    return level.astype(np.int64), np.r_[min(values[0], 0), bounds]
+    for value in values[above]:
+        level += size >= value
+    finite = values[np.abs(values) < HUGE]
+    stated = values.astype(np.float64).clip(finite.min(initial=0) - 1, finite.max(initial=0) + 1)
+    return level.astype(np.int64), np.r_[min(stated[0], 0), (stated[above - 1] + stated[above]) / 2]

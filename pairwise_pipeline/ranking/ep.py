@@ -86,7 +86,6 @@ def fit(
         lapse=sites.lapse,
         worth=sites.worth if sites.with_confidence else None,
         answer_information=sites.answer_information() if sites.confidences else None,
-        comparisons=played,
         group=None if groups is None else np.unique(groups, return_inverse=True)[1],
         cohort=doubt.cohort,
         design_effects=tuple(trends),

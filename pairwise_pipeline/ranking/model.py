@@ -44,8 +44,6 @@ class Fit:
     """How many bare verdicts on the same pairs one answer with a confidence was worth. None without any."""
     answer_information: Floats | None = None
     """What a further answer should tell about a pair at each of `MARGINS`. None for bare verdicts."""
-    comparisons: Ints | None = None
-    """The judgments that each sample's score rests on."""
     group: Ints | None = None
     """The scale that each sample belongs to, from 0, if there are meant to be several."""
     cohort: Cohort | None = None

@@ -51,6 +51,11 @@ class Prior:
     def anchored(self) -> bool:
         return len(self.known_precision) > 0
 
+    @property
+    def middle(self) -> float:
+        """The point of the scale that stays put when its unit changes."""
+        return float(self.mean[~self.free].mean()) if self.anchored else 0.0
+
     def precision(self, spread: float) -> Floats:
         precision = np.full(len(self.free), spread**-2)
         if self.anchored:

@@ -11,6 +11,8 @@ CHUNK = 16_384
 """Judgments at a time. In single precision a chunk's intermediate arrays stay in the processor's cache."""
 LEARN_FROM = 20_000
 """Judgments, at most, from which the worth of a kind of confidence is learned."""
+TEST_SIZE = 50_000
+"""Upsets are tested as if among this many judgments at most, or a trifling excess would count."""
 
 PROBITS = ((0.56442484, 0.76862389), (0.43557516, 0.43525073))
 """(w, c) such that logistic(x) ≈ Σ w·Φ(c·x) (Monahan and Stefanski, 1992)."""
@@ -110,7 +112,7 @@ class Sites:
                 self.second_precision[rows] = weight / (1 + weight * (doubt - v2))
         self.sweeps += 1
         self.scale_information, self.known_scale_information, self.scale_slope = sums[[0, 1, 4]]
-        self.excess_upsets = sums[2] / np.sqrt(sums[3] + 1e-12)
+        self.excess_upsets = sums[2] / np.sqrt(sums[3] * max(len(self.first) / TEST_SIZE, 1) + 1e-12)
         self.worth = max(float(worth[1] / (worth[0] + 1e-12)), 1.0)
 
     def _cavity(

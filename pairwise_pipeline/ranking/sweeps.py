@@ -83,7 +83,7 @@ class Solver:
         overlap = np.zeros((MEMORY, MEMORY))
         units = np.full(len(current), 0.5)
         units[2 * len(self.belief.mean)] = 0.6 * math.sqrt(judged)
-        start = MAX_SWEEPS if self.together else 5 if self.sites.confidences else 2
+        start = MAX_SWEEPS if self.together else 5 if self.sites.confidences and not self.sites.sweeps else 2
         for sweep in range(MAX_SWEEPS):
             if self.together:
                 self.sites.pace = 0.7 if sweep < 20 else 0.4
@@ -130,7 +130,7 @@ class Solver:
         """Update the sites, then the scores and the position effect, then σ and the unit."""
         sites, belief, n = self.sites, self.belief, len(self.component)
         prior = np.append(self.prior.precision(belief.spread), self.position_prior)
-        exact, exact_margin = None, None
+        before, exact, exact_margin = belief.spread, None, None
         if self.blocks:
             exact, exact_margin = self.blocks.variances(sites.weight.astype(np.float64), prior[:n])
         sites.update(belief.mean, belief.precision, float(prior[:n].min()), exact_margin)
@@ -140,7 +140,7 @@ class Solver:
             self._move_together()
             if not self.prior.anchored:
                 belief.mean[:n] = centre(belief.mean[:n], self.component)
-            off = self._off_prior()
+            off = self.off_prior()
         else:
             pull = np.append(totals(n, sites.first, sites.second, sites.pull, -sites.pull), sites.pull.sum())
             step = (pull - prior * belief.mean) / (prior + evidence)
@@ -161,16 +161,17 @@ class Solver:
             belief.spread = min(max(spread, SPREAD_RANGE[0]), SPREAD_RANGE[1])
             prior[:n] = self.prior.precision(belief.spread)
         belief.precision = prior + evidence
-        if sites.confidences and sites.sweeps > 2 and not self.prior.anchored:
-            self._match_unit()
+        if sites.confidences and sites.sweeps > 2:
+            self._match_unit(math.log(belief.spread / before))
 
-    def _off_prior(self) -> Floats:
+    def off_prior(self) -> Floats:
+        """How far each score is from its prior mean."""
         return self.belief.mean[:-1] - self.prior.mean - self.prior.trends @ self.belief.coefficients
 
     def _move_together(self) -> None:
         """A Newton step for all means at once. Tightly linked scores would crawl if moved one by one."""
         belief, n, information = self.belief, len(self.component), self.information()
-        values = np.r_[self._off_prior(), belief.mean[n:][: self.ordered], belief.coefficients]
+        values = np.r_[self.off_prior(), belief.mean[n:][: self.ordered], belief.coefficients]
         step = information.solve(information.design.T @ self.sites.pull - information.prior * values, 1e-3)
         self.sites.pull -= self.sites.weight * (information.design @ step)
         change = step[n + self.ordered :]
@@ -178,19 +179,28 @@ class Solver:
         position = step[n] if self.ordered else 0.0
         belief.mean = belief.mean + np.append(step[:n] + self.prior.trends @ change, position)
 
-    def _match_unit(self) -> None:
-        """Stretch the scale until it predicts the verdicts best. Confidence has no unit of its own."""
-        belief, sites = self.belief, self.sites
+    def _match_unit(self, drift: float) -> None:
+        """Stretch the scale until it predicts the verdicts best. Confidence has no unit of its own.
+
+        `drift` is how far this sweep has moved log σ. It is taken back: the many levels of confidence would
+        otherwise outvote the verdicts with nothing but the errors of EP's approximation.
+        """
+        belief, sites, prior = self.belief, self.sites, self.prior
         pull = (belief.spread / SPREAD_PRIOR) ** 2
-        step = (sites.scale_slope + 1 - pull) / (
-            sites.scale_information + sites.known_scale_information + 2 + 2 * pull
-        )
-        step = min(max(step, -MAX_STRETCH), MAX_STRETCH, math.log(SPREAD_RANGE[1] / belief.spread))
+        slope = sites.scale_slope + 1 - pull
+        information = sites.scale_information + sites.known_scale_information / 2 + 2 + 2 * pull
+        middle = 0.0
+        if prior.anchored:
+            # Known scores carry the old scale's unit, and have their say too.
+            score, precision = belief.mean[:-1][~prior.free], belief.precision[:-1][~prior.free]
+            middle, learned = prior.middle, 1 - prior.known_precision / precision
+            slope += learned.sum() - prior.known_precision @ ((score - prior.mean[~prior.free]) * (score - middle))
+            information += prior.known_precision @ (score - middle) ** 2
+        step = min(max(slope / information, -MAX_STRETCH), MAX_STRETCH) - drift
+        step = min(step, math.log(SPREAD_RANGE[1] / belief.spread))
         factor = math.exp(step)
-        self.belief = Belief(
-            belief.mean * factor,
-            belief.precision / factor**2,
-            belief.spread * factor,
-            belief.coefficients * factor,
-        )
+        belief.mean = belief.mean * factor
+        belief.mean[:-1] += middle * (1 - factor)
+        belief.coefficients = belief.coefficients * factor + middle * (1 - factor)
+        belief.precision, belief.spread = belief.precision / factor**2, belief.spread * factor
         sites.stretch(step)

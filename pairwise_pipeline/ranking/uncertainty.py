@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from pairwise_pipeline.ranking.blocks import Blocks
 from pairwise_pipeline.ranking.graph import centre
@@ -15,8 +16,12 @@ EXACT_UP_TO = 2_000
 """Samples up to which variances come from the whole information matrix."""
 LARGEST_BLOCK = 200
 """With more samples than that, components up to this size still get exact variances."""
-UNIT_DOUBT = 0.05
-"""No judge's noise is exactly logistic, so the unit always has at least this relative error."""
+NOISE_DOUBT, LAPSE_DOUBT = 0.07, 0.2
+"""Relative errors of the unit: because no noise is exactly logistic, and where some answers may be random."""
+MOST_SIDE_DOUBT = 0.7
+"""The most that scores which depend on the side add to the variance, as a share of it."""
+PRIOR_DOUBT = 0.7
+"""The relative error of the pull towards the mean, because no set of scores is exactly normal."""
 
 
 @dataclass(frozen=True)
@@ -36,14 +41,12 @@ def uncertainty(solver: Solver) -> Uncertainty:
         return Uncertainty(np.sqrt(variance), variance, POSITION_PRIOR**-0.5, 0.0)
     information = solver.information()
     variance, position_variance = _variances(solver, information)
-    if solver.ordered:
-        variance = variance + _side_variance(solver) * judged
 
     # The variance of log σ, less the part that the information matrix already has. The prior gives the 2.
     unit_doubt = 1 / (sites.scale_information + 2)
     if not sites.confidences:
         unit_doubt -= 1 / (sites.known_scale_information + 2)
-    unit_doubt += UNIT_DOUBT**2
+    unit_doubt += _model_doubt(solver)
     scored = solver.learns_from if solver.learns_from.any() else judged
     reliability = _reliability(score[scored], variance[scored], _spread_information(solver, variance))
     # Adaptive pairs put the weaker sample in the favoured position, so the effect also moves with their gap.
@@ -52,16 +55,19 @@ def uncertainty(solver: Solver) -> Uncertainty:
     gap_doubt = (gap * (2 - reliability)) ** 2 / (sites.scale_information + 2)
     position_variance += max(unit_doubt * position**2, gap_doubt)
 
+    if solver.ordered:
+        variance = variance + judged * min(_side_variance(solver), MOST_SIDE_DOUBT * variance[judged].mean())
+
     cohort = None
     if prior.anchored and solver.learns_from.any():
         share = solver.learns_from / solver.learns_from.sum()
         contrast = np.r_[share, [0.0] * solver.ordered, share @ prior.trends]
         mean = float(share @ score)
-        shift = mean - prior.mean[~prior.free].mean()
+        shift = mean - prior.middle
         error = contrast @ information.solve(contrast, 1e-6) + unit_doubt * shift**2
         cohort = Cohort(mean, math.sqrt(error))
-    middle = prior.mean[~prior.free].mean() if prior.anchored else 0.0
-    se = np.sqrt(variance + unit_doubt * ((score - middle) * prior.free) ** 2)
+    pulled = solver.off_prior() * np.minimum(variance / belief.spread**2, 1)
+    se = np.sqrt(variance + prior.free * (unit_doubt * (score - prior.middle) ** 2 + (PRIOR_DOUBT * pulled) ** 2))
     return Uncertainty(se, variance, math.sqrt(position_variance), reliability, cohort)
 
 
@@ -95,11 +101,19 @@ def _variances(solver: Solver, information: Information) -> tuple[Floats, float]
     return variance, float(position_variance)
 
 
-def _side_variance(solver: Solver) -> float:
-    """How much a sample's score depends on the side on which it is shown, as a variance around their middle.
+def _model_doubt(solver: Solver) -> float:
+    """The variance of the log unit that comes from the shape of the judge's noise.
 
-    Neither side has a better claim to be the true score, so no number of judgments removes this doubt.
+    Few and even matches say little about that shape. The doubt fades as each sample gets more judgments.
     """
+    sites = solver.sites
+    lapses = 1.0 if sites.lapse else float(expit(2 * sites.excess_upsets - 1))
+    unknown = min(0.6 * np.count_nonzero(solver.component) / (sites.scale_information + 1e-9), 1)
+    return float(NOISE_DOUBT**2 * min(2 * unknown, 1) + lapses * LAPSE_DOUBT**2 * unknown)
+
+
+def _side_variance(solver: Solver) -> float:
+    """How much a sample's score depends on the side on which it is shown, as a variance around their middle."""
     sites, n = solver.sites, len(solver.component)
     as_first = np.bincount(sites.first, sites.first_precision, n)
     as_second = np.bincount(sites.second, sites.second_precision, n)
