@@ -51,7 +51,9 @@ class _Waves:
         if fit.answer_information is not None:
             self.information = _blurred(fit.answer_information, 2 * float(np.median(self.variance)))
             self.plateau = float(MARGINS[self.information >= NEARLY * self.information.max()][-1])
-        self.lead = (np.bincount(pairing.first, minlength=self.n) - np.bincount(pairing.second, minlength=self.n))[samples]
+        self.lead = (
+            np.bincount(pairing.first, minlength=self.n) - np.bincount(pairing.second, minlength=self.n)
+        )[samples]
         self.crowding = crowding(self.score, self.variance, np.zeros(len(samples), np.int64), top)
         self.misses = np.zeros(len(samples), np.int64)
         # Keys that share a slot hide an unused pair now and then, which costs nothing. Small studies,

@@ -65,7 +65,10 @@ class Confidence:
         cut_curve = band.cut * (band.cut + band.floor)
         band_slope = band.low_density - band.high_density
         band_curve = band_slope**2 + band.low * band.low_density - band.high * band.high_density
-        band_curve -= (1 - band.genuine) * (band_slope - band.cut) ** 2
+        # A level that may be junk tells less. Where the lead is barely known, two answers could each write
+        # the other off in this way, so the allowance fades there.
+        unsure = (1 - band.genuine) * (band_slope - band.cut) ** 2 / (1 + (self.slope**2 * variance) ** 2)
+        band_curve = np.maximum(band_curve - unsure, 0)
         # The cut takes back what the verdict and the band both say. The two parts then add as EP's sites do.
         slope, curve = slope - genuine * band.cut, curve - genuine * rate * cut_curve
         band_curve *= genuine * rate

@@ -15,6 +15,8 @@ LAPSES = ((0.01, 1.5), (0.025, 0.5), (0.05, 0.5), (0.1, 0.5))
 """Shares of coin-flip verdicts to try in turn, each with the excess of upsets, as a z-score, it needs."""
 LAPSE_MIN_SPREAD, LAPSE_MIN_COMPARISONS = 1.5, 6
 """Below this σ, or this many comparisons per sample, lapses cannot be told from ordinary noise."""
+MIN_LOOPS = 0.02
+"""The share of judgments that must close a loop. Confidence is used only if answers can check one another."""
 
 
 def fit(
@@ -61,6 +63,11 @@ def fit(
         trends = {name: trend for name, trend in found.items() if trend is not None}
         prior = Prior.of(n, None, list(trends.values()))
 
+    stated = any(each is not None and not np.isnan(each).all() for each in (log_odds, margin))
+    loops = len(links[0]) - np.count_nonzero(component) + component.max(initial=0)
+    if loops < MIN_LOOPS * len(first):
+        log_odds = margin = None
+
     def solve(prior: Prior) -> tuple[Solver, bool]:
         sites = Sites(first, second, outcome, log_odds, margin, judged_as)
         solver = Solver(sites, prior, component, ordered=ordered)
@@ -84,7 +91,7 @@ def fit(
         converged=converged,
         component=component,
         lapse=sites.lapse,
-        worth=sites.worth if sites.with_confidence else None,
+        worth=sites.worth if stated else None,
         answer_information=sites.answer_information() if sites.confidences else None,
         group=None if groups is None else np.unique(groups, return_inverse=True)[1],
         cohort=doubt.cohort,

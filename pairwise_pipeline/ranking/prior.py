@@ -82,7 +82,9 @@ def order_trend(first: Ints, second: Ints, component: Ints) -> Floats | None:
         if 2 * np.count_nonzero(circles == 1) > np.count_nonzero(played):
             return None
     graph = Information(design_matrix(n, first, second, ordered=False), np.ones(len(first)), np.full(n, 1e-6))
-    return _normal_scores(centre(graph.solve(lead.astype(np.float64), 1e-8), component), component > 0, component)
+    return _normal_scores(
+        centre(graph.solve(lead.astype(np.float64), 1e-8), component), component > 0, component
+    )
 
 
 def neighbour_trend(first: Ints, second: Ints, component: Ints) -> Floats | None:
@@ -115,7 +117,7 @@ def neighbour_trend(first: Ints, second: Ints, component: Ints) -> Floats | None
 
 
 def _normal_scores(values: Floats, inside: Bools, component: Ints) -> Floats | None:
-    """The ranks of the values `inside`, spaced as normal scores are, with an SD of 1. None if all are equal."""
+    """The ranks of the values `inside` as normal scores, with an SD of 1. None if all are equal."""
     _, level, count = np.unique(values[inside].round(6), return_inverse=True, return_counts=True)
     scores = np.zeros(len(values))
     scores[inside] = ndtri((np.cumsum(count) - count / 2) / inside.sum())[level]

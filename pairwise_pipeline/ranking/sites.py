@@ -38,11 +38,10 @@ class Sites:
         sizes += [] if margin is None else [np.asarray(margin, np.float64)]
         self.confidences: list[tuple[range, Confidence]] = []
         runs: list[Ints] = []
-        self.with_confidence, bare = 0, np.ones(len(first), bool)
+        bare = np.ones(len(first), bool)
         for size in sizes:
             rows = np.flatnonzero(bare & ~tied & ~np.isnan(size))
             stated, start = size[rows], sum(map(len, runs))
-            self.with_confidence = max(self.with_confidence, start + len(rows))
             if len(rows) > 2 and len((confidence := Confidence(stated)).shares) > 1:
                 self.confidences.append((range(start, start + len(rows)), confidence))
                 bare[rows] = False

@@ -16,7 +16,7 @@ EXACT_UP_TO = 2_000
 """Samples up to which variances come from the whole information matrix."""
 LARGEST_BLOCK = 200
 """With more samples than that, components up to this size still get exact variances."""
-NOISE_DOUBT, LAPSE_DOUBT = 0.07, 0.2
+NOISE_DOUBT, LAPSE_DOUBT = 0.06, 0.2
 """Relative errors of the unit: because no noise is exactly logistic, and where some answers may be random."""
 MOST_SIDE_DOUBT = 0.7
 """The most that scores which depend on the side add to the variance, as a share of it."""
@@ -67,7 +67,9 @@ def uncertainty(solver: Solver) -> Uncertainty:
         error = contrast @ information.solve(contrast, 1e-6) + unit_doubt * shift**2
         cohort = Cohort(mean, math.sqrt(error))
     pulled = solver.off_prior() * np.minimum(variance / belief.spread**2, 1)
-    se = np.sqrt(variance + prior.free * (unit_doubt * (score - prior.middle) ** 2 + (PRIOR_DOUBT * pulled) ** 2))
+    se = np.sqrt(
+        variance + prior.free * (unit_doubt * (score - prior.middle) ** 2 + (PRIOR_DOUBT * pulled) ** 2)
+    )
     return Uncertainty(se, variance, math.sqrt(position_variance), reliability, cohort)
 
 
@@ -108,12 +110,13 @@ def _model_doubt(solver: Solver) -> float:
     """
     sites = solver.sites
     lapses = 1.0 if sites.lapse else float(expit(2 * sites.excess_upsets - 1))
+    lapses /= 3 if sites.confidences else 1
     unknown = min(0.6 * np.count_nonzero(solver.component) / (sites.scale_information + 1e-9), 1)
     return float(NOISE_DOUBT**2 * min(2 * unknown, 1) + lapses * LAPSE_DOUBT**2 * unknown)
 
 
 def _side_variance(solver: Solver) -> float:
-    """How much a sample's score depends on the side on which it is shown, as a variance around their middle."""
+    """How much a sample's score depends on its side, as a variance around the middle of the two."""
     sites, n = solver.sites, len(solver.component)
     as_first = np.bincount(sites.first, sites.first_precision, n)
     as_second = np.bincount(sites.second, sites.second_precision, n)
