@@ -1,7 +1,8 @@
-"""What a user would write instead, and a peer. None of it imports the product.
+"""What a user would write instead, and two peers. None of it imports the product.
 
 python -m benchmarks.baselines study SAMPLES.csv REQUESTS
 python -m benchmarks.baselines openbatch PAIRS.json OUT.jsonl
+python -m benchmarks.baselines pairsort < JOB.json
 """
 
 import json
@@ -96,5 +97,24 @@ def openbatch(pairs, path):
     print(min(times))
 
 
+def pairsort():
+    """Reads all pairs' probabilities, a budget of pairs and a number of seeds. Prints calls and places."""
+    import pairsort
+
+    chances, budget, seeds = json.load(sys.stdin)
+    calls, results = [], []
+
+    def judge(_question, first, second):
+        calls.append(1)
+        return chances[int(first)][int(second)]
+
+    for seed in range(seeds):
+        calls.clear()
+        items = [str(number) for number in range(len(chances))]
+        result = pairsort.sort(items, "Which is better?", judge=judge, budget=budget, cache=False, seed=seed)
+        results.append([len(calls), np.argsort(result.order).tolist()])
+    print(json.dumps(results))
+
+
 if __name__ == "__main__":
-    {"study": study, "openbatch": openbatch}[sys.argv[1]](*sys.argv[2:])
+    {"study": study, "openbatch": openbatch, "pairsort": pairsort}[sys.argv[1]](*sys.argv[2:])

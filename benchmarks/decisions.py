@@ -18,7 +18,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from benchmarks.judges import Judge, run_study
-from benchmarks.savings import header, row
+from benchmarks.yardstick import header, row
 from pairwise_pipeline.ranking.audit import audit
 from pairwise_pipeline.ranking.cross_validation import agreement, held_out_grades
 from pairwise_pipeline.ranking.grades import from_marks, from_shares, worth_marking

@@ -89,8 +89,8 @@ def measure_fit(name: str, n: int, count: int) -> dict[str, float]:
 def measure_study(n: int) -> dict[str, float]:
     """A default study on the essay judge: the time in pairing, and in the fit after each round."""
     from benchmarks.judges import Judge, run_study
+    from benchmarks.yardstick import spearman
     from pairwise_pipeline.ranking import ep
-    from pairwise_pipeline.ranking.diagnostics import spearman
     from pairwise_pipeline.ranking.plan import Design
     from pairwise_pipeline.ranking.rounds import next_round
 

@@ -48,6 +48,9 @@ ANSWERS = {
     "mostly CLEAR": lambda lead, rng: graded(lead, rng, noise=1, edges=(0.7, 8)),
     "loser missing": loser_missing,
     "mixed": mixed,
+    "surer of the first": lambda lead, _: (np.where(lead > 0, 2 * lead + 3, lead), np.nan),
+    "round percentages": lambda lead, _: (logit((20 * expit(lead / 2)).round().clip(1, 19) / 20), np.nan),
+    "five grades": lambda lead, rng: graded(lead, rng, noise=0.7, edges=(1, 2, 4, 7)),
 }
 """Ways of stating confidence: from the first sample's noisy lead to the log-odds and the margin."""
 

@@ -1,174 +1,188 @@
-"""Calls saved by adaptive rounds, and whether intervals and reliability are true.
+"""Calls saved by adaptive rounds and by confidence, and whether intervals and reliability are true.
 
-    python -m benchmarks.savings [savings] [calibration] [essay] [--replay ALL_PAIRS.csv] [--data-sets 30]
+    python -m benchmarks.savings [TABLE...] [--data-sets 20]
+    python -m benchmarks.savings --replay FILE --log-odds FILE --graded FILE [--peers-python PYTHON]
 
 Everything is seeded. docs/method.md explains the tables.
 """
 
 import argparse
+import time
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit
 
-from benchmarks.judges import Ask, Judge, replayed, run_study
-from pairwise_pipeline.ranking.diagnostics import diagnose, spearman
-from pairwise_pipeline.ranking.graph import appearances, totals
+from benchmarks import chosen_pairs, real_judges
+from benchmarks.judges import Judge, fit_answers, run_study
+from benchmarks.yardstick import BASELINE_PER_SAMPLE, baseline, covered, header, row, saving, spearman
+from pairwise_pipeline.ranking.diagnostics import diagnose
 from pairwise_pipeline.ranking.model import Z_95, Floats
 from pairwise_pipeline.ranking.plan import Design
-from pairwise_pipeline.ranking.ranks import ranks
+from pairwise_pipeline.ranking.ranks import p_top
 
-SAMPLES = 1_000
-BASELINE_PER_SAMPLE = 20
-EPSILON = 0.3
-
-ESSAY = {"Essay judge (σ 5, b 2.45)": Judge(5, 2.45)}
-PLAIN = {f"σ {spread}, b 0.5": Judge(spread, 0.5) for spread in (4, 2, 1)}
-UNTUNED = {
+SAMPLES, TOP = 1_000, 50
+ESSAY = Judge(5, 2.45)
+JUDGES = {
+    "Essay judge (σ 5, b 2.45)": ESSAY,
+    **{f"σ {spread}, b 0.5": Judge(spread, 0.5) for spread in (4, 2, 1)},
     "Favours the second (σ 3, b −1.5)": Judge(3, -1.5),
     "Heavy-tailed scores (σ 3, b 0.5)": Judge(3, 0.5, heavy_scores=True),
     "Heavy-tailed noise (σ 3, b 0.5)": Judge(3, 0.5, heavy_noise=True),
     "5% random answers (σ 3, b 0.5)": Judge(3, 0.5, lapse=0.05),
     "Bias varies by sample (σ 3, b 1 ± 1)": Judge(3, 1, position_spread=1),
 }
-COIN = {"Coin flips": Judge(0, 0)}
+UNTUNED = {
+    "Every fault at once (σ 4, b −1)": Judge(4, -1, True, True, 0.02, 0.5, "two decimals"),
+    "Surer when the first wins (σ 3, b 1)": Judge(3, 1, answers="surer of the first"),
+    "Says 50% to 95% in steps of 5 (σ 6, b 1)": Judge(6, 1, answers="round percentages"),
+    "Five grades (σ 2.5, b −0.5)": Judge(2.5, -0.5, answers="five grades"),
+}
+"""These were written after the fit's constants were fixed."""
+KINDS = ("verdicts", "log-odds", "two decimals", "graded")
+SAVING = ("Baseline's Spearman", "Comparisons per sample to equal it", "Saving")
 
 
-def baseline(n: int, ask: Ask, requests: int, seed: int) -> Floats:
-    """Uniformly random pairs, and a Bradley-Terry fit with a position term and ε-adjusted wins."""
-    rng = np.random.default_rng(seed)
-    pairs = np.array(np.triu_indices(n, 1))
-    first, second = rng.permuted(pairs[:, rng.choice(pairs.shape[1], requests, replace=False)], axis=0)
-    outcome, played = ask(first, second), appearances(n, first, second).clip(1)
-    wins = EPSILON + totals(n, first, second, outcome, 1 - outcome) * (played - 2 * EPSILON) / played
-    score, position = np.zeros(n), 0.0
-    for _ in range(2_000):
-        chance = expit(score[first] - score[second] + position)
-        weight = chance * (1 - chance)
-        information = totals(n, first, second, weight, weight) + 1e-9
-        step = 0.8 * ((wins - totals(n, first, second, chance, 1 - chance)) / information).clip(-1, 1)
-        score += step - step.mean()
-        position += 0.8 * (outcome - chance).sum() / weight.sum()
-        if np.ptp(step) < 1e-4:
-            break
-    return score
+def top_found(truth: Floats, score: Floats) -> float:
+    return len(np.intersect1d(np.argsort(-truth)[:TOP], np.argsort(-score)[:TOP])) / TOP
 
 
-def saving(judge: Judge, rounds: int, reversed_share: float, data_sets: int) -> list[str]:
-    """Find by interpolation the comparisons per sample at which we equal the baseline's mean Spearman."""
-    requests = SAMPLES * BASELINE_PER_SAMPLE // 2
-    goal = np.array(
-        [
-            spearman(truth, baseline(SAMPLES, ask, requests, seed))
-            for seed in range(data_sets)
-            for truth, ask in [judge.draw(SAMPLES, seed)]
-        ]
-    )
+@cache
+def baseline_scores(judge: Judge, seed: int) -> Floats:
+    return baseline(SAMPLES, judge.draw(SAMPLES, seed)[1], SAMPLES * BASELINE_PER_SAMPLE // 2, seed)
 
-    def ours(per_sample: float) -> Floats:
+
+def saved(judge: Judge, data_sets: int, late: float = 0, **design) -> list[str]:
+    accuracy, bare = top_found if "top" in design else spearman, replace(judge, answers="verdicts")
+
+    def reach(per_sample: float) -> Floats:
+        designs = [Design("adaptive", per_sample, seed=seed, **design) for seed in range(data_sets)]
         return np.array(
             [
-                spearman(truth, run_study(design, SAMPLES, ask)[0].score)
-                for seed in range(data_sets)
-                for truth, ask in [judge.draw(SAMPLES, seed)]
-                for design in [Design("adaptive", per_sample, rounds, reversed_share, seed)]
+                accuracy(truth, run_study(each, SAMPLES, ask, late=late)[0].score)
+                for each in designs
+                for truth, ask in [judge.draw(SAMPLES, each.seed)]
             ]
         )
 
-    def needed(budgets: Floats, reached: Floats, sets: slice | np.ndarray) -> float:
-        line = np.polyfit(np.log(budgets), np.log(1 - reached[:, sets].mean(axis=1)), 1)
-        return float(np.exp((np.log(1 - goal[sets].mean()) - line[1]) / line[0]))
-
-    guess = 12 * (1 - ours(12).mean()) / (1 - goal.mean())
-    budgets = guess * np.array([0.85, 1, 1.15])
-    reached = np.array([ours(budget) for budget in budgets])
-    resamples = np.random.default_rng(0).integers(data_sets, size=(500, data_sets))
-    error = np.std([BASELINE_PER_SAMPLE / needed(budgets, reached, sets) for sets in resamples])
-    ours_needs = needed(budgets, reached, slice(None))
-    return [
-        f"{goal.mean():.3f}",
-        f"{ours_needs:.1f}",
-        f"{BASELINE_PER_SAMPLE / ours_needs:.2f} ± {error:.2f}",
-    ]
+    goal = [accuracy(bare.draw(SAMPLES, seed)[0], baseline_scores(bare, seed)) for seed in range(data_sets)]
+    plain = judge.answers in ("verdicts", "noise")
+    return saving(np.array(goal), reach, 3 if "top" in design else 11 if plain else 6)
 
 
-def calibration(judge: Judge, n: int, data_sets: int) -> list[str]:
-    """Means over studies with the default design."""
-    rows = []
+def essay(data_sets: int) -> None:
+    header("The essay judge's answers", "Rounds", *SAVING)
+    for rounds, kinds in ((1, ["log-odds"]), (4, [*KINDS, "overconfident", "noise"])):
+        for kind in kinds:
+            row(kind, rounds, *saved(replace(ESSAY, answers=kind), data_sets, rounds=rounds))
+    for late in (0.1, 0.3):
+        row(f"verdicts, {late:.0%} of each round late", 4, *saved(ESSAY, data_sets, late))
+
+
+def confidence(data_sets: int) -> None:
+    header("The essay judge's answers", *SAVING)
+    for kind in ("bent", "noisy size", "loser missing", "mostly CLEAR", "mixed"):
+        row(kind, *saved(replace(ESSAY, answers=kind), data_sets))
+
+
+def judges(data_sets: int) -> None:
+    header("Judge", "Saving with verdicts", "With two decimals")
+    for name, judge in list(JUDGES.items())[1:]:
+        row(name, *(saved(replace(judge, answers=kind), data_sets)[-1] for kind in KINDS[::2]))
+
+
+def untuned(data_sets: int) -> None:
+    header("Judge", "Saving with verdicts", "With confidence", "Scores covered", "Ranks covered")
+    for name, judge in UNTUNED.items():
+        savings = [saved(each, data_sets)[-1] for each in (replace(judge, answers="verdicts"), judge)]
+        row(name, *savings, *(f"{share:.3f}" for share in calibrated(judge, SAMPLES, data_sets)[:2]))
+
+
+def top(data_sets: int) -> None:
+    header(f"The top {TOP}", "Share that the baseline finds", *SAVING[1:])
+    row("verdicts", *saved(ESSAY, 3 * data_sets, top=TOP))
+    chances, inside = [], []
     for seed in range(data_sets):
+        truth, ask = ESSAY.draw(SAMPLES, seed)
+        chances.append(p_top(run_study(Design(seed=seed, top=TOP), SAMPLES, ask)[0], TOP))
+        inside.append(truth >= np.sort(truth)[-TOP])
+    chances, inside = np.ravel(chances), np.ravel(inside)
+    header("p_top", "Samples", "Mean p_top", f"Share in the true top {TOP}")
+    for low, high in ((0, 0.05), (0.05, 0.5), (0.5, 0.95), (0.95, 1)):
+        rows = (low <= chances) & (chances <= high)
+        row(f"{low} to {high}", rows.sum(), f"{chances[rows].mean():.4f}", f"{inside[rows].mean():.4f}")
+
+
+def calibrated(judge: Judge, n: int, studies: int) -> Floats:
+    """Means over studies with the default design, on other seeds than the intervals were tuned on."""
+    rows = []
+    for seed in range(1_000, 1_000 + studies):
         truth, ask = judge.draw(n, seed)
-        fit, *judgments = run_study(Design(seed=seed), n, ask)
-        _, best, worst = ranks(fit)
-        true_rank = np.argsort(np.argsort(-truth)) + 1
+        fit, first, second, answers = run_study(Design(seed=seed), n, ask)
         rows.append(
             [
-                np.mean(np.abs(fit.score - truth) < Z_95 * fit.se),
-                np.mean((best <= true_rank) & (true_rank <= worst)) if judge.spread else np.nan,
+                *covered(truth, fit),
                 abs(fit.position - judge.position) < Z_95 * fit.position_se,
                 fit.reliability,
                 np.corrcoef(fit.score, truth)[0, 1] ** 2 if judge.spread else 0,
-                bool(diagnose(fit, *judgments).misfits),
+                bool(diagnose(fit, first, second, np.atleast_2d(answers)[0]).misfits),
             ]
         )
-    return [f"{mean:.3f}".replace("nan", "") for mean in np.mean(rows, axis=0)]
+    return np.mean(rows, axis=0)
 
 
-def replay(path: Path, seeds: int = 100) -> None:
-    truth, ask = replayed(path)
-    n = len(truth)
-    header("Pairs", "Calls", "Mean Spearman with the all-pairs fit")
-    for calls in (5 * n, 10 * n):
-        mean = np.mean([spearman(truth, baseline(n, ask, calls, seed)) for seed in range(seeds)])
-        row("Baseline", calls, f"{mean:.4f}")
-    for rounds, share in ((6, 0), (6, 0.05), (4, 0.05)):
-        designs = [Design("adaptive", 10, rounds, share, seed) for seed in range(seeds)]
-        mean = np.mean([spearman(truth, run_study(design, n, ask)[0].score) for design in designs])
-        row(f"Adaptive, {rounds} rounds, {share:.0%} reversed", 5 * n, f"{mean:.4f}")
+def calibration(data_sets: int) -> None:
+    others = ("Position covered", "Reported reliability", "True", "Any misfit")
+    header("Judge", "Samples", *(f"Scores, ranks: {kind}" for kind in KINDS), *others)
+    every = JUDGES | {"Coin flips": Judge(0, 0)}
+    few = {name: judge for name, judge in every.items() if judge.spread in (5, 1, 0)}
+    for n, times, named in ((SAMPLES, 1, every), (40, 3, few), (10, 3, few)):
+        for name, judge in named.items():
+            means = [calibrated(replace(judge, answers=kind), n, times * data_sets) for kind in KINDS]
+            shares = [f"{mean[0]:.3f}" + (f", {mean[1]:.3f}" if judge.spread else "") for mean in means]
+            row(name, f"{n:,}", *shares, *(f"{value:.3f}" for value in np.mean(means, axis=0)[2:]))
 
 
-def header(*cells: str) -> None:
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
+def speed(_: int, n: int = 100_000, count: int = 1_000_000) -> None:
+    header(f"{count:,} judgments", *(f"CPU s: {kind}" for kind in KINDS))
+    rng = np.random.default_rng(1)
+    first = rng.integers(n, size=count)
+    second = (first + rng.integers(1, n, count)) % n
+
+    def seconds(answers: Floats) -> float:
+        start = time.process_time()
+        fit_answers(n, first, second, answers)
+        return time.process_time() - start
+
+    for name in ("Essay judge (σ 5, b 2.45)", "σ 2, b 0.5"):
+        answers = [replace(JUDGES[name], answers=kind).draw(n, 1)[1](first, second) for kind in KINDS]
+        row(name, *(f"{min(seconds(each) for _ in range(3)):.2f}" for each in answers))
 
 
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+TABLES = {table.__name__: table for table in (essay, confidence, judges, untuned, top, calibration, speed)}
+TABLES["chosen"] = chosen_pairs.run
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("tables", nargs="*", help="savings, calibration, or essay: the first two savings")
+    parser.add_argument("tables", nargs="*", help=", ".join(TABLES))
+    parser.add_argument("--data-sets", type=int, default=20)
     parser.add_argument("--replay", type=Path, help="a CSV of all ordered pairs: first, second, first_wins")
-    parser.add_argument("--data-sets", type=int, default=30)
+    parser.add_argument("--log-odds", type=Path, help="a CSV of all ordered pairs: ID1, ID2, log_odds")
+    parser.add_argument("--graded", type=Path, help="a CSV with first, second, grade and criterion")
+    parser.add_argument("--peers-python", help="a Python that has pairsort, to set beside --log-odds")
     options = parser.parse_args()
-    if set(options.tables) - {"savings", "calibration", "essay"}:
-        parser.error("the tables are savings, calibration and essay")
-    tables = options.tables or ([] if options.replay else ["savings", "calibration"])
-    if "savings" in tables or "essay" in tables:
-        header(
-            "Judge",
-            "Rounds",
-            "Reversed",
-            "Baseline's Spearman",
-            "Comparisons per sample to equal it",
-            "Saving",
-        )
-        cases = [(ESSAY, 4, 0.05), (ESSAY, 4, 0), (ESSAY, 6, 0), (PLAIN, 6, 0), (PLAIN | UNTUNED, 4, 0.05)]
-        for judges, rounds, share in cases if "savings" in tables else cases[:2]:
-            for name, judge in judges.items():
-                row(name, rounds, f"{share:.0%}", *saving(judge, rounds, share, options.data_sets))
-    if "calibration" in tables:
-        covered = ("Scores covered", "Ranks covered", "Position covered")
-        header("Judge", "Samples", "Studies", *covered, "Reported reliability", "True", "Any misfit")
-        sizes = [(SAMPLES, 2, ESSAY | PLAIN | COIN | UNTUNED), (5_000, 1, ESSAY)]
-        sizes += [(n, 10, ESSAY | {"σ 1, b 0.5": Judge(1, 0.5)} | COIN) for n in (40, 10)]
-        for n, times, judges in sizes:
-            for name, judge in judges.items():
-                studies = times * options.data_sets
-                row(name, f"{n:,}", studies, *calibration(judge, n, studies))
+    if set(options.tables) - set(TABLES):
+        parser.error(f"the tables are {', '.join(TABLES)}")
+    for name in options.tables or ([] if options.replay or options.log_odds or options.graded else TABLES):
+        TABLES[name](options.data_sets)
     if options.replay:
-        replay(options.replay)
+        real_judges.verdicts(options.replay, 5 * options.data_sets)
+    if options.log_odds:
+        real_judges.log_odds(options.log_odds, 5 * options.data_sets, options.peers_python)
+    if options.graded:
+        real_judges.graded(options.graded, options.data_sets)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ REACH = 0.1
 MIN_REACH = 6
 """The same in ranks. It doubles each time that a sample finds all its candidates used."""
 MAX_MISSES = 12
-NEARLY = 0.9
+NEARLY = 0.8
 """An answer with a confidence tells this share of the most that it can on a whole plateau of margins."""
 PLATEAU_REACH = 0.7
 """How far across that plateau candidates are drawn."""

@@ -194,10 +194,9 @@ class Solver:
             # Known scores carry the old scale's unit, and have their say too.
             score, precision = belief.mean[:-1][~prior.free], belief.precision[:-1][~prior.free]
             middle, learned = prior.middle, 1 - prior.known_precision / precision
-            slope += learned.sum() - prior.known_precision @ (
-                (score - prior.mean[~prior.free]) * (score - middle)
-            )
-            information += prior.known_precision @ (score - middle) ** 2
+            strain = prior.known_precision * (score - prior.mean[~prior.free])
+            slope += float(learned.sum() - strain @ (score - middle))
+            information += float(prior.known_precision @ (score - middle) ** 2)
         step = min(max(slope / information, -MAX_STRETCH), MAX_STRETCH) - drift
         step = min(step, math.log(SPREAD_RANGE[1] / belief.spread))
         factor = math.exp(step)

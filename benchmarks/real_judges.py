@@ -1,0 +1,100 @@
+"""Studies replayed on real models' recorded answers. `python -m benchmarks.savings` runs them."""
+
+import json
+import subprocess
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from benchmarks.judges import Ask, fit_answers, read_columns, read_log_odds, replayed, replaying, run_study
+from benchmarks.yardstick import BASELINE_PER_SAMPLE, baseline, covered, header, row, saving, spearman
+from pairwise_pipeline.ranking import ep
+from pairwise_pipeline.ranking.model import Floats
+from pairwise_pipeline.ranking.plan import Design
+
+FOLDS = 10
+COLUMNS = (
+    "Baseline's Spearman",
+    "Comparisons per sample to equal it",
+    "Saving",
+    "Scores covered",
+    "Ranks covered",
+)
+
+
+def _reach(truth: Floats, asks: list[Ask], per_sample: float) -> Floats:
+    designs = [Design("adaptive", per_sample, seed=seed) for seed in range(len(asks))]
+    fits = [run_study(design, len(truth), ask)[0] for design, ask in zip(designs, asks, strict=True)]
+    return np.array([spearman(truth, fit.score) for fit in fits])
+
+
+def _measure(truth: Floats, bare: Callable[[int], Ask], ours: Callable[[int], Ask], seeds: int) -> list[str]:
+    """The saving against `truth`, and how often a default study's intervals hold the fit to all pairs."""
+    n, asks = len(truth), [ours(seed) for seed in range(seeds)]
+    calls, pairs = n * BASELINE_PER_SAMPLE // 2, np.nonzero(~np.eye(n, dtype=bool))
+    goal = np.array([spearman(truth, baseline(n, bare(seed), calls, seed)) for seed in range(seeds)])
+    shares = [
+        covered(fit_answers(n, *pairs, ask(*pairs)).score, run_study(Design(seed=seed), n, ask)[0])
+        for seed, ask in enumerate(asks)
+    ]
+    guess = 10 if asks[0](*pairs).ndim == 1 else 4
+    return [
+        *saving(goal, partial(_reach, truth, asks), guess),
+        *(f"{x:.3f}" for x in np.mean(shares, axis=0)),
+    ]
+
+
+def verdicts(path: Path, seeds: int) -> None:
+    truth, ask = replayed(path)
+    header("Answers", *COLUMNS)
+    row("verdicts", *_measure(truth, lambda _: ask, lambda _: ask, seeds))
+
+
+def log_odds(path: Path, seeds: int, peers_python: str | None) -> None:
+    """The truth is each sample's expected share of wins, over all pairs in both orders."""
+    matrix = read_log_odds(path)
+    truth = np.nanmean(expit(matrix), axis=1) + np.nanmean(expit(-matrix), axis=0)
+    header("Answers", "Temperature", *COLUMNS)
+    for sampled in (True, False):
+        bare = partial(replaying, matrix, sampled=sampled, confidence=False)
+        for name, ours in (("verdicts", bare), ("log-odds", partial(bare, confidence=True))):
+            row(name, int(sampled), *_measure(truth, bare, ours, seeds))
+    if peers_python:
+        asks = [replaying(matrix, 0, sampled=False, confidence=True)] * seeds
+        header("pairsort's calls per sample", "Its Spearman", "Ours with half of the calls")
+        for per_sample in (8, 12, 16):
+            job = json.dumps([expit(matrix).tolist(), len(truth) * per_sample // 4, seeds // 5])
+            command = [peers_python, "-m", "benchmarks.baselines", "pairsort"]
+            done = subprocess.run(command, input=job, stdout=subprocess.PIPE, text=True, check=True)
+            calls, places = zip(*json.loads(done.stdout), strict=True)
+            used, theirs = (
+                2 * np.mean(calls) / len(truth),
+                np.mean([-spearman(truth, each) for each in places]),
+            )
+            row(f"{used:.1f}", f"{theirs:.3f}", f"{_reach(truth, asks, used / 2).mean():.3f}")
+
+
+def graded(path: Path, repeats: int) -> None:
+    """Cross-validation within each criterion. A grade is positive where the first won."""
+    *names, grade, criterion = read_columns(path, "first", "second", "grade", "criterion")
+    ids, (first, second) = np.unique(names, return_inverse=True)
+    grade = grade.astype(float)
+    outcome = (np.sign(grade) + 1) / 2
+    header("Fitted to", "Held-out winners predicted", "Log loss")
+    for name, size in (("verdicts", np.full(len(grade), np.nan)), ("grades", np.abs(grade))):
+        lead = np.zeros((repeats, len(grade)))
+        for repeat in range(repeats):
+            fold = np.random.default_rng(repeat).permutation(len(grade)) % FOLDS
+            for own in criterion == np.unique(criterion)[:, None]:
+                for held in fold == np.arange(FOLDS)[:, None]:
+                    seen, held = own & ~held, own & held
+                    fit = ep.fit(len(ids), first[seen], second[seen], outcome[seen], margin=size[seen])
+                    doubt = fit.variance[first[held]] + fit.variance[second[held]]
+                    lead[repeat, held] = fit.margin(first[held], second[held]) / np.sqrt(
+                        1 + np.pi / 8 * doubt
+                    )
+        lead = (lead * np.sign(grade))[:, grade != 0]
+        row(name, f"{np.mean(lead > 0):.1%}", f"{-np.log(expit(lead)).mean():.3f}")
