@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtr, betaincinv, expit
 
-from pairwise_pipeline.ranking.graph import centre, totals
+from pairwise_pipeline.ranking.graph import centre, mean_ranks, totals
 from pairwise_pipeline.ranking.model import Z_95, Bools, Fit, Floats, Ints
 
 FALSE_ALARMS = 0.05
@@ -167,15 +167,5 @@ def _correlation(fit: Fit, measure: Floats | Ints | None) -> Correlation | None:
 
 def _places(values: Floats, component: Ints) -> Floats:
     """Ranks within each component, from -0.5 to 0.5. Ties share their mean rank."""
-    rank = _mean_ranks(component * len(values) + _mean_ranks(values))
+    rank = mean_ranks(component * len(values) + mean_ranks(values))
     return centre(rank, component) / np.bincount(component)[component]
-
-
-def spearman(a: Floats, b: Floats) -> float:
-    """Rank correlation, with mean ranks for ties. Importing scipy.stats would cost more than a fit."""
-    return float(np.corrcoef(_mean_ranks(a), _mean_ranks(b))[0, 1])
-
-
-def _mean_ranks(values: Floats) -> Floats:
-    _, level, count = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(count) - (count - 1) / 2)[level]

@@ -51,3 +51,9 @@ def occurrence(values: Ints) -> Ints:
     count = np.empty(len(values), np.int64)
     count[order] = np.arange(len(values)) - np.searchsorted(ordered, ordered)
     return count
+
+
+def mean_ranks(values: Floats) -> Floats:
+    """As scipy.stats.rankdata, whose import would add a third of a second to every run."""
+    _, level, count = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(count) - (count - 1) / 2)[level]

@@ -7,7 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.special import ndtri
 
-from pairwise_pipeline.ranking.graph import appearances, centre, components
+from pairwise_pipeline.ranking.graph import appearances, centre, components, mean_ranks
 from pairwise_pipeline.ranking.information import Information, design_matrix
 from pairwise_pipeline.ranking.model import Bools, Floats, Ints
 
@@ -118,8 +118,7 @@ def neighbour_trend(first: Ints, second: Ints, component: Ints) -> Floats | None
 
 def _normal_scores(values: Floats, inside: Bools, component: Ints) -> Floats | None:
     """The ranks of the values `inside` as normal scores, with an SD of 1. None if all are equal."""
-    _, level, count = np.unique(values[inside].round(6), return_inverse=True, return_counts=True)
     scores = np.zeros(len(values))
-    scores[inside] = ndtri((np.cumsum(count) - count / 2) / inside.sum())[level]
+    scores[inside] = ndtri((mean_ranks(values[inside].round(6)) - 0.5) / inside.sum())
     scores = centre(scores, component)
     return scores / spread if (spread := scores[inside].std()) > 1e-9 else None
