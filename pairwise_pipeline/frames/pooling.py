@@ -7,10 +7,13 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
-from pairwise_pipeline.frames.judgments import Judgments
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.frames.judgments import Judgments, read_judgments
+from pairwise_pipeline.frames.layouts import Layout
 from pairwise_pipeline.ranking import ep
 from pairwise_pipeline.ranking.judges import Judges, fit_judges
 from pairwise_pipeline.ranking.model import Bools, Fit, Floats, Ints
+from pairwise_pipeline.readers.cells import row_list
 from pairwise_pipeline.readers.files import listed, quoted
 
 ONE_SIDED = 10
@@ -45,6 +48,36 @@ class PoolFit:
     """The `judges` table, if there are several."""
     named: tuple[str, ...] = ()
     """A sentence on each judge who stands out."""
+
+    def heard(self, rows: Pool) -> Bools:
+        """The rows that count in the scores, which a contrary judge's do not."""
+        if self.judges is None:
+            return np.ones(len(rows.judge), bool)
+        return np.asarray(self.judges["weight"].to_numpy()[rows.judge] > 0)
+
+
+def read_tables(frames: Mapping[str, pd.DataFrame], layout: Layout) -> dict[str, Judgments]:
+    """Each table, by the name that messages call it. Every one must hold a verdict."""
+    tables = {name: read_judgments(name, frame, layout) for name, frame in frames.items()}
+    for name, table in tables.items():
+        if np.isnan(table.outcome).all():
+            columns = listed(map(quoted, table.layout.roles().values()))
+            raise InputError(
+                f"{name} has no row with a verdict under {columns}. Check the file and its columns."
+            )
+    return tables
+
+
+def reading_notes(tables: Mapping[str, Judgments]) -> list[str]:
+    """What was skipped or assumed in each table."""
+    notes = []
+    for name, table in tables.items():
+        skipped = table.skipped_rows
+        own = [f"Skipped for lack of a verdict: {row_list(skipped)}."] if len(skipped) else []
+        notes += [
+            f"{PurePath(name).name}: {note}" if len(tables) > 1 else note for note in [*table.notes, *own]
+        ]
+    return notes
 
 
 def pool(tables: Mapping[str, Judgments]) -> Pool:

@@ -94,7 +94,8 @@ TEMPLATES = {
 }
 
 _PLACEHOLDERS = ("TRAIT_NAME", "TRAIT_DESCRIPTION", "SAMPLE_1", "SAMPLE_2")
-_PLACEHOLDER = re.compile(rf"\{{({'|'.join(_PLACEHOLDERS)})\}}")
+_PLACEHOLDER = re.compile(rf"\{{({'|'.join(_PLACEHOLDERS)}|CONTEXT)\}}")
+_SLOTS = ("SAMPLE_1", "SAMPLE_2", "CONTEXT")
 
 
 def trait_description(name: str = "overall_quality") -> Trait:
@@ -122,28 +123,33 @@ def check_text(name: str, value: object) -> None:
 
 
 class Prompt:
-    """A template with its trait filled in. Call it with two texts.
+    """A template with its trait filled in. Call it with two texts, and their context if they have one.
 
     Only the template is searched, so a placeholder inside a sample or a trait stays as written.
+    `context` is what every pair is shown. With None, {CONTEXT} is no placeholder.
     """
 
-    def __init__(self, template: str, trait: Trait, suffix: str = "") -> None:
+    def __init__(self, template: str, trait: Trait, suffix: str = "", context: str | None = None) -> None:
         check_text("trait_name", trait.name)
         check_text("trait_description", trait.description)
         filled = {"TRAIT_NAME": trait.name, "TRAIT_DESCRIPTION": trait.description}
+        if context is None:
+            filled["CONTEXT"] = "{CONTEXT}"
         head, *rest = _PLACEHOLDER.split(set_prompt_template(template))
-        # The fixed parts, and which text (0 or 1) goes between each two.
+        # The fixed parts, and which of `_SLOTS` goes between each two.
         self.parts, self.slots = [head], list[int]()
         for name, text in zip(rest[::2], rest[1::2], strict=True):
             if name in filled:
                 self.parts[-1] += filled[name] + text
             else:
-                self.slots.append(int(name == "SAMPLE_2"))
+                if name == "CONTEXT" and context:
+                    self.parts[-1] += context
+                self.slots.append(_SLOTS.index(name))
                 self.parts.append(text)
         self.parts[-1] += suffix
 
-    def __call__(self, *texts: str) -> str:
-        parts = [self.parts[0]]
+    def __call__(self, first: str, second: str, context: str = "") -> str:
+        parts, texts = [self.parts[0]], (first, second, context)
         for slot, part in zip(self.slots, self.parts[1:], strict=True):
             parts += (texts[slot], part)
         return "".join(parts)

@@ -1,11 +1,13 @@
 """A study's requests, in any provider's dialect."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat, starmap
 from typing import Any
 from uuid import uuid4
 
 from msgspec.json import decode, encode
 
+from pairwise_pipeline.judge.context import context_block
 from pairwise_pipeline.judge.prompts import Prompt, Trait
 from pairwise_pipeline.judge.tags import Tags
 from pairwise_pipeline.providers.base import Dialect, Lines
@@ -29,18 +31,26 @@ def custom_ids(prefix: str, ids1: Iterable[object], ids2: Iterable[object]) -> l
 class RequestFormat:
     """One judge's way of asking about any pair."""
 
-    def __init__(self, dialect: Dialect, trait: Trait, template: str) -> None:
-        self.dialect = dialect
-        self.prompt = Prompt(template, trait, dialect.prompt_suffix)
-        self.defuse = Tags(template).defuse
+    def __init__(self, dialect: Dialect, trait: Trait, template: str, context: str | None = None) -> None:
+        """`context` is shown with every pair, before any that the samples have."""
+        self.dialect, self.defuse = dialect, Tags(template).defuse
+        shared = self.defuse(escape(context or ""))
+        self.prompt = Prompt(template, trait, dialect.prompt_suffix, unescape(context_block(shared, shared)))
         self._fixed_size = len(escape("".join(self.prompt.parts)))
 
     def _line(self, token: str) -> list[bytes]:
         """An encoded line, cut where the id and then each text go."""
         cut = uuid4().hex
-        return self.dialect.encode(cut, self.prompt(cut, cut), token).split(cut.encode())
+        return self.dialect.encode(cut, self.prompt(cut, cut, cut), token).split(cut.encode())
 
-    def lines(self, ids: Sequence[str], first: Sequence[bytes], second: Sequence[bytes], token: str) -> Lines:
+    def lines(
+        self,
+        ids: Sequence[str],
+        first: Sequence[bytes],
+        second: Sequence[bytes],
+        token: str,
+        contexts: Sequence[tuple[bytes, bytes]] = (),
+    ) -> Lines:
         """The texts come through `escape`. Each appears in many requests, and is escaped only once."""
         line = self._line(token)
         places = [(3 + 2 * at, slot) for at, slot in enumerate(self.prompt.slots)]
@@ -48,18 +58,25 @@ class RequestFormat:
         def make() -> Iterator[bytes]:
             parts = [b""] * (2 * len(line) - 1)
             parts[::2] = line
-            for request_id, texts in zip(ids, zip(first, second, strict=True), strict=True):
+            blocks = starmap(context_block, contexts) if contexts else repeat(b"", len(ids))
+            for request_id, texts in zip(ids, zip(first, second, blocks, strict=True), strict=True):
                 parts[1] = escape(request_id)
                 for place, slot in places:
                     parts[place] = texts[slot]
                 yield b"".join(parts)
 
-        text_size = self.prompt_size(sum(map(len, first)), sum(map(len, second))) - self._fixed_size
+        sizes = (sum(map(len, texts)) for texts in (first, second, starmap(context_block, contexts)))
+        text_size = self.prompt_size(*sizes) - self._fixed_size
         return Lines(make, len(ids) * sum(map(len, line)) + len(escape("".join(ids))) + text_size)
 
-    def prompt_size(self, first: Any, second: Any) -> Any:
+    def prompt_for(self, first: bytes, second: bytes, contexts: tuple[bytes, bytes] = (b"", b"")) -> str:
+        """The prompt itself, from escaped texts."""
+        return self.prompt(*map(unescape, (first, second, context_block(*contexts))))
+
+    def prompt_size(self, first: Any, second: Any, context: Any = 0) -> Any:
         """The escaped prompt's length in bytes, from those of its texts: numbers or arrays."""
-        return self._fixed_size + self.prompt.slots.count(0) * first + self.prompt.slots.count(1) * second
+        uses = self.prompt.slots.count
+        return self._fixed_size + uses(0) * first + uses(1) * second + uses(2) * context
 
     @property
     def wrapping_size(self) -> int:

@@ -110,6 +110,17 @@ class Sample(NamedTuple):
     reference: float | None
     # The table's other cells, as a JSON array.
     others: str | None
+    # Its context's digest and escaped size. The context is part of `digest`, but the group is not.
+    context: str | None = None
+    context_size: int = 0
+    group_name: str | None = None
+
+
+class Context(NamedTuple):
+    """A task or source, kept once for all the samples that have it."""
+
+    digest: str
+    escaped: bytes
 
 
 class SampleText(NamedTuple):
@@ -131,7 +142,7 @@ class Request(NamedTuple):
     # Of its prompt, in escaped bytes.
     size: int
     state: State
-    # One of its texts has been edited or removed.
+    # One of its texts has been edited or removed, or its samples are now in different groups.
     stale: bool
     live: bool
     # The batch that last claimed it, and the one that last failed it.

@@ -1,7 +1,7 @@
 """Queries on samples and their texts."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from pairwise_pipeline.ledger.database import Database, among
 from pairwise_pipeline.ledger.rows import Sample, State
-from pairwise_pipeline.ledger.schema import requests, samples, texts
+from pairwise_pipeline.ledger.schema import contexts, requests, samples, texts
 
 
 class Version(NamedTuple):
@@ -17,6 +17,7 @@ class Version(NamedTuple):
     id: str
     digest: str
     current: bool
+    group_name: str | None
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,14 @@ class Samples:
         return sorted(self.db.execute(sa.select(c.id).where(c.current, c.addresses_judge)).scalars())
 
     def duplicates(self) -> list[list[str]]:
-        """The IDs of each set of samples that have the same text."""
-        c, sets = samples.c, dict[str, list[str]]()
-        repeated = sa.select(c.digest).where(c.current).group_by(c.digest).having(sa.func.count() > 1)
-        query = sa.select(c.id, c.digest).where(c.current, c.digest.in_(repeated))
-        for id_, digest in self.db.pairs(query).items():
-            sets.setdefault(digest, []).append(id_)
-        return sorted(map(sorted, sets.values()))
+        """The IDs of each set of samples in one group that have the same text, unless it is empty."""
+        c, sets = samples.c, dict[tuple[str, str | None], list[str]]()
+        written = c.current & (c.size > 0)
+        repeated = sa.select(c.digest).where(written).group_by(c.digest).having(sa.func.count() > 1)
+        query = sa.select(c.id, c.digest, c.group_name).where(written, c.digest.in_(repeated))
+        for id_, digest, group in self.db.execute(query).cursor.fetchall():
+            sets.setdefault((digest, group), []).append(id_)
+        return sorted(sorted(ids) for ids in sets.values() if len(ids) > 1)
 
     def current(self, *names: str) -> list[tuple[Any, ...]]:
         """The columns id, key and `names`, sorted by ID, so that a file's order changes nothing."""
@@ -56,7 +58,7 @@ class Samples:
         return self.db.pairs(sa.select(samples.c.key, samples.c.id).where(samples.c.key.in_(keys)))
 
     def replace(self, rows: Sequence[Sample], new_texts: Sequence[tuple[int, bytes]]) -> int:
-        """Make `rows` the current samples, and mark the requests on any other text as stale.
+        """Make `rows` the current samples, and mark requests on any other text, or across groups, as stale.
 
         Returns the number of verdicts that this sets aside.
         """
@@ -67,10 +69,33 @@ class Samples:
         self.db.insert(texts, ("key", "escaped"), new_texts)
         former = sa.select(samples.c.key).where(~samples.c.current)
         stale = requests.c.first.in_(former) | requests.c.second.in_(former)
+        if any(row.group_name for row in rows):
+            one, other = (
+                sa.select(samples.c.group_name).where(samples.c.key == side).scalar_subquery()
+                for side in (requests.c.first, requests.c.second)
+            )
+            stale |= one.is_distinct_from(other)
         counted = (requests.c.state == State.ANSWERED) & ~requests.c.stale
         set_aside: int = self.db.execute(sa.select(sa.func.count()).where(counted, stale)).scalar_one()
         self.db.execute(requests.update().where(requests.c.stale != stale).values(stale=stale))
         return set_aside
+
+    def add_contexts(self, by_digest: Mapping[str, bytes]) -> None:
+        known = set(self.db.execute(sa.select(contexts.c.digest)).scalars())
+        self.db.insert(
+            contexts, ("digest", "escaped"), [row for row in by_digest.items() if row[0] not in known]
+        )
+
+    def contexts(self, keys: Iterable[int]) -> dict[int, bytes]:
+        """The escaped context of each of these samples that has one. Equal ones are one object."""
+        digests, escaped = dict[int, str](), dict[str, bytes]()
+        for part in among(samples.c.key, keys):
+            query = sa.select(samples.c.key, samples.c.context).where(part, samples.c.context.is_not(None))
+            digests |= self.db.pairs(query)
+        for part in among(samples.c.key, {digest: key for key, digest in digests.items()}.values()):
+            wanted = contexts.c.digest.in_(sa.select(samples.c.context).where(part))
+            escaped |= self.db.pairs(sa.select(contexts).where(wanted))
+        return {key: escaped[digest] for key, digest in digests.items()}
 
     def escaped(self, keys: Iterable[int]) -> Iterator[tuple[int, bytes]]:
         for part in among(texts.c.key, keys):

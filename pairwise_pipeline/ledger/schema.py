@@ -46,6 +46,7 @@ def _table(name: str, row: type, key: Iterable[str] = ("key",)) -> sa.Table:
 study = _table("study", rows.StudyRow)
 samples = _table("samples", rows.Sample)
 texts = _table("texts", rows.SampleText)
+contexts = _table("contexts", rows.Context, ["digest"])
 requests = _table("requests", rows.Request)
 answers = _table("answers", rows.PaidAnswer, ["batch", "request"])
 batches = _table("batches", rows.Batch)

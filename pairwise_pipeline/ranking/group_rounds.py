@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -112,8 +112,9 @@ class _Plan:
         members = self.members[self.start[group] :][: self.size[group]]
         rows = self.groups[self.first] == group
         first, second = (np.searchsorted(members, side[rows]) for side in (self.first, self.second))
-        design = replace(self.design, seed=int(rng.integers(2**32)))
-        own = None if fit is None else _part(fit, members)
+        n_pairs = self.design.n_pairs and int(self.distinct[group])
+        design = replace(self.design, n_pairs=n_pairs, seed=int(rng.integers(2**32)))
+        own = None if fit is None else part_of(fit, members)
         new = next_round(
             design, len(members), first, second, own, left=int(count), rounds_left=1, number=number
         )
@@ -136,10 +137,16 @@ def _openings(plan: _Plan, opening: Ints, rounds: Ints, rng: np.random.Generator
         yield np.stack([seats[:, pattern.first].ravel(), seats[:, pattern.second].ravel()])
 
 
-def _part(fit: Fit, members: Ints) -> Fit:
+def part_of(fit: Fit, members: Ints) -> Fit:
     """The fit of some samples, with their components numbered afresh."""
-    values = {field.name: getattr(fit, field.name) for field in fields(fit)}
-    own = {name: each[members] for name, each in values.items() if np.shape(each) == fit.score.shape}
     # Components are numbered by falling size, so their order carries over.
-    own["component"] = np.unique(np.append(0, own["component"]), return_inverse=True)[1][1:]
-    return replace(fit, **own)
+    component = np.unique(np.append(0, fit.component[members]), return_inverse=True)[1][1:]
+    return replace(
+        fit,
+        score=fit.score[members],
+        se=fit.se[members],
+        variance=fit.variance[members],
+        component=component,
+        comparisons=None if fit.comparisons is None else fit.comparisons[members],
+        group=None,
+    )

@@ -15,8 +15,6 @@ from pairwise_pipeline.ranking.graph import components, occurrence, pair_keys
 from pairwise_pipeline.ranking.information import design_matrix
 from pairwise_pipeline.ranking.model import Bools, Fit, Floats, Ints
 
-MAX_SYSTEMS = 2_000
-"""The fit inverts a matrix with a row for each system."""
 MIN_GROUPS = 5
 """From this many groups on, the group is the unit of error. Fewer say too little, and the sample is."""
 PRIOR = 1 / 4**2

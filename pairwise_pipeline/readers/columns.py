@@ -46,8 +46,12 @@ def sample_columns(
     id_column: str | None,
     text_column: str | None,
     reference_column: str | None,
+    others: Iterable[str] = (),
 ) -> tuple[str, str, str | None]:
-    """The headers of the IDs, texts and reference: as given or, for the first two, as is beyond doubt."""
+    """The headers of the IDs, texts and reference: as given or, for the first two, as is beyond doubt.
+
+    `others` are the headers that have another role.
+    """
     given = {"id_column": id_column, "text_column": text_column, "reference_column": reference_column}
     ids, texts, reference = (
         find_column(name, table, wanted, f"Set {setting(option)} to one of them.") if wanted else None
@@ -56,8 +60,12 @@ def sample_columns(
     taken = [column for column in (ids, texts, reference) if column]
     if len(set(taken)) < len(taken):
         raise InputError(f"{name}: {listed(key for key in given if given[key])} must name different columns.")
+    if both := set(taken) & set(others):
+        raise InputError(
+            f"{name}: the settings give {quoted(min(both))} two roles. Give each its own column."
+        )
     # A repeated header stays a candidate, by its longest column, so that it is refused if it is chosen.
-    free = table.drop(columns=taken)
+    free = table.drop(columns=[*taken, *others])
     if free.columns.has_duplicates:
         longest = np.argsort([-column.str.len().sum() for _, column in free.items()], kind="stable")
         free = free.take(np.sort(longest[~free.columns[longest].duplicated()]), axis=1)

@@ -18,6 +18,7 @@ MAX_RTF_BYTES = 10_000_000  # Without its pictures.
 MAX_PDF_PAGES = 1_000
 MAX_COLUMNS = 2_000
 MAX_SAMPLES = 1_000_000
+MAX_SYSTEMS = 2_000  # The leaderboard inverts a matrix with a row for each.
 MAX_REQUESTS = 10_000_000
 
 # Not a limit of ours: Excel cuts a longer text to this length, and does not always say so.

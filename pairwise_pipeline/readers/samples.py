@@ -13,6 +13,7 @@ from pairwise_pipeline.readers.document_text import rtf_text, without_pictures
 from pairwise_pipeline.readers.documents import holds_documents, list_documents, read_documents
 from pairwise_pipeline.readers.files import RTF_START, AnyPath, listed, quoted, reading, setting
 from pairwise_pipeline.readers.paths import address
+from pairwise_pipeline.readers.roles import check_roles, find_roles, made_ids
 from pairwise_pipeline.readers.surveys import unanswered
 from pairwise_pipeline.readers.tables import read_frame, read_table
 
@@ -26,6 +27,9 @@ def read_samples(
     text_column: str | None = None,
     reference_column: str | None = None,
     *,
+    context_column: str | None = None,
+    group_column: str | None = None,
+    system_column: str | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
     sheet: str | None = None,
@@ -40,17 +44,20 @@ def read_samples(
     read as 1, 2, 3... `attrs["reference_column"]` is its name in the frame, or None. `attrs["id_column"]`
     and `attrs["text_column"]` are the headers in the file. `attrs["skipped"]` gives the reason for each file
     or row that was left out, and `attrs["notes"]` lists what else a person should check.
+    `attrs["roles"]` has the name in the frame of each context, group or system column, by its setting.
     """
+    wanted = {"context_column": context_column, "group_column": group_column, "system_column": system_column}
     if isinstance(path, pd.DataFrame):
         name, table, documents = FRAME, read_frame(FRAME, path), False
     else:
         source = address(path)
         name, documents = source.name or str(source), holds_documents(source)
-        if documents and reference_column:
-            raise InputError(
-                f"{name} holds documents, so it has no column {quoted(reference_column)}. "
-                f"Remove {setting('reference_column')}, or put the texts and their scores in one table."
-            )
+        for key, column in {setting("reference_column"): reference_column, **wanted}.items():
+            if documents and column:
+                raise InputError(
+                    f"{name} holds documents, so it has no column {quoted(column)}. "
+                    f"Remove {key}, or put the texts and that column in one table."
+                )
         table = (
             read_documents(source, encoding, allow_empty)
             if documents
@@ -59,11 +66,16 @@ def read_samples(
             )
         )
     skipped, notes = table.attrs.pop("skipped"), table.attrs.pop("notes", [])
+    roles, made = find_roles(name, table, wanted), None
     if documents:
         ids, texts, reference = "ID", "text", None
     else:
         limits.check_sample_count(name, len(table), skipped)
-        ids, texts, reference = sample_columns(name, table, id_column, text_column, reference_column)
+        if id_column is None and (made := made_ids(table, roles)) is not None:
+            table[id_column := _distinct([*table.columns, "ID"])[-1]] = made
+        ids, texts, reference = sample_columns(
+            name, table, id_column, text_column, reference_column, roles.values()
+        )
         _check_not_cut(name, table[texts])
         table.columns = _distinct(list(table.columns))
     table[ids] = table[ids].str.strip()
@@ -76,6 +88,9 @@ def read_samples(
             table = table[~blank]
             limits.check_sample_count(name, len(table), skipped)
     check_samples(name, table, ids, texts, allow_empty)
+    for header in roles.values():
+        table[header] = _tidy(name, table[header])
+    notes = notes + check_roles(name, table, roles, texts)
     if reference and levels:
         table[reference] = level_numbers(name, table[reference], [cell_text(level) for level in levels])
     elif reference:
@@ -84,9 +99,10 @@ def read_samples(
     names = dict(zip([ids, texts, *others], _distinct(["ID", "text", *others]), strict=True))
     samples = table[list(names)].rename(columns=names).reset_index(drop=True)
     samples.attrs = {
-        "id_column": ids,
+        "id_column": ids if made is None else None,
         "text_column": texts,
         "reference_column": reference and names[reference],
+        "roles": {key: names[header] for key, header in roles.items()},
         "skipped": skipped,
         "notes": notes,
     }

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from pairwise_pipeline.judge.answers import Answer, Outcome, fail
+from pairwise_pipeline.judge.requests import unescape
 from pairwise_pipeline.ledger.requests import InFlight
 from pairwise_pipeline.study.study import Study
 
@@ -26,8 +27,15 @@ def discard_cut_prompts(study: Study, results: Sequence[tuple[InFlight, Answer]]
     ]
     texts = study.ledger.samples.texts(key for r, _ in doubtful for key in (r.first, r.second))
     words = {key: len(_AT_LEAST_A_TOKEN.findall(text)) for key, text in texts.items()}
+    contexts = study.ledger.samples.contexts(texts)
+    context_words = {
+        text: len(_AT_LEAST_A_TOKEN.findall(unescape(text))) for text in {b"", *contexts.values()}
+    }
+    for_every_pair = len(_AT_LEAST_A_TOKEN.findall(study.settings.trait.context or "")) if doubtful else 0
     for request, answer in doubtful:
-        if answer.input_tokens < _MARGIN * (words[request.first] + words[request.second]):
+        shown = {contexts.get(key, b"") for key in (request.first, request.second)}
+        context = for_every_pair + sum(context_words[text] for text in shown)
+        if answer.input_tokens < _MARGIN * (words[request.first] + words[request.second] + context):
             message = (
                 "The server read only a part of the prompt, so the verdict is not on the whole texts. Give "
                 "it a longer context: for Ollama, set OLLAMA_CONTEXT_LENGTH and restart it."

@@ -18,8 +18,10 @@ from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.samples import read_samples, source_digest
 from pairwise_pipeline.steps.recover import release_dead_claims
 from pairwise_pipeline.steps.replan import replan
+from pairwise_pipeline.study.people import read_people
 from pairwise_pipeline.study.settings import PairSettings
 from pairwise_pipeline.study.study import SERVER, Study, digest
+from pairwise_pipeline.study.template import check_no_column_is_named
 from pairwise_pipeline.wording import some_of
 
 
@@ -31,6 +33,8 @@ class Edits:
     added: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
+    # Those that now share their group with other samples.
+    regrouped: list[str] = field(default_factory=list)
     # The names of the settings that changed, among those that decide what is bought.
     settings: list[str] = field(default_factory=list)
     # Verdicts that no longer count.
@@ -40,10 +44,15 @@ class Edits:
 
     @property
     def texts_differ(self) -> bool:
-        return bool(self.added or self.changed or self.removed)
+        return bool(self.added or self.changed or self.removed or self.regrouped)
 
     def lines(self) -> list[str]:
-        samples = {"added": self.added, "changed": self.changed, "removed": self.removed}
+        samples = {
+            "added": self.added,
+            "changed": self.changed,
+            "removed": self.removed,
+            "regrouped": self.regrouped,
+        }
         lines = [f"Samples {what} ({len(ids):,}): {some_of(ids)}" for what, ids in samples.items() if ids]
         if self.settings:
             lines.append(f"Settings changed: {', '.join(self.settings)}")
@@ -61,6 +70,8 @@ def take_samples(study: Study) -> Edits:
     settings, ledger = study.settings, study.ledger
     path = study.folder / address(settings.samples.path)
     source = digest(source_digest(path), settings.samples.model_dump(exclude_defaults=True))
+    if people := settings.people.path:
+        source = digest(source, source_digest(study.folder / address(people)), settings.people.model_dump())
     design = settings.pairs.model_dump()
     if settings.pairs.path:
         design["pairs"] = source_digest(study.folder / address(settings.pairs.path))
@@ -73,7 +84,10 @@ def take_samples(study: Study) -> Edits:
         design_changes = [name for name, value in design.items() if recorded.get(name) != value]
         edits = _store_samples(study) if before.source != source else Edits()
         ledger.update_study(source=source, design=design)
-        afresh = bool(judge_changes or design_changes or not before.design)
+        if not ledger.requests.bind_judge():
+            columns = ledger.study().other_columns or []
+            check_no_column_is_named(settings.judge.template, study.template, columns)
+        afresh = bool(judge_changes or design_changes or edits.regrouped or not before.design)
         if afresh or edits.texts_differ:
             replan(study, before, afresh)
         prices = zip(
@@ -111,12 +125,20 @@ def _take_judge(study: Study, before: StudyRow) -> tuple[list[str], int]:
 
 def _store_samples(study: Study) -> Edits:
     options = study.settings.samples.model_dump()
-    frame = read_samples(study.folder / address(options.pop("path")), **options)
-    ids = frame["ID"].tolist()
+    path = study.folder / address(options.pop("path"))
+    frame = read_samples(path, allow_empty=bool(options["group_column"]), **options)
+    ids, roles = frame["ID"].tolist(), frame.attrs["roles"]
+    notes = frame.attrs["notes"] + (read_people(study, ids)[1] if study.settings.people.path else [])
+    groups = frame[roles["group_column"]].tolist() if "group_column" in roles else [None] * len(ids)
+    contexts, context_sizes = _store_contexts(study, frame)
     escaped, lengths, addressing = zip(
         *((escape(text), len(text), addresses_judge(text)) for text in frame["text"]), strict=True
     )
-    digests = [sha256(data).hexdigest()[:32] for data in escaped]
+    # A verdict depends on the context too, so a text with a new context is a new text.
+    digests = [
+        _digest(data + b"\n" + context.encode() if context else data)
+        for data, context in zip(escaped, contexts, strict=True)
+    ]
     versions = study.ledger.samples.versions()
     keys = _match(ids, digests, versions)
 
@@ -136,6 +158,9 @@ def _store_samples(study: Study) -> Edits:
             addressing,
             references,
             cells,
+            contexts,
+            context_sizes,
+            groups,
         )
     )
     new_texts = [(key, data) for key, data in zip(keys, escaped, strict=True) if key > len(versions)]
@@ -149,9 +174,35 @@ def _store_samples(study: Study) -> Edits:
         added=sorted(came - went),
         changed=sorted(came & went),
         removed=sorted(went - came),
+        regrouped=_regrouped(versions, rows),
         set_aside=set_aside,
-        notes=[*frame.attrs["notes"], *([f"Left out: {some_of(skipped)}."] if skipped else [])],
+        notes=[*notes, *([f"Left out: {some_of(skipped)}."] if skipped else [])],
     )
+
+
+def _digest(data: bytes) -> str:
+    return sha256(data).hexdigest()[:32]
+
+
+def _store_contexts(study: Study, frame: pd.DataFrame) -> tuple[list[str | None], list[int]]:
+    """Returns the digest and the escaped size of each sample's context."""
+    if not (column := frame.attrs["roles"].get("context_column")):
+        return [None] * len(frame), [0] * len(frame)
+    places, texts = pd.factorize(frame[column])
+    escaped = [escape(text) for text in texts]
+    digests = [_digest(data) for data in escaped]
+    study.ledger.samples.add_contexts(dict(zip(digests, escaped, strict=True)))
+    return [digests[at] for at in places.tolist()], [len(escaped[at]) for at in places.tolist()]
+
+
+def _regrouped(versions: list[Version], rows: list[Sample]) -> list[str]:
+    """The samples that have moved to another group. Renaming a whole group moves none."""
+    was = {version.key: version.group_name for version in versions if version.current}
+    moves = {row.id: (was[row.key], row.group_name) for row in rows if row.key in was}
+    routes = set(moves.values())
+    if len(routes) == len({old for old, _ in routes}) == len({new for _, new in routes}):
+        return []
+    return sorted(id_ for id_, (old, new) in moves.items() if old != new)
 
 
 def _match(ids: list[str], digests: list[str], versions: list[Version]) -> list[int]:

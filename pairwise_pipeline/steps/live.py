@@ -5,7 +5,6 @@ from collections import Counter, deque
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 from pairwise_pipeline.judge.answers import BILLED, Answer, Outcome
-from pairwise_pipeline.judge.requests import unescape
 from pairwise_pipeline.ledger.requests import InFlight
 from pairwise_pipeline.ledger.rows import Activity, Batch
 from pairwise_pipeline.providers.base import BatchState, Fault, ProviderError
@@ -46,9 +45,11 @@ class Pace:
 
 class LiveGroup:
     def __init__(self, study: Study, batch: Batch) -> None:
-        self.study, self.batch, self.client, self.prompt = study, batch, study.client, study.format.prompt
+        self.study, self.batch, self.client, self.prompt = study, batch, study.client, study.format.prompt_for
         self.queue = deque(study.ledger.requests.in_flight(batch))
         self.texts = study.escaped_texts({key for r in self.queue for key in (r.first, r.second)})
+        contexts = study.escaped_contexts([r.first for r in self.queue], [r.second for r in self.queue])
+        self.contexts = dict(zip((r.custom_id for r in self.queue), contexts, strict=False))
         self.pace = Pace(batch.calls_at_once, min(study.limits.poll_seconds, 1))
         self.calls: dict[Future[Reply], tuple[InFlight, float]] = {}
         self.turned_away, self.outcomes = Counter[int](), Counter[Outcome]()
@@ -64,7 +65,8 @@ class LiveGroup:
             self.queue and len(self.calls) < int(self.pace.limit) and time.monotonic() >= self.pace.resume_at
         ):
             request, now = self.queue.popleft(), time.monotonic()
-            prompt = self.prompt(unescape(self.texts[request.first]), unescape(self.texts[request.second]))
+            contexts = self.contexts.get(request.custom_id, (b"", b""))
+            prompt = self.prompt(self.texts[request.first], self.texts[request.second], contexts)
             self.calls[pool.submit(self._ask, request.custom_id, prompt)] = request, now
 
     def _ask(self, custom_id: str, prompt: str) -> Reply:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pairwise_pipeline.judge.requests import custom_ids, unescape
+from pairwise_pipeline.judge.context import block_size
+from pairwise_pipeline.judge.requests import custom_ids
 from pairwise_pipeline.ledger.rows import State
 from pairwise_pipeline.policy.approval import barred
 from pairwise_pipeline.policy.next_action import round_is_due
+from pairwise_pipeline.ranking.group_rounds import next_group_round
 from pairwise_pipeline.ranking.model import Ints
 from pairwise_pipeline.ranking.rounds import next_round
 from pairwise_pipeline.study.pairs import Pairs, load_pairs
@@ -29,22 +31,19 @@ def plan_round(study: Study) -> int:
     if fit:
         ledger.note_round(number - 1, judgments=answered, reliability=fit.reliability)
         target = study.design.target_reliability
-        if target and fit.reliability >= target and (fit.component == 1).all():
+        if target and fit.reliability >= target and (fit.placed | ~pairs.has_rival).all():
             ledger.update_study(unpaired=0, rounds_left=0, spared=record.spared + record.unpaired)
             study.say(
                 f"Reliability {fit.reliability:.3f} meets the target, sparing {record.unpaired:,} requests."
             )
             return 0
-    new = next_round(
-        study.design.plan(),
-        len(pairs.ids),
-        pairs.first,
-        pairs.second,
-        fit,
-        left=record.unpaired,
-        rounds_left=record.rounds_left,
-        number=number,
-    )
+    design, limits = study.design.plan(), {"left": record.unpaired, "rounds_left": record.rounds_left}
+    if pairs.group is None:
+        new = next_round(design, len(pairs.ids), pairs.first, pairs.second, fit, number=number, **limits)
+    else:
+        new = next_group_round(
+            design, pairs.pairable, pairs.first, pairs.second, fit, number=number, **limits
+        )
     last = record.rounds_left == 1 or not len(new.first)
     with ledger.writing():
         add_requests(study, pairs, new.first, new.second, number)
@@ -58,7 +57,9 @@ def add_requests(study: Study, pairs: Pairs, first: Ints, second: Ints, number: 
     if not len(first):
         return
     ledger, keys = study.ledger, (pairs.keys[first].tolist(), pairs.keys[second].tolist())
-    sizes = study.format.prompt_size(pairs.sizes[first], pairs.sizes[second])
+    same_context = pairs.context[first] == pairs.context[second]
+    context = block_size(pairs.context_sizes[first], pairs.context_sizes[second], same_context)
+    sizes = study.format.prompt_size(pairs.sizes[first], pairs.sizes[second], context)
     added = ledger.requests.add(number, _new_ids(study, *keys), *keys, sizes.tolist())
     same_text = np.flatnonzero(pairs.text[first] == pairs.text[second])
     ledger.requests.update([added[at] for at in same_text], state=State.NEEDLESS)
@@ -87,6 +88,12 @@ def replace_former_ids(study: Study) -> None:
 
 
 def example_prompt(study: Study) -> str:
-    """The prompt for the study's first two samples."""
-    texts = study.ledger.samples.escaped([sample.key for sample in study.ledger.samples.first(2)])
-    return study.format.prompt(*(unescape(study.format.defuse(text)) for _, text in texts))
+    """The prompt for the study's first two samples that could meet."""
+    keys, sizes, groups = study.ledger.samples.current("size", "group_name")[1:]
+    earlier = dict[str | None, int]()
+    for key, size, group in sorted(zip(keys, sizes, groups, strict=True)):
+        if size and earlier.setdefault(group, key) != key:
+            break
+    first, second = earlier[group], key
+    texts = study.escaped_texts({first, second})
+    return study.format.prompt_for(texts[first], texts[second], *study.escaped_contexts([first], [second]))

@@ -11,6 +11,7 @@ from pairwise_pipeline.ranking.rounds import draw_sides, with_reversed
 from pairwise_pipeline.readers.limits import check_study_size
 from pairwise_pipeline.readers.pair_file import read_pairs
 from pairwise_pipeline.readers.paths import address
+from pairwise_pipeline.steps.groups import left_in_groups, listed_within_groups, mean_prompt_size
 from pairwise_pipeline.steps.pairing import add_requests
 from pairwise_pipeline.study.pairs import Pairs, load_pairs
 from pairwise_pipeline.study.study import Study
@@ -23,14 +24,19 @@ def replan(study: Study, before: StudyRow, afresh: bool) -> None:
     # What was never sent costs nothing to plan again.
     ledger.requests.drop_waiting()
     pairs = load_pairs(study)
-    n, mean_size = len(pairs.ids), float(pairs.sizes.mean())
-    ledger.update_study(mean_prompt_size=study.format.prompt_size(mean_size, mean_size))
+    n = len(pairs.ids)
+    ledger.update_study(mean_prompt_size=mean_prompt_size(study, pairs))
     if settings.design == "file":
         _add_listed_pairs(study, pairs)
         ledger.update_study(unpaired=0, rounds_left=0, spared=0)
         return
 
     design = settings.plan()
+    if pairs.group is not None:
+        unpaired, rounds_left = left_in_groups(design, pairs, afresh or under_way)
+        ledger.update_study(unpaired=unpaired, rounds_left=rounds_left, spared=0 if afresh else before.spared)
+        return
+
     total = total_requests(design, n)
     check_study_size(total, n, design.kind)
     newcomers = n - len(np.unique(np.concatenate([pairs.first, pairs.second])))
@@ -62,7 +68,8 @@ def _missing_from_all(design: Design, pairs: Pairs, fills_design: bool) -> int:
 def _add_listed_pairs(study: Study, pairs: Pairs) -> None:
     settings, n = study.settings.pairs, len(pairs.ids)
     taken = pairs.first * n + pairs.second
-    first, second = read_pairs(study.folder / address(settings.path), pairs.ids)
+    path = study.folder / address(settings.path)
+    first, second = listed_within_groups(path.name, pairs, *read_pairs(path, pairs.ids))
     if not settings.keep_order:
         # A file's order often follows quality, which the fit would take for an effect of position.
         first, second = draw_sides(first, second, pairs.keys, settings.seed)

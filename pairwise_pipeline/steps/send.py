@@ -124,7 +124,8 @@ def _claim(study: Study, claim: Claim) -> Batch | None:
 def _lines(study: Study, requests: Unsent, token: str) -> Lines:
     texts = study.escaped_texts({*requests.first, *requests.second})
     first, second = ([texts[key] for key in keys] for keys in (requests.first, requests.second))
-    return study.format.lines(requests.custom_id, first, second, token)
+    contexts = study.escaped_contexts(requests.first, requests.second)
+    return study.format.lines(requests.custom_id, first, second, token, contexts)
 
 
 def _submit(study: Study, batch: Batch, lines: Lines) -> None:

@@ -1,5 +1,6 @@
 """A study's samples and requests, as the arrays that `ranking` takes."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,21 @@ class Pairs:
     margin: Floats
     # Whether a person chose the pairs.
     chosen: bool
+    # For each sample again. Equal contexts have the same number, and groups are numbered from 0.
+    context: Ints
+    context_sizes: Ints
+    group: Ints | None
+
+    @property
+    def pairable(self) -> Ints:
+        """Each sample's group, or -1 for an empty text, which loses without a call."""
+        return np.where(self.sizes == 0, -1, 0 if self.group is None else self.group)
+
+    @property
+    def has_rival(self) -> Bools:
+        """Whether each sample could be in a pair."""
+        groups = self.pairable + 1
+        return np.asarray((groups > 0) & (np.bincount(groups)[groups] > 1))
 
     @property
     def answered(self) -> Bools:
@@ -45,6 +61,7 @@ class Pairs:
             log_odds=self.log_odds[self.answered],
             margin=self.margin[self.answered],
             chosen=self.chosen,
+            groups=self.group,
         )
 
 
@@ -59,16 +76,18 @@ def positions(keys: Any) -> Ints:
 def load_pairs(study: Study) -> Pairs:
     ledger = study.ledger
     with ledger.reading():
-        ids, keys, sizes, digests = ledger.samples.current("size", "digest")
+        ids, keys, sizes, digests, contexts, context_sizes, groups = ledger.samples.current(
+            "size", "digest", "context", "context_size", "group_name"
+        )
         parts = [np.array(part, np.int64) for part in ledger.requests.pairs()]
         request, first, second, rounds, batch, verdict = np.hstack([np.empty((6, 0), np.int64), *parts])
         confidence = _confidence(study, request, np.where(verdict > 0, batch, 0))
-    place, texts = positions(keys), {digest: at for at, digest in enumerate(digests)}
+    place = positions(keys)
     return Pairs(
         list(ids),
         np.array(keys, np.int64),
         np.array(sizes, np.int64),
-        np.array([texts[digest] for digest in digests], np.int64),
+        _numbered(digests),
         request,
         place[first],
         place[second],
@@ -76,7 +95,16 @@ def load_pairs(study: Study) -> Pairs:
         verdict,
         *confidence,
         chosen=study.design.design == "file",
+        context=_numbered(contexts),
+        context_sizes=np.array(context_sizes, np.int64),
+        group=_numbered(groups) if any(groups) else None,
     )
+
+
+def _numbered(values: Iterable[Hashable]) -> Ints:
+    """From 0, in the order of first appearance."""
+    numbers = dict[Hashable, int]()
+    return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.int64)
 
 
 def _confidence(study: Study, request: Ints, answered_in: Ints) -> tuple[Floats, Floats]:

@@ -37,6 +37,9 @@ class SampleSettings(Section):
     id_column: Text | None = None
     text_column: Text | None = None
     reference_column: Text | None = None
+    context_column: Text | None = None
+    group_column: Text | None = None
+    system_column: Text | None = None
     encoding: Text | None = None
     delimiter: str | None = None
     sheet: Text | None = None
@@ -47,6 +50,7 @@ class TraitSettings(Section):
     preset: Text | None = None
     name: Text | None = None
     description: Text | None = None
+    context: Text | None = None
 
     def resolved(self) -> Trait:
         if self.preset:
@@ -120,6 +124,30 @@ class LimitSettings(Section):
         return self
 
 
+class PeopleSettings(Section):
+    """The other keys are the options of `pairwise score`."""
+
+    path: Text | None = None
+    first: Text | None = None
+    second: Text | None = None
+    winner: Text | None = None
+    loser: Text | None = None
+    first_wins: Text | None = None
+    second_wins: Text | None = None
+    ties: Text | None = None
+    count: Text | None = None
+    encoding: Text | None = None
+    delimiter: str | None = None
+    sheet: Text | None = None
+    header_row: int | None = Field(default=None, ge=1)
+
+    @model_validator(mode="after")
+    def _has_path(self) -> Self:
+        if not self.path and self.model_dump(exclude_none=True):
+            raise ValueError('name the file of judgments, as in path = "teachers.csv".')
+        return self
+
+
 class ReportSettings(Section):
     include_texts: bool = False
 
@@ -130,9 +158,14 @@ class Settings(Section):
     judge: JudgeSettings
     pairs: PairSettings = PairSettings()
     limits: LimitSettings = LimitSettings()
+    people: PeopleSettings = PeopleSettings()
     report: ReportSettings = ReportSettings()
     # The sandbox checks its own switches.
     sandbox: dict[str, Any] = {}
+
+    @property
+    def has_context(self) -> bool:
+        return bool(self.trait.context or self.samples.context_column)
 
 
 _KEYS = {

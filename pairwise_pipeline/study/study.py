@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -53,7 +54,7 @@ class Study:
         self.settings_error: InputError | None = None
         try:
             self.settings = load_settings(folder)
-            self.template = read_template(self.folder, self.settings.judge)
+            self.template = read_template(self.folder, self.settings)
             self.dialect = dialect_for(self.settings.judge)
         except InputError as error:
             if not database.exists(self.home):
@@ -129,18 +130,29 @@ class Study:
 
     @cached_property
     def _format(self) -> RequestFormat:
-        return RequestFormat(self.dialect, self.settings.trait.resolved(), self.template)
+        return self._format_in(self.dialect)
 
     @cached_property
     def _format_without_logprobs(self) -> RequestFormat:
-        dialect = dialect_for(_without_logprobs(self.settings).judge)
-        return RequestFormat(dialect, self.settings.trait.resolved(), self.template)
+        return self._format_in(dialect_for(_without_logprobs(self.settings).judge))
+
+    def _format_in(self, dialect: Dialect) -> RequestFormat:
+        return RequestFormat(
+            dialect, self.settings.trait.resolved(), self.template, self.settings.trait.context
+        )
 
     def escaped_texts(self, keys: set[int]) -> Mapping[int, bytes]:
         """At least these samples' texts, as they go into a request. A key's text never changes."""
         unread = self.ledger.samples.escaped(keys.difference(self._escaped))
         self._escaped.update((key, self._format.defuse(text)) for key, text in unread)
         return self._escaped
+
+    def escaped_contexts(self, first: Sequence[int], second: Sequence[int]) -> list[tuple[bytes, bytes]]:
+        """Those of each pair's two samples, as they go into a request. Empty if the samples have none."""
+        found = self.ledger.samples.contexts({*first, *second}) if self.settings.has_context else {}
+        safe = {text: self._format.defuse(text) for text in set(found.values())}
+        own = defaultdict(bytes, {key: safe[text] for key, text in found.items()})
+        return [(own[one], own[other]) for one, other in zip(first, second, strict=True)] if found else []
 
     @cached_property
     def judge(self) -> dict[str, Any]:
@@ -149,6 +161,7 @@ class Study:
         return {
             "trait name": trait.name,
             "trait description": trait.description,
+            "context": self.settings.trait.context,
             "template": self.template,
             "provider": self.settings.judge.provider,
             SERVER: None if self.is_sandbox else self.dialect.server,

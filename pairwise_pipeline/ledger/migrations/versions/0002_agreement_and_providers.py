@@ -37,6 +37,13 @@ def upgrade() -> None:
     _add("batches", "16", calls_at_once=sa.BigInteger)
     _add("batches", "1", markup=sa.Double)
     _add("batches", "openai", price_list=sa.Text)
+    _add("samples", context=sa.Text, group_name=sa.Text)
+    _add("samples", "0", context_size=sa.BigInteger)
+    op.create_table(
+        "contexts",
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("escaped", sa.LargeBinary, nullable=False),
+    )
     _add("rounds", design=sa.JSON)
     _add("troubles", "", advice=sa.Text)
     _add("troubles", "0", wait=sa.Double)

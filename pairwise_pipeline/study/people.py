@@ -1,0 +1,34 @@
+"""People's own pairwise judgments of a study's samples."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.frames.layouts import Layout
+from pairwise_pipeline.frames.pooling import Pool, pool, read_tables, reading_notes
+from pairwise_pipeline.readers.files import listed, quoted
+from pairwise_pipeline.readers.paths import address
+from pairwise_pipeline.readers.tables import read_table
+from pairwise_pipeline.study.study import Study
+
+
+def read_people(study: Study, ids: list[str]) -> tuple[Pool, list[str]]:
+    """The judgments, with `ids` as their first samples and any others after them, and notes on the file."""
+    options = study.settings.people.model_dump()
+    path = study.folder / address(options.pop("path"))
+    layout = Layout(**{role: options.pop(role) for role in Layout.__dataclass_fields__})
+    tables = read_tables({path.name: read_table(path, **options)}, layout)
+    rows, notes = pool(tables), reading_notes(tables)
+    theirs, ours = rows.ids.astype("str"), pd.Index(ids, dtype="str")
+    unknown = theirs[~theirs.isin(ours)]
+    if len(theirs) - len(unknown) < 2:
+        raise InputError(
+            f"{path.name} names samples such as {listed(map(quoted, unknown[:3]))}, but the study's IDs are "
+            f"like {listed(map(quoted, ids[:3]))}. Use the same IDs in both."
+        )
+    if len(unknown):
+        notes.append(f"{path.name} names samples that the study lacks: {listed(map(quoted, unknown), 5)}.")
+    every = ours.append(unknown)
+    place = every.get_indexer(theirs)
+    return replace(rows, ids=every, first=place[rows.first], second=place[rows.second]), notes
