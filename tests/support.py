@@ -123,7 +123,7 @@ class Lab:
             plan_round(study)
             send(study, State.WAITING)
 
-    def follow(self, seconds=30):
+    def follow(self, seconds=30, pause=0.005):
         """What the sensors do, until nothing more happens by itself."""
         deadline = time.monotonic() + seconds
         with self.open() as study:
@@ -133,7 +133,7 @@ class Lab:
                 if action.task:
                     do(study, action.task)
                 elif action.moving:
-                    time.sleep(0.005)
+                    time.sleep(pause)
                 else:
                     return status(study)
         raise AssertionError(f"The study did not settle: {action}")
