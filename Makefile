@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: demo ui test lint test-browser test-cluster test-local-model bench pins
+.PHONY: demo ui test lint test-browser test-cluster test-local-model test-provider bench pins
 
 demo: .venv/.installed
 	$(BIN)/pairwise demo
@@ -27,9 +27,13 @@ test-browser: .venv/.installed-dev
 test-cluster: .venv/.installed-dev .venv/.installed-cluster
 	$(BIN)/python -m tests.cluster
 
-# Downloads PyTorch and a small model, unless LOCAL_MODEL_URL names a running server.
-test-local-model: .venv/.installed-dev $(if $(LOCAL_MODEL_URL),,.venv-model/.installed)
+# Needs llama-server on PATH, and downloads a small model, unless LOCAL_MODEL_URL names a running server.
+test-local-model: .venv/.installed-dev $(if $(LOCAL_MODEL_URL),,.venv-model/model.gguf)
 	$(BIN)/pytest -m local_model -s
+
+# Spends a few cents at each provider whose key is set. MODELS="..." tries other models.
+test-provider: .venv/.installed-dev
+	$(BIN)/python -m tests.hosted $(MODELS)
 
 bench: .venv/.installed-dev .venv-peers/.installed
 	$(BIN)/python -m benchmarks $(ONLY)
@@ -55,7 +59,7 @@ $(BIN)/python:
 	.venv-peers/bin/python -m pip install --quiet --requirement benchmarks/peers.txt
 	touch $@
 
-.venv-model/.installed:
+.venv-model/model.gguf:
 	$(PYTHON) -m venv .venv-model
-	.venv-model/bin/python -m pip install --quiet torch==2.13.0 'transformers[serving]==5.27.1' requests pillow
-	touch $@
+	.venv-model/bin/python -m pip install --quiet gguf==0.19.0 huggingface_hub==2.9.0 safetensors==0.8.0
+	.venv-model/bin/python tests/local_model/convert.py $@

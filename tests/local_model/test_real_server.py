@@ -1,18 +1,18 @@
-"""A real model behind `transformers serve`, or behind the server at LOCAL_MODEL_URL."""
+"""A real model behind llama.cpp's `llama-server`, or behind the server at LOCAL_MODEL_URL."""
 
 import os
-import signal
 from importlib.resources import files
 
 import httpx2
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 from tests.daemon import ROOT, free_port, running, until
 from tests.support import cli
 
 pytestmark = pytest.mark.local_model
-MODEL = os.environ.get("LOCAL_MODEL", "HuggingFaceTB/SmolLM2-360M-Instruct")
+MODEL = os.environ.get("LOCAL_MODEL", "SmolLM2-360M-Instruct")
 
 
 @pytest.fixture(scope="module")
@@ -20,26 +20,21 @@ def base_url(tmp_path_factory):
     if url := os.environ.get("LOCAL_MODEL_URL"):
         yield url
         return
-    port = free_port()
-    command = [ROOT / ".venv-model/bin/transformers", "serve", MODEL, "--host", "127.0.0.1", "--port", port]
-    quiet = os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"}
-    log = tmp_path_factory.mktemp("model") / "log"
-    with running([*command, "--device", "cpu", "--dtype", "float32"], log, signal.SIGKILL, env=quiet):
-        until(lambda: httpx2.get(f"http://127.0.0.1:{port}/health").is_success, 900)
+    port, weights = free_port(), ROOT / ".venv-model/model.gguf"
+    command = ["llama-server", "--model", weights, "--host", "127.0.0.1", "--port", port, "--ctx-size", 4096]
+    with running(command, tmp_path_factory.mktemp("model") / "log"):
+        until(lambda: httpx2.get(f"http://127.0.0.1:{port}/health").is_success)
         yield f"http://127.0.0.1:{port}/v1"
 
 
-@pytest.mark.parametrize("structured", [False, True])
-def test_a_small_model_runs_a_study_and_the_report_does_not_flatter_it(lab, base_url, structured):
-    if structured and not os.environ.get("LOCAL_MODEL_URL"):
-        pytest.skip("transformers serve does not constrain its output")
+def run_study(lab, base_url, **settings):
     with files("pairwise_pipeline").joinpath("example/samples.csv").open("rb") as file:
         essays = pd.read_csv(file)[:12]
     essays.to_csv(lab.folder / "samples.csv", index=False)
     judge = {"model": MODEL, "base_url": base_url, "route": "live", "max_output_tokens": 32, "temperature": 0}
     lab.set(
         samples={"reference_column": "intended_level"},
-        judge=judge | {"structured_output": structured},
+        judge=judge | settings,
         pairs={"design": "adaptive", "rounds": 2, "reversed_share": 0.2},
         limits={"concurrency": 1},
     )
@@ -48,8 +43,23 @@ def test_a_small_model_runs_a_study_and_the_report_does_not_flatter_it(lab, base
 
     now = lab.status()
     assert code == (3 if now.gaps else 0)
-    assert (now.in_flight, now.spent_usd, now.simulated) == (0, 0, False)
+    assert (now.in_flight, now.spent_usd, now.simulated, now.warnings) == (0, 0, False, [])
     assert sum(batch["output_tokens"] for batch in now.batches) > 0
     assert {gap["reason"] for gap in now.gap_reasons} <= {"no_verdict", "cut_off", "conflicting_verdicts"}
-    assert not (structured and now.gaps)
+    return now
+
+
+def test_a_small_model_gives_structured_verdicts_and_the_report_does_not_flatter_it(lab, base_url):
+    assert run_study(lab, base_url, structured_output=True).gaps == 0
     assert "Do not use this ranking" in (lab.folder / "results/report.html").read_text()
+
+
+def test_its_token_probabilities_go_through_a_whole_study(lab, base_url):
+    run_study(lab, base_url, logprobs=True)
+    judgments, scores = lab.table("judgments"), lab.table("scores")
+    print(judgments.log_odds.describe(), scores[["score", "intended_level"]].corr("spearman"), sep="\n")
+    # At temperature 0 the verdict is the likelier digit, and the two digits hold nearly all the probability.
+    for_verdict = judgments.log_odds.where(judgments.better_sample == "SAMPLE_1", -judgments.log_odds)
+    assert (for_verdict >= 0).all()
+    assert expit(for_verdict).tolist() == pytest.approx(judgments.probability.tolist(), abs=0.05)
+    assert judgments.log_odds.nunique() > len(judgments) / 2
