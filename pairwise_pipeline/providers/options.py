@@ -47,6 +47,11 @@ class JudgeSettings(BaseModel):
     def _consistent(self) -> Self:
         if (self.input_price is None) != (self.output_price is None):
             raise ValueError("give both input_price and output_price, or neither.")
+        if "{" not in self.template and re.search(r"[\x00-\x1f]", self.template):
+            raise ValueError(
+                "template holds a control character, as TOML reads \\n or \\t in a path as one. "
+                'Write / between folders, as in "prompts/new.txt".'
+            )
         if self.api_key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
             raise ValueError(
                 "api_key_env takes the name of an environment variable in capitals, such as "

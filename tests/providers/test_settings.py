@@ -71,6 +71,12 @@ def test_every_request_has_a_cap_in_words_that_its_server_takes(model, settings,
     assert dialect(model, **settings).body("?") == {"model": model, "messages": messages, **fields}
 
 
+def test_a_backslash_in_the_templates_path_is_explained(lab):
+    lab.set(judge={"template": "prompts\new.txt"})
+    with pytest.raises(InputError, match="Write / between folders"):
+        lab.open()
+
+
 def test_the_identity_of_a_stored_openai_study_is_unchanged():
     assert dialect("gpt-5.6-luna", include_thoughts=True).identity() == {
         "model": "gpt-5.6-luna",

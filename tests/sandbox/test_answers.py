@@ -92,6 +92,7 @@ def test_logprobs_and_structured_output(user):
         (CHAT, {"logprobs": True}, "unsupported_parameter"),
         (CHAT, {"max_tokens": 50}, "unsupported_parameter"),
         (CHAT, {"model": "gpt-6.3-astra", "reasoning_effort": "none"}, "unsupported_value"),
+        (CHAT, {"reasoning_effort": "minimal"}, "unsupported_value"),
         (CHAT, {"model": "gpt-5.5-pro"}, None),
         (CHAT, {"reasoning_effort": "none", "logprobs": True, "top_logprobs": 6}, "invalid_value"),
         (CHAT, {"model": "gpt-4.1", "prompt_cache_options": {"mode": "explicit"}}, "unsupported_parameter"),

@@ -54,8 +54,8 @@ class Family(NamedTuple):
 
 
 _FAMILIES = (
-    Family(r"gpt-5\.6-luna.*", "medium", "none", ("minimal",), True, True),
-    Family(r"gpt-(5\.6-(terra|sol)|6-(luna|sol)).*", "medium", "none", (), True, True),
+    Family(r"gpt-(5\.6|6)-luna.*", "medium", "none", ("minimal",), True, True),
+    Family(r"gpt-(5\.6-(terra|sol)|6-sol).*", "medium", "none", (), True, True),
     Family(r"gpt-6\.1-terra.*", "medium", "none", (), False, True),
     Family(r"gpt-6((\.[1-3])?-astra|\.[12]-sol).*", "medium", "low", ("none",), False, True),
     Family(r"gpt-(5\.([6-9]|\d\d)|[6-9]|[1-2]\d)\b.*", "medium", "low", (), False, True),

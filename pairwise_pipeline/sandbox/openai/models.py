@@ -39,7 +39,7 @@ def describe(name: str) -> Model:
     def named(pattern: str) -> bool:
         return bool(re.match(pattern, name))
 
-    refused = {"none": named(r"gpt-.*-astra|gpt-6\.[12]-sol")}
+    refused = {"none": named(r"gpt-.*-astra|gpt-6\.[12]-sol"), "minimal": named(r"gpt-.*-luna")}
     return Model(
         reasoning=named(r"gpt-[5-9]|o\d"),
         efforts=tuple(effort for effort in EFFORTS if not refused.get(effort)),
