@@ -1,5 +1,6 @@
 """`pairwise score`. Heavy imports wait for the call, to keep `pairwise --help` quick."""
 
+import os
 import sys
 import warnings
 from enum import StrEnum
@@ -8,11 +9,19 @@ from typing import Annotated, Any
 import typer
 
 from pairwise_pipeline.cli.init import ODD_FILES
+from pairwise_pipeline.errors import InputError
+
+JUDGES_LISTED = 20
 
 
 class Method(StrEnum):
     bayes = "bayes"
     mle = "mle"
+
+
+class Scale(StrEnum):
+    log_odds = "log-odds"
+    elo = "elo"
 
 
 def _column(meaning: str) -> Any:
@@ -24,7 +33,12 @@ def _odd(meaning: str) -> Any:
 
 
 def score(
-    file: Annotated[str, typer.Argument(help="A table of judgments, such as ID1, ID2, better_id.")],
+    files: Annotated[
+        list[str],
+        typer.Argument(metavar="FILE...", help="Tables of judgments, such as ID1, ID2, better_id. Several are pooled."),
+    ],
+    report: Annotated[str | None, typer.Option(metavar="PAGE", help="Also write a report, such as report.html.")] = None,
+    scale: Annotated[Scale, typer.Option(help="In Elo points, the average sample has 1000.")] = Scale.log_odds,
     method: Annotated[Method, typer.Option(help="mle is the classical Bradley-Terry fit.")] = Method.bayes,
     position: Annotated[
         bool | None,
@@ -49,8 +63,10 @@ def score(
     from pairwise_pipeline.results.table_files import csv_bytes
 
     warnings.simplefilter("ignore", DisconnectedWarning)  # The summary says the same.
+    if len({os.path.realpath(file) for file in files}) < len(files):
+        raise InputError("A file is named twice, which would count its judgments twice. Name each one once.")
     scores = fit_scores(
-        read_table(file, encoding=encoding, delimiter=delimiter, sheet=sheet, header_row=header_row),
+        {file: read_table(file, encoding=encoding, delimiter=delimiter, sheet=sheet, header_row=header_row) for file in files},
         method.value,
         position=position,
         first=first,
@@ -61,17 +77,34 @@ def score(
         second_wins=second_wins,
         ties=ties,
         count=count,
-        name=file,
+        scale=scale.value,
+        report=report,
     )
     sys.stdout.buffer.write(csv_bytes(scores.round(6)))
     sys.stdout.flush()
     about = scores.attrs
-    columns = ", ".join(f"{role} = {header}" for role, header in about["columns"].items())
-    lines = [
-        f"Columns: {columns}",
+    lines = []
+    for file, roles in about["tables"].items():
+        columns = ", ".join(f"{role} = {header}" for role, header in roles.items())
+        lines.append(f"Columns{f' of {file}' if len(files) > 1 else ''}: {columns}")
+    lines += [
         f"{about['samples']:,} samples, {about['judgments']:,} judgments, {about['ties']:,} ties",
         f"{'SSR' if method is Method.mle else 'Reliability'}: {about['reliability']:.3f}",
     ]
     if about["position"] is not None:
         lines.append(f"First-position effect: {about['position']:.6f} (SE {about['position_se']:.6f})")
+    if about["judges"]:
+        lines += _judges(about["judges"])
     typer.echo("\n".join(lines + about["notes"]), err=True)
+
+
+def _judges(columns: dict[str, list[Any]]) -> list[str]:
+    import pandas as pd
+
+    from pairwise_pipeline.readers.files import printable
+
+    table = pd.DataFrame(columns).astype({"position_effect": float})
+    shown = table.nsmallest(JUDGES_LISTED, "weight").sort_index()
+    text = shown.to_string(index=False, na_rep="", float_format="{:z.2f}".format, formatters={"judge": printable})
+    rest = f"These are the {len(shown)} of {len(table):,} judges with the least weight."
+    return [text, rest] if len(table) > len(shown) else [text]

@@ -1,7 +1,11 @@
 """The table of scores, for a study or for judgments made elsewhere."""
 
+import math
+import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -9,15 +13,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.frames.judgments import Judgments, read_judgments
+from pairwise_pipeline.frames.judgments import Judgments
 from pairwise_pipeline.frames.layouts import Layout
-from pairwise_pipeline.ranking import ep, mle
+from pairwise_pipeline.frames.pooling import Pool, PoolFit, fit_pool, pool, read_tables, reading_notes
+from pairwise_pipeline.ranking import mle
 from pairwise_pipeline.ranking.graph import appearances, totals
 from pairwise_pipeline.ranking.model import Z_95, Fit, Floats, Ints
 from pairwise_pipeline.ranking.ranks import p_top, ranks
 from pairwise_pipeline.readers.columns import NO_SCORE
 from pairwise_pipeline.readers.files import listed, quoted
 
+ELO_POINTS, ELO_MIDDLE = 400 / math.log(10), 1000
+"""Points to one unit of log-odds, and those of the average sample."""
 WITHOUT_POSITION = "position=False (--no-position)"
 DESIGN_NOTES = {
     "order": "Samples keep to one side, as in a sorted table, so the fit lets quality follow that order.",
@@ -65,7 +72,7 @@ def score_table(
 
 
 def fit_scores(
-    judgments: pd.DataFrame,
+    judgments: pd.DataFrame | Sequence[pd.DataFrame] | Mapping[str, pd.DataFrame],
     method: str = "bayes",
     *,
     position: bool | None = None,
@@ -78,6 +85,8 @@ def fit_scores(
     ties: str | None = None,
     count: str | None = None,
     name: str = "judgments",
+    scale: str = "log-odds",
+    report: str | os.PathLike[str] | None = None,
 ) -> pd.DataFrame:
     """Score a table of judgments: one row per sample, best first, with a summary in `.attrs`.
 
@@ -86,50 +95,79 @@ def fit_scores(
     effect is fitted if the table has an order, unless `position` says otherwise. Rows without a verdict
     are skipped. Read `.attrs["notes"]`: it says what was skipped, and when the scores are not one scale.
     `name` is what error messages call the table.
+
+    A list of tables, or a dict of them by name, is pooled. `scale` is "log-odds" or "elo". `report` is the
+    path of an HTML page to write.
     """
     if method not in ("bayes", "mle"):
         raise InputError(f'The method {quoted(str(method))} is unknown. Use "bayes" or "mle".')
-    table = read_judgments(
-        name, judgments, Layout(first, second, winner, loser, first_wins, second_wins, ties, count)
-    )
-    answered = table.answered()
-    if not len(answered[0]):
-        columns = listed(map(quoted, table.layout.roles().values()))
-        raise InputError(f"{name} has no row with a verdict under {columns}. Check the file and its columns.")
-    if position and not table.has_order():
+    if scale not in ("log-odds", "elo"):
+        raise InputError(f'The scale {quoted(str(scale))} is unknown. Use "log-odds" or "elo".')
+    layout = Layout(first, second, winner, loser, first_wins, second_wins, ties, count)
+    tables = read_tables(_by_name(judgments, name), layout)
+    rows, name = pool(tables), listed(tables, 3)
+    if position and not any(table.has_order() for table in tables.values()):
         raise InputError(
             f"{name}: the winner is never in the other column, so no position effect can be estimated. "
             f"Use {WITHOUT_POSITION}."
         )
-    ordered = table.has_order() if position is None else position
+    if position is False:
+        rows = replace(rows, ordered=np.zeros_like(rows.ordered))
     try:
         if method == "mle":
-            fit = mle.fit(len(table.ids), *answered, ordered=ordered)
+            found = PoolFit(mle.fit(len(rows.ids), *rows.verdicts, ordered=bool(rows.ordered.all())))
         else:
-            fit = ep.fit(len(table.ids), *answered, ordered=ordered, chosen=True, **confidence_of(table))
+            found = fit_pool(rows)
     except mle.NoEstimate as error:
-        raise InputError(f"{name}: {_why_no_estimate(table.ids, error)}") from None
-    scores = score_table(table.ids, fit, *answered).reset_index(drop=True)
+        raise InputError(f"{name}: {_why_no_estimate(rows.ids, error)}") from None
+    fit = found.fit
+    scores = score_table(rows.ids, fit, *rows.verdicts).reset_index(drop=True)
+    if scale == "elo":
+        scores[["score", "se", "lower", "upper"]] *= ELO_POINTS
+        scores[["score", "lower", "upper"]] += ELO_MIDDLE
+    notes = _notes(tables, rows, found, method, position)
+    if report is not None:
+        # Only a report needs the templates.
+        from pairwise_pipeline.frames.score_report import write_report
+
+        title = listed((PurePath(each).name for each in tables), 3)
+        write_report(report, title, scores, rows, found, notes, method=method, elo=scale == "elo")
     scores.attrs = {
         "method": method,
-        "columns": table.layout.roles(),
+        "scale": scale,
+        "columns": next(iter(tables.values())).layout.roles(),
+        "tables": {name: table.layout.roles() for name, table in tables.items()},
         "samples": len(scores),
-        "judgments": len(answered[0]),
-        "ties": int((answered[2] == 0.5).sum()),
-        "skipped": len(table.skipped_rows),
+        "judgments": len(rows.outcome),
+        "ties": int((rows.outcome == 0.5).sum()),
+        "skipped": sum(len(table.skipped_rows) for table in tables.values()),
         "components": int(fit.component.max()),
         "reliability": fit.reliability,
         "position": fit.position,
         "position_se": fit.position_se,
         "confidence_worth": fit.worth,
         "converged": fit.converged,
-        "notes": _notes(table, fit, method),
+        "judges": {} if found.judges is None else _plain(found.judges),
+        "notes": notes,
     }
     if method == "mle":
         scores.attrs["ssr"] = fit.reliability
     if fit.component.max() > 1:
-        warnings.warn(scores.attrs["notes"][0], DisconnectedWarning, stacklevel=2)
+        warnings.warn(notes[0], DisconnectedWarning, stacklevel=2)
     return scores
+
+
+def _by_name(judgments: Any, name: str) -> Mapping[str, pd.DataFrame]:
+    if isinstance(judgments, list | tuple) and judgments:
+        return {f"{name} {number}": table for number, table in enumerate(judgments, 1)}
+    if isinstance(judgments, Mapping) and judgments:
+        return {str(key): table for key, table in judgments.items()}
+    return {name: judgments}
+
+
+def _plain(table: pd.DataFrame) -> dict[Any, Any]:
+    """Lists by column. pandas compares and copies `attrs`, which a DataFrame or a NaN in them would break."""
+    return table.astype(object).where(table.notna(), None).to_dict("list")
 
 
 def confidence_of(table: Judgments) -> dict[str, Any]:
@@ -163,7 +201,10 @@ def _why_no_estimate(ids: pd.Index, error: mle.NoEstimate) -> str:
     )
 
 
-def _notes(table: Judgments, fit: Fit, method: str) -> list[str]:
+def _notes(
+    tables: Mapping[str, Judgments], rows: Pool, found: PoolFit, method: str, position: bool | None
+) -> list[str]:
+    fit, ids = found.fit, rows.ids
     unjudged, *sizes = np.bincount(fit.component).tolist()
     notes = []
     if len(sizes) > 1:
@@ -171,25 +212,26 @@ def _notes(table: Judgments, fit: Fit, method: str) -> list[str]:
             f"Not one scale: no judgment links these {len(sizes):,} groups, of {listed(sizes)} samples. Each "
             "component is centred and ranked by itself. Add judgments between them to compare their scores."
         )
-    notes += table.notes
-    if len(rows := table.skipped_rows):
-        notes.append(
-            f"Skipped for lack of a verdict: {'rows' if len(rows) > 1 else 'row'} {listed(rows, 5)}."
-        )
+    notes += [*found.named, *reading_notes(tables)]
     if unjudged:
-        notes.append(f"Without a verdict, and so without a score: {_names(table.ids[fit.component == 0])}.")
-    plain = table.ids.astype("str").str.normalize("NFKC").str.casefold().str.rstrip(".")
-    if len(alike := table.ids[plain.duplicated(keep=False)]):
+        notes.append(f"Without a verdict, and so without a score: {_names(ids[fit.component == 0])}.")
+    plain = ids.astype("str").str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if len(alike := ids[plain.duplicated(keep=False)]):
         notes.append(f"These IDs look alike, but count as different samples: {_names(alike)}.")
-    if len(blanks := table.ids[plain.isin(NO_SCORE)]):
+    if len(blanks := ids[plain.isin(NO_SCORE)]):
         notes.append(f"These look like missing values, but count as samples: {_names(blanks)}.")
-    if not table.has_order():
-        notes.append("The winner is always in the same column, so no position effect was fitted.")
+    if position is not False and not rows.ordered.all():
+        whose = _names(rows.judges[np.unique(rows.judge[~rows.ordered])])
+        where = f" for {whose}" if rows.ordered.any() else ""
+        fitted = "fitted to those rows" if fit.position is not None else "fitted"
+        notes.append(f"The winner is always in the same column{where}, so no position effect was {fitted}.")
     if method == "mle":
+        if len(rows.judges) > 1:
+            notes.append("The mle method takes all judges for one. The bayes method weighs each.")
         notes.append(
             "SSR overstates reliability if pairs were chosen adaptively; the bayes method's does not."
         )
-        if len(table.ids) - unjudged > mle.EXACT_UP_TO:
+        if len(ids) - unjudged > mle.EXACT_UP_TO:
             notes.append(
                 f"Above {mle.EXACT_UP_TO:,} samples, standard errors are approximate, and run small."
             )

@@ -69,7 +69,7 @@ def next_group_round(
             plan.first,
             plan.second,
             fit,
-            adapt=design.kind == "adaptive",
+            design=design,
             rng=rng,
         ),
     ]
@@ -147,6 +147,5 @@ def part_of(fit: Fit, members: Ints) -> Fit:
         se=fit.se[members],
         variance=fit.variance[members],
         component=component,
-        comparisons=None if fit.comparisons is None else fit.comparisons[members],
         group=None,
     )

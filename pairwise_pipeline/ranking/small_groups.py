@@ -5,9 +5,10 @@ In each wave, every group's neediest sample weighs all the others in its group, 
 
 import numpy as np
 
-from pairwise_pipeline.ranking.adaptive import gain
+from pairwise_pipeline.ranking.adaptive import crowding, gain
 from pairwise_pipeline.ranking.graph import appearances, components, pair_keys
 from pairwise_pipeline.ranking.model import Fit, Floats, Ints
+from pairwise_pipeline.ranking.plan import Design
 
 
 def choose_pairs(
@@ -17,20 +18,20 @@ def choose_pairs(
     taken_second: Ints,
     fit: Fit | None,
     *,
-    adapt: bool,
+    design: Design,
     rng: np.random.Generator,
 ) -> Ints:
     """`count[g]` more requests in each group g, as the rows first and second. The group must have room.
 
     Pairs that join two components come first, then other unused pairs, then reversed ones. Within each kind,
-    `adapt` prefers the most informative pair. Otherwise the samples that appear least are paired.
+    an adaptive design prefers the most informative pair, and any other the samples that appear least.
     """
     wanted = np.append(count, 0)[groups]
     # Groups that want the most come first, so those still choosing are always the first so many.
     samples = np.lexsort((rng.random(len(groups)), groups, -wanted))[: np.count_nonzero(wanted)]
     if not len(samples):
         return np.zeros((2, 0), np.int64)
-    waves = _Waves(groups, samples, taken_first, taken_second, fit, adapt, rng)
+    waves = _Waves(groups, samples, taken_first, taken_second, fit, design, rng)
     choosing = (np.count_nonzero(wanted[samples] > done) for done in range(wanted.max()))
     return samples[np.hstack([waves.choose(int(end)) for end in choosing])]
 
@@ -45,7 +46,7 @@ class _Waves:
         first: Ints,
         second: Ints,
         fit: Fit | None,
-        adapt: bool,
+        design: Design,
         rng: np.random.Generator,
     ) -> None:
         n, place = len(samples), np.full(len(groups), -1)
@@ -65,14 +66,13 @@ class _Waves:
 
         component = components(n, first, second) if fit is None else fit.component[samples]
         self.component = np.where(component > 0, component, -1 - np.arange(n))
-        self.adapt, self.crowding = adapt and fit is not None, np.ones(n)
+        self.adapt, self.crowding = design.kind == "adaptive" and fit is not None, np.ones(n)
         self.score, self.position, self.variance = np.zeros(n), 0.0, 1 / (1 + seen)
-        if adapt and fit is not None:
+        if self.adapt and fit is not None:
             self.score, self.position = fit.score[samples], fit.position or 0.0
             # A sample whose requests all failed may fail again, so it gets its link and little more.
             self.variance = np.where((component == 0) & (seen > 0), 1e-6, fit.variance[samples])
-            width = self.score.var() + 4 * self.variance
-            self.crowding = np.exp(-(self.score**2) / width) / width
+            self.crowding = crowding(self.score, self.variance, self.group, design.top)
 
     def choose(self, end: int) -> Ints:
         """One pair in each group of the first `end` samples."""
@@ -104,6 +104,7 @@ class _Waves:
     def _best(self, value: Floats, kind: Ints) -> Ints:
         """In each group, the sample with the largest value among those of the highest kind."""
         group = self.group[: len(value)]
-        start, merit = self.start[: group[-1] + 1], kind + value / (1 + value)
+        start = self.start[: group[-1] + 1]
+        merit = kind + value / (2 * np.maximum.reduceat(value, start)[group] + 1e-300)
         tops = np.flatnonzero(merit == np.maximum.reduceat(merit, start)[group])
         return tops[np.searchsorted(tops, start)]
