@@ -15,6 +15,8 @@ from tests.support import Lab, cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+# Their commands need other files, and tests/projects/test_examples.py runs them.
+OWN_TESTS = {"projects.md"}
 
 
 def blocks(page, language):
@@ -35,12 +37,13 @@ def essays(tmp_path, monkeypatch, sandbox):
     with files("pairwise_pipeline").joinpath("example/samples.csv").open("rb") as file:
         table = pd.read_csv(file)[:12]
     table.to_excel("essays.xlsx", index=False)
+    Path("teachers.csv").write_text("winner,loser\na,b\nc,b\n")
     Path("judgments.csv").write_text("ID1,ID2,better_id\na,b,a\nb,c,b\nc,a,a\n")
     pd.DataFrame({"chosen": list("aabc"), "other": list("bcca")}).to_excel("votes.xlsx", index=False)
     return table
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page not in OWN_TESTS])
 def test_the_commands_run(page, essays):
     if not any(args[0] == "init" for args in commands(page)):
         Lab(Path("studies/essays")).finish()

@@ -35,10 +35,16 @@ def _odd(meaning: str) -> Any:
 def score(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILE...", help="Tables of judgments, such as ID1, ID2, better_id. Several are pooled."),
+        typer.Argument(
+            metavar="FILE...", help="Tables of judgments, such as ID1, ID2, better_id. Several are pooled."
+        ),
     ],
-    report: Annotated[str | None, typer.Option(metavar="PAGE", help="Also write a report, such as report.html.")] = None,
-    scale: Annotated[Scale, typer.Option(help="In Elo points, the average sample has 1000.")] = Scale.log_odds,
+    report: Annotated[
+        str | None, typer.Option(metavar="PAGE", help="Also write a report, such as report.html.")
+    ] = None,
+    scale: Annotated[
+        Scale, typer.Option(help="In Elo points, the average sample has 1000.")
+    ] = Scale.log_odds,
     method: Annotated[Method, typer.Option(help="mle is the classical Bradley-Terry fit.")] = Method.bayes,
     position: Annotated[
         bool | None,
@@ -66,7 +72,10 @@ def score(
     if len({os.path.realpath(file) for file in files}) < len(files):
         raise InputError("A file is named twice, which would count its judgments twice. Name each one once.")
     scores = fit_scores(
-        {file: read_table(file, encoding=encoding, delimiter=delimiter, sheet=sheet, header_row=header_row) for file in files},
+        {
+            file: read_table(file, encoding=encoding, delimiter=delimiter, sheet=sheet, header_row=header_row)
+            for file in files
+        },
         method.value,
         position=position,
         first=first,
@@ -105,6 +114,8 @@ def _judges(columns: dict[str, list[Any]]) -> list[str]:
 
     table = pd.DataFrame(columns).astype({"position_effect": float})
     shown = table.nsmallest(JUDGES_LISTED, "weight").sort_index()
-    text = shown.to_string(index=False, na_rep="", float_format="{:z.2f}".format, formatters={"judge": printable})
+    text = shown.to_string(
+        index=False, na_rep="", float_format="{:z.2f}".format, formatters={"judge": printable}
+    )
     rest = f"These are the {len(shown)} of {len(table):,} judges with the least weight."
     return [text, rest] if len(table) > len(shown) else [text]

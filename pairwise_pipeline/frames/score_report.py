@@ -34,7 +34,14 @@ def write_report(
     ids = rows.ids.astype("str")
     # A contrary judge's verdicts would make the samples look uneven.
     heard = found.heard(rows)
-    summary = summarize(ids, found.fit, rows.first[heard], rows.second[heard], rows.outcome[heard], random_pair=rows.ordered[heard])
+    summary = summarize(
+        ids,
+        found.fit,
+        rows.first[heard],
+        rows.second[heard],
+        rows.outcome[heard],
+        random_pair=rows.ordered[heard],
+    )
     winners = np.where(rows.outcome == 1, "SAMPLE_1", "SAMPLE_2")
     findings = Findings(
         title=title,

@@ -87,6 +87,8 @@ class StudyRow(NamedTuple):
     samples: int
     other_columns: list[str] | None
     reference_column: str | None
+    # Which of the other columns each of context_column, group_column and system_column names.
+    roles: dict[str, str] | None
     mean_prompt_size: float
     # Requests that later rounds will pair, and those that reaching the target reliability made needless.
     unpaired: int

@@ -15,6 +15,10 @@ _AGREES = 0.6
 
 def people_agreement(people: Mapping[str, Any]) -> Finding:
     """The scores agree with people's pairwise judgments, as far as those can show."""
+    if "error" in people:
+        return finding(
+            False, "People’s judgments could not be read.", "Mend the file, and run the study again."
+        )
     if not (found := people["correlation"]):
         return untested("People and the model have judged too few of the same samples to compare them.")
     fact = (
@@ -31,6 +35,8 @@ def people_agreement(people: Mapping[str, Any]) -> Finding:
 def section(people: Mapping[str, Any], model: "pd.Series[float]", theirs: "pd.Series[float]") -> Section:
     """`people` is the summary's entry of that name. The two sets of scores are indexed by ID."""
     check = people_agreement(people)
+    if "error" in people:
+        return Section("people", "People", {"people": people}, checks={"people_agreement": check})
     measured = ""
     if found := people["correlation"]:
         measured = f" Spearman’s correlation between their scores and the model’s was {interval(found)}."

@@ -70,7 +70,7 @@ class Groups:
 
 
 def systems_table(
-    labels: "pd.Series[Any]", pairs: Pairs, fit: Fit, adaptive: bool
+    labels: "pd.Series[Any]", pairs: Pairs, fit: Fit, adaptive_rounds: list[int]
 ) -> tuple[pd.DataFrame, bool]:
     """From each sample's system: the leaderboard, and whether its errors treat the group as the unit."""
     system, names = pd.factorize(labels, sort=True)
@@ -84,7 +84,7 @@ def systems_table(
         pairs.first[rows],
         pairs.second[rows],
         np.where(tied, 0.5, pairs.verdict == 1)[rows],
-        adaptive=(pairs.round[rows] > 1) & adaptive,
+        adaptive=np.isin(pairs.round[rows], adaptive_rounds),
         empty=pairs.sizes == 0,
     )
     table = pd.DataFrame(

@@ -11,6 +11,7 @@ from pairwise_pipeline.frames.pooling import fit_pool
 from pairwise_pipeline.ranking.group_rounds import part_of
 from pairwise_pipeline.ranking.model import Fit, Floats
 from pairwise_pipeline.ranking.people import compare_with_people
+from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.study.people import read_people
 from pairwise_pipeline.study.study import Study
 
@@ -30,8 +31,9 @@ def people_of(study: Study, ids: list[str], fit: Fit) -> People:
     try:
         rows, notes = read_people(study, ids)
     except InputError as error:
+        path = study.folder / address(study.settings.people.path)
         # The file was readable when it was taken in. Its loss must not hold up scores that are paid for.
-        return People({"error": str(error).replace(str(study.folder), study.name)}, np.full(n, np.nan))
+        return People({"error": str(error).replace(str(path.parent), "")}, np.full(n, np.nan))
     found = fit_pool(rows)
     theirs = part_of(found.fit, np.arange(n))
     compared = (rows.first < n) & (rows.second < n) & found.heard(rows)

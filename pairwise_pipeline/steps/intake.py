@@ -165,7 +165,9 @@ def _store_samples(study: Study) -> Edits:
     )
     new_texts = [(key, data) for key, data in zip(keys, escaped, strict=True) if key > len(versions)]
     set_aside = study.ledger.samples.replace(rows, new_texts)
-    study.ledger.update_study(samples=len(ids), other_columns=list(others), reference_column=column)
+    study.ledger.update_study(
+        samples=len(ids), other_columns=list(others), reference_column=column, roles=roles
+    )
 
     were, are = {v.key: v.id for v in versions if v.current}, dict(zip(keys, ids, strict=True))
     came, went = ({a[key] for key in a.keys() - b.keys()} for a, b in ((are, were), (were, are)))

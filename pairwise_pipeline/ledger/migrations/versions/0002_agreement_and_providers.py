@@ -37,6 +37,7 @@ def upgrade() -> None:
     _add("batches", "16", calls_at_once=sa.BigInteger)
     _add("batches", "1", markup=sa.Double)
     _add("batches", "openai", price_list=sa.Text)
+    _add("study", roles=sa.JSON)
     _add("samples", context=sa.Text, group_name=sa.Text)
     _add("samples", "0", context_size=sa.BigInteger)
     op.create_table(
