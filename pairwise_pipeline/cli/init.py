@@ -5,31 +5,46 @@ from typing import Annotated
 
 import typer
 
+from pairwise_pipeline.providers import DEFAULT_MODEL
+
 ODD_FILES = "For a file that is ambiguous"
 
 
 class Provider(StrEnum):
     openai = "openai"
+    anthropic = "anthropic"
+    gemini = "gemini"
     sandbox = "sandbox"
 
 
 def init(
     folder: Annotated[str, typer.Argument(metavar="DIR", help="The study's folder; made if need be.")],
     samples: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="PATH",
             help="A table (CSV, Excel, ...), or a folder or zip of documents (Word, PDF, ...).",
         ),
-    ],
+    ] = None,
+    like: Annotated[
+        str | None,
+        typer.Option(metavar="OTHER", help="Make a sibling of that study: same samples, same settings."),
+    ] = None,
     id_column: Annotated[str | None, typer.Option(help="The column that names each sample.")] = None,
     text_column: Annotated[str | None, typer.Option(help="The column that holds the writing.")] = None,
     reference_column: Annotated[
         str | None, typer.Option(help="A column of people's scores, to report agreement with.")
     ] = None,
-    model: Annotated[str, typer.Option(help="The model that judges.")] = "gpt-5.6-luna",
-    trait: Annotated[str, typer.Option(help="The built-in trait to judge by.")] = "overall_quality",
-    provider: Annotated[Provider, typer.Option(help="sandbox is a free simulation.")] = Provider.openai,
+    model: Annotated[
+        str | None, typer.Option(help="The model that judges.", show_default=DEFAULT_MODEL)
+    ] = None,
+    trait: Annotated[
+        str | None, typer.Option(help="The built-in trait to judge by.", show_default="overall_quality")
+    ] = None,
+    template: Annotated[str | None, typer.Option(help="A built-in template, or a file of your own.")] = None,
+    provider: Annotated[
+        Provider | None, typer.Option(help="sandbox is a free simulation.", show_default="the model's own")
+    ] = None,
     encoding: Annotated[str | None, typer.Option(help="Such as cp1251.", rich_help_panel=ODD_FILES)] = None,
     delimiter: Annotated[
         str | None, typer.Option(help="Such as ';' or tab.", rich_help_panel=ODD_FILES)
@@ -52,6 +67,9 @@ def init(
         "sheet": sheet,
         "header_row": header_row,
     }
-    for line in create_study(folder, samples, options, trait=trait, provider=str(provider), model=model):
+    whose = provider.value if provider else None
+    for line in create_study(
+        folder, samples, options, like=like, trait=trait, provider=whose, model=model, template=template
+    ):
         typer.echo(line)
     typer.echo(f"\nNext: pairwise estimate {shell_word(folder)}")

@@ -3,10 +3,9 @@
 import inspect
 import io
 import os
-import tempfile
+import tomllib
 from collections import defaultdict
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -15,23 +14,27 @@ import tomlkit
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.judge.prompts import TRAITS
+from pairwise_pipeline.judge.prompts import TEMPLATES
 from pairwise_pipeline.readers.columns import numeric_columns
 from pairwise_pipeline.readers.documents import holds_documents, list_documents
 from pairwise_pipeline.readers.files import AnyPath, listed, printable, quoted
 from pairwise_pipeline.readers.formats import frame_table
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.samples import FRAME, read_samples, source_digest
-from pairwise_pipeline.study.settings import LimitSettings, PairSettings, check_name, load_settings
+from pairwise_pipeline.study.new_settings import NAMED_FILES, Tables, new_settings
+from pairwise_pipeline.study.settings import check_name, read_text
 from pairwise_pipeline.study.toml_text import toml_text
 
-Tables = dict[str, dict[str, Any]]
+# What each new file is to hold, or be a copy of.
+Copies = dict[UPath, bytes | UPath]
 
 COMMENTS = {
     "samples.path": "Relative paths start from this folder.",
     "trait.preset": "What the judge compares. For a trait of your own, replace preset with a name and a "
     "description.",
     "judge.provider": '"sandbox" is a free simulation. A real provider reads its key from the environment.',
+    "judge.reasoning": "Reasoning is paid for as output, so less of it costs less.",
+    "judge.logprobs": "The scores use how sure the judge was. To use reasoning, remove this line.",
     "pairs.comparisons_per_sample": "More comparisons give steadier scores and cost more: "
     "requests = samples x this / 2.",
     "limits.budget_usd": "Spending stops here.",
@@ -43,36 +46,62 @@ NAMES_SHOWN = 30
 
 def create_study(
     folder: AnyPath,
-    source: AnyPath | pd.DataFrame,
+    source: AnyPath | pd.DataFrame | None,
     options: dict[str, Any],
     *,
-    trait: str,
-    provider: str,
-    model: str,
+    like: AnyPath | None = None,
     tables: Mapping[str, Mapping[str, Any]] | None = None,
+    exist_ok: bool = False,
+    trait: str | None = None,
+    provider: str | None = None,
+    model: str | None = None,
+    template: str | None = None,
 ) -> list[str]:
-    """Write study.toml, after every check has passed. Returns what to say.
+    """Write study.toml and copy in the files that it names, after every check has passed.
 
-    `options` are keys of [samples]. `tables` are tables of study.toml, laid over the defaults key by key.
+    `options` are keys of [samples], and `tables` are tables of study.toml. They are laid over the defaults,
+    or over the settings of the study `like`.
+    With `exist_ok`, a study that is already exactly this one is left as it is. Returns what to say.
     """
     study = address(folder).resolve()
     check_name(study.name)
-    settings = _settings(options, trait, provider, model, tables or {})
+    samples_table = {key: value for key, value in options.items() if value != ""}
+    if source is not None:
+        samples_table["path"] = FRAME_FILE if isinstance(source, pd.DataFrame) else str(source)
+    chosen = {
+        "samples": samples_table,
+        "trait": {"preset": trait},
+        "judge": {"provider": provider, "model": model, "template": template},
+    }
+    settings, notes = new_settings(like, chosen, tables or {})
+    if source is None:
+        source = settings["samples"]["path"]
     data = source if isinstance(source, pd.DataFrame) else address(source)
+    file = study / "study.toml"
+    taken = InputError(f"{folder} already has a study.toml. Edit that file, or choose another folder.")
     try:
-        if (study / "study.toml").exists():
-            raise InputError(f"{folder} already has a study.toml. Edit that file, or choose another folder.")
+        if file.exists() and not exist_ok:
+            raise taken
         samples = _read(data, settings)
         is_table = isinstance(data, pd.DataFrame) or not holds_documents(data)
-        path, copied = _bring_in(data, study)
-        settings["samples"]["path"] = path
+        path, copies = _bring_in(data, study)
+        settings["samples"]["path"], copied = path, bool(copies)
+        _bring_in_others(settings, study, copies)
         if is_table:
             settings["samples"] |= {key: samples.attrs[key] for key in ("id_column", "text_column")}
         references = [] if samples.attrs["reference_column"] else numeric_columns(samples.iloc[:, 2:])
         comments = COMMENTS | {"samples": _reference_hint(references)}
         if settings["judge"]["provider"] == "sandbox":
             comments["limits.poll_seconds"] = QUICK_POLLS
-        (study / "study.toml").write_bytes(toml_text(settings, comments).encode())
+        text = toml_text(settings, comments)
+        if file.exists():
+            if copies or tomllib.loads(read_text(file)) != tomllib.loads(text):
+                raise taken
+            return []
+        _write_private(study, copies)
+        file.write_bytes(text.encode())
+    except tomllib.TOMLDecodeError:
+        raise taken from None
     except OSError as error:
         raise InputError(
             f"The study cannot be written to {folder}: {error.strerror or error}. Choose another folder."
@@ -83,46 +112,12 @@ def create_study(
             f"Copied them to {UPath(folder) / path}. The study reads that copy, so make any edits there."
         )
     judge, what = settings["judge"], settings["trait"].get("name") or settings["trait"]["preset"]
-    wrote = (
-        f"Wrote {UPath(folder) / 'study.toml'}: {what}, judged by {judge['model']} on {judge['provider']}."
-    )
-    return [*lines, wrote]
-
-
-def _settings(
-    options: dict[str, Any], trait: str, provider: str, model: str, tables: Mapping[str, Mapping[str, Any]]
-) -> Tables:
-    """The tables of study.toml, checked, but for where the samples will lie."""
-    if trait not in TRAITS:
-        raise InputError(
-            f"{quoted(trait)} is not a built-in trait. Set --trait to one of {listed(TRAITS, 50)}."
-        )
-    if not model.strip():
-        raise InputError("--model is blank. Name a model, or leave the flag out.")
-    settings: Tables = {
-        "samples": {"path": "."} | {key: value for key, value in options.items() if value != ""},
-        "trait": {"preset": trait},
-        "judge": {"provider": provider, "model": model},
-        "pairs": {"comparisons_per_sample": PairSettings.model_fields["comparisons_per_sample"].default},
-        "limits": {"budget_usd": LimitSettings.model_fields["budget_usd"].default},
-    }
-    for name, values in tables.items():
-        if not isinstance(values, Mapping):
-            raise InputError(f"{name} stands for a table of study.toml. Give it as a dict of settings.")
-        settings[name] = settings.get(name, {}) | dict(values)
-    if settings["trait"].keys() >= {"name", "description"}:
-        settings["trait"]["preset"] = None
-    if settings["judge"]["provider"] == "sandbox":
-        settings["limits"].setdefault("poll_seconds", 1)
-    try:
-        text = toml_text(settings)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"study.toml takes text, numbers, True, False and lists of them: {error}.") from None
-    # Loaded as the study will load it, so that a study is never left with settings that it refuses.
-    with tempfile.TemporaryDirectory() as trial:
-        Path(trial, "study.toml").write_bytes(text.encode())
-        load_settings(trial)
-    return settings
+    where = judge.get("base_url") or judge["provider"]
+    return [
+        *lines,
+        f"Wrote {UPath(folder) / 'study.toml'}: {what}, judged by {judge['model']} on {where}.",
+        *notes,
+    ]
 
 
 def _read(data: UPath | pd.DataFrame, settings: Tables) -> pd.DataFrame:
@@ -136,41 +131,66 @@ def _read(data: UPath | pd.DataFrame, settings: Tables) -> pd.DataFrame:
     )
 
 
-def _bring_in(data: UPath | pd.DataFrame, study: UPath) -> tuple[str, bool]:
-    """The samples' path within the study, and whether they were copied so that it can be moved whole."""
+def _bring_in(data: UPath | pd.DataFrame, study: UPath) -> tuple[str, Copies]:
+    """The path within the study, and what must be copied there so that the study can be moved whole."""
     if isinstance(data, pd.DataFrame):
-        pq.write_table(frame_table(FRAME, data), buffer := io.BytesIO())
-        target = study / FRAME_FILE
-        if target.exists() and target.read_bytes() != buffer.getvalue():
-            raise InputError(f"{target} exists and differs from {FRAME}. Move it away.")
-        _write_private(target, buffer.getvalue())
-        return FRAME_FILE, True
+        table, target = frame_table(FRAME, data), study / FRAME_FILE
+        if not target.exists():
+            pq.write_table(table, buffer := io.BytesIO())
+            return FRAME_FILE, {target: buffer.getvalue()}
+        if not _holds(target, table):
+            raise InputError(
+                f"{target} exists and differs from {FRAME}. Choose another folder or, to change that "
+                "study's samples, save the new ones over the file with to_parquet."
+            )
+        return FRAME_FILE, {}
     data = data.resolve()
+    if not data.exists():
+        raise InputError(f"{data} does not exist. Check the path.")
     if data.protocol == study.protocol and data.is_relative_to(study):
-        return "/".join(data.parts[len(study.parts) :]) or ".", False
+        return "/".join(data.parts[len(study.parts) :]) or ".", {}
     target = study / ("samples" if data.is_dir() else data.name)
     if target.exists():
         if target.is_dir() != data.is_dir() or source_digest(target) != source_digest(data):
-            raise InputError(
-                f"{target} exists and differs from {data}. Move it away, or give it as --samples."
-            )
-    elif data.is_dir():
-        documents = list_documents(data)  # First: the new study may itself lie in that folder.
-        study.mkdir(0o700, parents=True, exist_ok=True)
-        target.mkdir(0o700)
-        for name, document in documents.items():
-            _write_private(target / name, document.read_bytes())
-    else:
-        _write_private(target, data.read_bytes())
-    return target.name, True
+            raise InputError(f"{target} exists and differs from {data}. Move it away, or name it instead.")
+        return target.name, {}
+    if data.is_dir():
+        return target.name, {target / name: document for name, document in list_documents(data).items()}
+    return target.name, {target: data}
 
 
-def _write_private(file: UPath, content: bytes) -> None:
+def _holds(file: UPath, table: Any) -> bool:
+    try:
+        return bool(
+            pq.ParquetFile(io.BytesIO(file.read_bytes())).read().to_pandas().equals(table.to_pandas())
+        )
+    except ValueError:
+        return False
+
+
+def _bring_in_others(settings: Tables, study: UPath, copies: Copies) -> None:
+    """Add the other files that the settings name to `copies`, and name them as the study will find them."""
+    for table, key in NAMED_FILES:
+        named = settings.get(table, {}).get(key)
+        if named and table != "samples" and not (key == "template" and named in TEMPLATES):
+            settings[table][key], more = _bring_in(address(named), study)
+            if any(copies.get(target, source) != source for target, source in more.items()):
+                raise InputError(f"Two of the study's files are called {settings[table][key]}. Rename one.")
+            copies |= more
+    if anchor := settings.get("scale", {}).get("anchor"):
+        other = address(anchor).resolve()
+        settings["scale"]["anchor"] = f"../{other.name}" if other.parent == study.parent else str(other)
+
+
+def _write_private(study: UPath, copies: Copies) -> None:
     """Samples are often children's work. A bucket has its own rules of access."""
-    file.parent.mkdir(0o700, parents=True, exist_ok=True)
-    if file.protocol in ("", "file", "local"):
-        os.close(os.open(file.path, os.O_CREAT | os.O_WRONLY, 0o600))
-    file.write_bytes(content)
+    study.mkdir(0o700, parents=True, exist_ok=True)
+    for file, source in copies.items():
+        for folder in reversed(file.parents[: len(file.parts) - len(study.parts) - 1]):
+            folder.mkdir(0o700, exist_ok=True)
+        if file.protocol in ("", "file", "local"):
+            os.close(os.open(file.path, os.O_CREAT | os.O_WRONLY, 0o600))
+        file.write_bytes(source if isinstance(source, bytes) else source.read_bytes())
 
 
 def _reference_hint(references: list[str]) -> str:
