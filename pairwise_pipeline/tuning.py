@@ -1,7 +1,9 @@
-"""Settings for a process of our own: a command, or a Dagster run. The Python functions leave them alone."""
+"""Settings of the process. All but `tune_libraries` are undone when their block ends."""
 
 import gc
 import os
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,6 +17,21 @@ def collecting_garbage_seldom() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*usual)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Dagster makes SIGTERM do what SIGINT does, and leaves it so. A background job ignores SIGINT."""
+    names = ("SIGINT", "SIGTERM", "SIGBREAK") if threading.current_thread() is threading.main_thread() else ()
+    usual = {number: signal.getsignal(number) for number in signal.Signals if number.name in names}
+    if usual.get(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number, handler in usual.items():
+            if handler is not None:
+                signal.signal(number, handler)
 
 
 def tune_libraries() -> None:

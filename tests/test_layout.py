@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "pairwise_pipeline"
-TOP = {"cli", "defs", "definitions"}
+TOP = {"cli", "commands", "defs", "definitions"}
 
 
 def importers(module):

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +15,9 @@ import typer
 
 from pairwise_pipeline.cli.run import run
 from pairwise_pipeline.errors import InputError
+
+# The example's study.toml in 0.1.0. A folder that has it is as untouched as one that has today's.
+_FORMER_EXAMPLE = "14f21ab2c813469c49eb35b64695558521851cfa7f6ec81f01169c07ece40bb4"
 
 
 def _studies() -> str:
@@ -39,14 +43,19 @@ def demo(
     if folder.is_dir() and any(folder.iterdir()):
         # Only an untouched example is started afresh: anything else may hold a person's work.
         untouched = all(
-            (folder / name).is_file() and (folder / name).read_bytes() == data
+            (folder / name).is_file()
+            and sha256((folder / name).read_bytes()).hexdigest()
+            in (sha256(data).hexdigest(), _FORMER_EXAMPLE)
             for name, data in example.items()
         )
         if untouched:
             with Study(folder) as study:
                 untouched = all(batch.simulated for batch in study.ledger.batches.all())
         if not untouched:
-            raise InputError(f"{folder} holds work of your own. Name another folder: pairwise demo DIR")
+            raise InputError(
+                f"{folder} is not an untouched copy of the example, so it is left as it is. "
+                "Name another folder, as in `pairwise demo DIR`, or delete that one."
+            )
         for made in (".pairwise", "results"):
             shutil.rmtree(folder / made, ignore_errors=True)
     folder.mkdir(parents=True, exist_ok=True)
@@ -54,7 +63,7 @@ def demo(
         (folder / name).write_bytes(data)
     typer.echo(f"Copied the example, 40 model-written essays, to {folder}.")
     if not copy_only:
-        run(str(folder), yes=True)
+        run([str(folder)], yes=True)
 
 
 def ui(
@@ -67,7 +76,7 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, help="Port on 127.0.0.1.")] = 3000,
 ) -> None:
     """Start the Dagster UI and daemon on loopback."""
-    from pairwise_pipeline.cli.dagster_instance import dagster_home
+    from pairwise_pipeline.commands.dagster_instance import dagster_home
     from pairwise_pipeline.study.study import locate
 
     root = locate(studies or _studies())

@@ -3,15 +3,14 @@
 import atexit
 import gc
 import io
-import signal
 import sys
-import threading
+from typing import Annotated
 
 import typer
 
 from pairwise_pipeline.cli import demo, init, read_only, run, sandbox, score
 from pairwise_pipeline.errors import InputError, Stopped
-from pairwise_pipeline.tuning import collecting_garbage_seldom, tune_libraries
+from pairwise_pipeline.tuning import collecting_garbage_seldom, interruptible, tune_libraries
 
 app = typer.Typer(
     help="Rank writing by a language model's pairwise verdicts.",
@@ -30,13 +29,30 @@ for command in (
 app.command(context_settings=sandbox.CONTEXT_SETTINGS)(sandbox.sandbox)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"pairwise-pipeline {version('pairwise-pipeline')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
 def main(args: list[str] | None = None) -> None:
-    _prepare_process()
+    _prepare_streams()
     tune_libraries()
     # Taking Dagster's and pandas' modules apart at exit would cost every command up to a second.
     atexit.register(gc.freeze)
     try:
-        with collecting_garbage_seldom():
+        with collecting_garbage_seldom(), interruptible():
             app(args, prog_name="pairwise")
     except Exception as error:
         code, message = _explain(error)
@@ -44,17 +60,11 @@ def main(args: list[str] | None = None) -> None:
         sys.exit(code)
 
 
-def _prepare_process() -> None:
+def _prepare_streams() -> None:
     # On Windows, output that goes to a file or a pipe would be in a code page that lacks most names' letters.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="replace")
-    # A script's background job starts with SIGINT ignored, and Dagster would treat SIGTERM in the same way.
-    if (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGINT) == signal.SIG_IGN
-    ):
-        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _explain(error: Exception) -> tuple[int, str]:

@@ -5,6 +5,9 @@ from typing import Annotated
 import typer
 
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="The study's folder.", show_default=False)]
+Folders = Annotated[
+    list[str], typer.Argument(metavar="DIR...", help="Each study's folder.", show_default=False)
+]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before spending.")]
 NoWait = Annotated[bool, typer.Option("--no-wait", help="Make one pass, and leave open batches running.")]
 SameServer = Annotated[

@@ -15,23 +15,16 @@ def estimate(
 ) -> None:
     """Show the requests, tokens and cost ahead. Sends nothing."""
     from pairwise_pipeline.cli import output
-    from pairwise_pipeline.results.estimate import estimate
-    from pairwise_pipeline.steps.intake import take_samples
-    from pairwise_pipeline.steps.pairing import example_prompt
+    from pairwise_pipeline.commands.looking import preview
     from pairwise_pipeline.study.study import Study
 
-    with Study(folder) as study, study.ledger.writing(keep=False):
-        edits = take_samples(study)
-        ahead, news = (
-            estimate(study, notes=edits.notes),
-            edits.lines() if study.ledger.batches.all() else [],
-        )
-        prompt = {"prompt": example_prompt(study)} if show_prompt else {}
+    with Study(folder) as study:
+        ahead, news, prompt = preview(study, show_prompt)
     if as_json:
-        output.as_json(ahead, **prompt)
+        output.as_json(ahead, **({"prompt": prompt} if show_prompt else {}))
         return
     if prompt:
-        output.say(f"{prompt['prompt']}\n{'─' * 40}")
+        output.say(f"{prompt}\n{'─' * 40}")
     output.warn(news)
     output.estimate(ahead)
     if not ahead.fits_budget:
@@ -43,19 +36,11 @@ def estimate(
 def status(folder: Folder, as_json: AsJson = False) -> None:
     """Show what is answered, missing, spent and still to pay."""
     from pairwise_pipeline.cli import output
-    from pairwise_pipeline.results import status as steps
-    from pairwise_pipeline.study.progress_mark import ledger_is_behind
+    from pairwise_pipeline.commands.looking import current_status
     from pairwise_pipeline.study.study import Study
 
     with Study(folder) as study:
-        if study.ledger.study().started_at or ledger_is_behind(study):
-            now = steps.status(study)
-        else:
-            from pairwise_pipeline.steps.intake import take_samples
-
-            with study.ledger.writing(keep=False):
-                take_samples(study)
-                now = steps.status(study)
+        now = current_status(study)
     if as_json:
         output.as_json(now)
     else:

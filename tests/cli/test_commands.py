@@ -95,6 +95,7 @@ def test_cancel_pauses_and_retry_resumes(lab, sandbox):
 
 def test_a_cancel_that_did_not_reach_the_batch_says_so(lab, sandbox, monkeypatch):
     sandbox.faults.batch_seconds = 600
+    lab.set(limits={"listing_lag_seconds": 600})
     lab.begin()
     monkeypatch.setenv("OPENAI_API_KEY", "another project's")
     code, _, err = cli("cancel", lab.folder)
@@ -212,7 +213,7 @@ def test_the_built_in_traits_and_templates_can_be_read():
 
 def test_the_packaged_dagster_settings_are_the_repositorys():
     settings = (ROOT / "dagster.yaml").read_text()
-    assert settings == (ROOT / "pairwise_pipeline/cli/dagster.yaml").read_text()
+    assert settings == (ROOT / "pairwise_pipeline/commands/dagster.yaml").read_text()
     assert "telemetry:\n  enabled: false" in settings
 
 

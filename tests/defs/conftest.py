@@ -1,7 +1,7 @@
 import dagster as dg
 import pytest
 
-from pairwise_pipeline.cli.dagster_instance import dagster_home
+from pairwise_pipeline.commands.dagster_instance import dagster_home
 from pairwise_pipeline.definitions import pipeline
 
 

@@ -1,16 +1,19 @@
 """Running a study's Dagster jobs in this process, in place of the daemon."""
 
-import time
+import signal
+import socket
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import dagster as dg
 from dagster._core.errors import DagsterExecutionInterruptedError
 from filelock import FileLock
 
-from pairwise_pipeline.cli.dagster_instance import dagster_home
+from pairwise_pipeline.commands.dagster_instance import dagster_home
 from pairwise_pipeline.definitions import pipeline
 from pairwise_pipeline.defs.resources import study_partitions
 from pairwise_pipeline.defs.runs import COMMAND_LINE_TAG, close_dead_runs, recent_runs, run_tags
@@ -20,6 +23,7 @@ from pairwise_pipeline.policy.backoff import has_passed
 from pairwise_pipeline.policy.next_action import Task, next_action
 from pairwise_pipeline.steps.poll import poll
 from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.tuning import interruptible
 
 # How long a failing provider is waited for: briefly if it has never answered, and otherwise for many polls.
 _PATIENCE_SECONDS, _PATIENCE_POLLS = 20, 30
@@ -31,6 +35,8 @@ _NO_OUTPUT_CAPTURE = {
     }
 }
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+# Siblings share it, so that each job is built once.
+_pipeline = lru_cache(maxsize=4)(pipeline)
 
 
 @dataclass(frozen=True)
@@ -42,19 +48,23 @@ class Driver:
     def launch(self, job: str, expired_batches: Sequence[str] = (), **config: dict[str, Any]) -> None:
         ops = {name: {"config": values} for name, values in config.items()}
         try:
-            self.definitions.resolve_job_def(job).execute_in_process(
-                run_config={**_QUIET, "ops": ops},
-                instance=self.instance,
-                partition_key=self.study.name,
-                tags={COMMAND_LINE_TAG: "true", **run_tags(self.study.folder, expired_batches)},
-            )
+            with _losing_no_interrupt():
+                self.definitions.resolve_job_def(job).execute_in_process(
+                    run_config={**_QUIET, "ops": ops},
+                    instance=self.instance,
+                    partition_key=self.study.name,
+                    tags={COMMAND_LINE_TAG: "true", **run_tags(self.study.folder, expired_batches)},
+                )
         except dg.Failure as failure:
             raise failure.__cause__ or failure from None
         except DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
 
-    def follow(self, wait: bool, send: bool = True) -> None:
-        """Do the study's next actions until it ends, or, without `wait`, until it is the provider's turn."""
+    def follow(self, wait: bool, send: bool = True) -> Iterator[float]:
+        """Do the study's next actions until it ends, or, without `wait`, until it is the provider's turn.
+
+        After each step it yields the seconds to wait before the next.
+        """
         while True:
             # Opened afresh, so that a raised budget counts at once.
             with Study(self.study.folder) as study:
@@ -72,10 +82,31 @@ class Driver:
                 return
             if task and not busy:
                 self.launch(task.value, action.expired_batches)
+                yield 0
             elif moving or busy:
-                time.sleep(pause)
+                yield pause
             else:
                 return
+
+
+@contextmanager
+def _losing_no_interrupt() -> Iterator[None]:
+    """Dagster drops a Ctrl-C or SIGTERM that comes after a run's last step, and the study would spend on."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    reader, writer = socket.socketpair()
+    with reader, writer:
+        reader.setblocking(False)
+        writer.setblocking(False)
+        usual = signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False)
+        try:
+            yield
+        finally:
+            signal.set_wakeup_fd(usual)
+        with suppress(BlockingIOError):
+            if {signal.SIGINT, signal.SIGTERM} & set(reader.recv(4096)):
+                raise KeyboardInterrupt
 
 
 def _give_up_if_lasting(study: Study, trouble: Trouble, wait: bool) -> None:
@@ -102,9 +133,9 @@ def driving(study: Study) -> Iterator[Driver]:
         except dg.DagsterError as error:
             raise InputError(f"Dagster cannot use {home}: {error}") from None
         instance.add_dynamic_partitions(str(study_partitions.name), [study.name])
-    with instance:
+    with instance, interruptible():
         if not study.ledger.busy():
             close_dead_runs(instance, recent_runs(instance, study.folder))
         # A person's run tries at once, and is as patient as a first one.
         study.ledger.clear_trouble(*(activity for activity in Activity if activity != Activity.QUEUE))
-        yield Driver(study, instance, pipeline(str(study.folder.parent)))
+        yield Driver(study, instance, _pipeline(str(study.folder.parent)))

@@ -1,0 +1,41 @@
+"""The commands that send nothing and change nothing."""
+
+from typing import NamedTuple
+
+from pairwise_pipeline.results.estimate import Estimate, estimate
+from pairwise_pipeline.results.status import Status, status
+from pairwise_pipeline.study.progress_mark import ledger_is_behind
+from pairwise_pipeline.study.study import Study
+
+
+class Preview(NamedTuple):
+    estimate: Estimate
+    # Lines that say what was edited since the study last ran.
+    news: list[str]
+    prompt: str | None
+
+
+def preview(study: Study, with_prompt: bool = False) -> Preview:
+    """Of the study as its files now stand."""
+    from pairwise_pipeline.steps.intake import take_samples
+    from pairwise_pipeline.steps.pairing import example_prompt
+
+    with study.ledger.writing(keep=False):
+        edits = take_samples(study)
+        return Preview(
+            estimate(study, notes=edits.notes),
+            edits.lines() if study.ledger.batches.all() else [],
+            example_prompt(study) if with_prompt else None,
+        )
+
+
+def current_status(study: Study) -> Status:
+    """What the ledger holds or, before the start, what the study's files ask for."""
+    if study.ledger.study().started_at or ledger_is_behind(study):
+        return status(study)
+    # Only here, since it loads pandas.
+    from pairwise_pipeline.steps.intake import take_samples
+
+    with study.ledger.writing(keep=False):
+        take_samples(study)
+        return status(study)

@@ -1,0 +1,29 @@
+"""Whoever gave the command: at a terminal, or in Python."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+from pairwise_pipeline.results.estimate import Estimate
+
+
+class Progress(NamedTuple):
+    study: str
+    answered: int
+    planned: int
+    spent_usd: float
+
+
+class Person(Protocol):
+    # Whether they agreed beforehand, so that nothing is asked.
+    agrees: bool
+
+    def say(self, text: str = "", style: str | None = None) -> None: ...
+
+    def show(self, estimate: Estimate) -> None: ...
+
+    def confirm(self) -> None:
+        """Raises Stopped unless they agree to what they have just been shown."""
+
+    def bars(self) -> AbstractContextManager[Callable[[Sequence[Progress]], None]]:
+        """A progress display, as a function that updates it."""
