@@ -35,6 +35,15 @@ def init(
     reference_column: Annotated[
         str | None, typer.Option(help="A column of people's scores, to report agreement with.")
     ] = None,
+    context_column: Annotated[
+        str | None, typer.Option(help="A column to show the judge with each text, such as its task.")
+    ] = None,
+    group_column: Annotated[
+        str | None, typer.Option(help="Pair samples only with those that share this column's value.")
+    ] = None,
+    system_column: Annotated[
+        str | None, typer.Option(help="Also rank this column's values, such as models or schools.")
+    ] = None,
     model: Annotated[
         str | None, typer.Option(help="The model that judges.", show_default=DEFAULT_MODEL)
     ] = None,
@@ -62,6 +71,9 @@ def init(
         "id_column": id_column,
         "text_column": text_column,
         "reference_column": reference_column,
+        "context_column": context_column,
+        "group_column": group_column,
+        "system_column": system_column,
         "encoding": encoding,
         "delimiter": delimiter,
         "sheet": sheet,

@@ -10,7 +10,6 @@ from functools import lru_cache
 from typing import Any
 
 import dagster as dg
-from dagster._core.errors import DagsterExecutionInterruptedError
 from filelock import FileLock
 
 from pairwise_pipeline.commands.dagster_instance import dagster_home
@@ -57,7 +56,7 @@ class Driver:
                 )
         except dg.Failure as failure:
             raise failure.__cause__ or failure from None
-        except DagsterExecutionInterruptedError:
+        except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
 
     def follow(self, wait: bool, send: bool = True) -> Iterator[float]:
