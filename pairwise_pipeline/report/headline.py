@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow.compute as pc
 
 from pairwise_pipeline.report.checks import AGREES, RELIABLE, USABLE, Finding, counted
@@ -34,9 +35,10 @@ class Doubt(NamedTuple):
 
 
 def doubt(findings: Findings) -> Doubt:
-    scores = findings.scores[["rank_lower", "rank_upper", "component"]].dropna().astype(int)
-    span = (scores["rank_upper"] - scores["rank_lower"] + 1).median()
-    return Doubt(round(span), round(scores.groupby("component")["component"].transform("size").median()))
+    best, worst, scale = (
+        findings.scores[name].dropna().to_numpy(int) for name in ("rank_lower", "rank_upper", "component")
+    )
+    return Doubt(round(np.median(worst - best + 1)), round(np.median(np.bincount(scale)[scale])))
 
 
 def headline(

@@ -53,7 +53,8 @@ def history(batches: list[Batch]) -> History:
 
     return History(
         totals=[] if few else _totals(batches),
-        listed=[single(batch) for batch in (batches if few else eventful[:BATCHES_LISTED])],
+        # A round's retry can go out after the next round.
+        listed=sorted(map(single, batches if few else eventful[:BATCHES_LISTED]), key=lambda bar: bar.round),
         eventful=len(eventful),
         expired=sum(batch["state"] == BatchState.EXPIRED for batch in batches),
         retries=sum(bool(batch["retry_of"]) for batch in batches),

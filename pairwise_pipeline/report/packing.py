@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pairwise_pipeline.judge.verdicts import BARE_VERDICTS
+from pairwise_pipeline.judge.verdicts import BARE_ANSWERS, BARE_VERDICTS
 from pairwise_pipeline.ranking.model import Ints
 from pairwise_pipeline.report.findings import Findings
 
@@ -103,7 +103,12 @@ def _reason_sizes(reasons: pa.RecordBatch) -> Ints:
         pc.binary_length(reasons[name]).fill_null(0).to_numpy().astype(np.int64)
         for name in ("content", "thoughts")
     )
-    return np.where((content > _BARE_BYTES) | (thoughts > 0), content + thoughts, 0)
+    explained = content > _BARE_BYTES
+    # Only short ones can be a verdict with its margin.
+    if (explained & (content <= max(map(len, BARE_ANSWERS)))).any():
+        bare = pc.is_in(reasons["content"], pa.array(list(BARE_ANSWERS), reasons["content"].type))
+        explained &= ~bare.to_numpy(zero_copy_only=False)
+    return np.where(explained | (thoughts > 0), content + thoughts, 0)
 
 
 def _take(chunks: Iterable[pa.RecordBatch], count: int, rows: Ints) -> pa.Table:
@@ -118,9 +123,8 @@ def _take(chunks: Iterable[pa.RecordBatch], count: int, rows: Ints) -> pa.Table:
 
 def _without_verdict(content: str | None) -> str:
     text = (content or "").strip()
-    for tag in BARE_VERDICTS:
-        text = text.removesuffix(tag)
-    return text.rstrip()
+    reason, start, rest = text.rpartition("<BETTER_SAMPLE>")
+    return reason.rstrip() if start + rest in BARE_ANSWERS else text
 
 
 def _fill(sizes: Ints, block: Callable[[slice], Any], room: float) -> tuple[list[str], int]:

@@ -14,6 +14,7 @@ from pairwise_pipeline.report.sections import Section
 PRINTED_ROWS = 1_000
 """Rows of the ranking that are plain HTML, and so are there in print and without JavaScript."""
 _LONGEST_NAME = 80
+_NEVER_CERTAIN = {"0%": "<1%", "100%": ">99%"}
 
 
 class Table(NamedTuple):
@@ -59,6 +60,7 @@ def _coded(title: str, values: "pd.Series[Any]", percent: bool = False) -> dict[
         values, form = values.round(decimals), ".0%" if percent else f"z.{decimals}f"
         codes, distinct = pd.factorize(values, sort=True)
         labels = [format(value, form).replace("-", "−") for value in distinct.tolist()]
+        labels = [_NEVER_CERTAIN.get(label, label) for label in labels]
     else:
         codes, distinct = pd.factorize(values, sort=True)
         labels = [str(value) for value in distinct]

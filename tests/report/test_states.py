@@ -4,7 +4,7 @@ import re
 import pytest
 
 from tests.report.states import STATES, assert_truthful
-from tests.report.studies import simulated, words
+from tests.report.studies import simulated, unpacked, words
 from tests.support import Lab
 
 
@@ -39,3 +39,10 @@ def test_a_broken_settings_file_is_named_without_its_folder(tmp_path):
     lab.follow()
     top = words(report(lab.folder), "summary")
     assert "study.toml is not valid TOML" in top and str(tmp_path) not in top
+
+
+def test_margins_count_as_confidence_and_not_as_reasons(tmp_path):
+    lab = simulated(tmp_path / "s", judge={"template": "graded"})
+    lab.finish()
+    assert "36 of 36 verdicts came with a margin" in words(report(lab.folder), "checks")
+    assert not unpacked(report(lab.folder), "reasons")
