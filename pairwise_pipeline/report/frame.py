@@ -26,6 +26,10 @@ def render_part(template: str, values: Mapping[str, Any]) -> str:
     return _environment().get_template(template).render(values)
 
 
+def fixed(value: float, decimals: int = 2) -> str:
+    return f"{value:z.{decimals}f}".replace("-", "−")
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -37,7 +41,8 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         whole="{:,}".format,
-        two=lambda value: f"{value:z.2f}".replace("-", "−"),
+        fixed=fixed,
+        two=fixed,
         percent="{:.0%}".format,
         chance=lambda log_odds: 0.5 + math.tanh(log_odds / 2) / 2,
         counted=counted,
