@@ -12,13 +12,13 @@ warnings.filterwarnings("ignore", ".*[Tt]able", dg.BetaWarning)
 
 def pipeline(studies: str | None = None) -> dg.Definitions:
     """The whole pipeline, without an executor, so that it can be merged into any code location."""
-    from pairwise_pipeline.defs import assets, checks, jobs, schedules, sensors
+    from pairwise_pipeline.defs import assets, jobs, pilot, schedules, sensors
     from pairwise_pipeline.defs.resources import Studies
 
     return dg.Definitions(
-        assets=dg.load_assets_from_modules([assets]),
-        asset_checks=[checks.judgment_checks, checks.score_checks],
-        jobs=jobs.ALL,
+        assets=dg.load_assets_from_package_module(assets),
+        asset_checks=dg.load_asset_checks_from_package_module(assets),
+        jobs=[*jobs.ALL, pilot.pilot_study],
         sensors=[sensors.study_sensor, sensors.batch_sensor, sensors.expired_batch_sensor],
         schedules=[schedules.refresh_schedule],
         resources={"studies": Studies(folder=studies or os.environ.get("PAIRWISE_STUDIES") or "studies")},

@@ -1,10 +1,18 @@
-"""The jobs: three for people, and one for each thing that a study can owe."""
+"""The asset jobs: three for people, and one for each thing that a study can owe."""
 
 from typing import Any
 
 import dagster as dg
 
-from pairwise_pipeline.defs import assets as a
+from pairwise_pipeline.defs.assets.batches import (
+    PollConfig,
+    RetryConfig,
+    batch_results,
+    batch_status,
+    gaps,
+    retry_batches,
+)
+from pairwise_pipeline.defs.assets.planning import batch_requests, pairs, submitted_batches
 from pairwise_pipeline.defs.runs import GROUP
 from pairwise_pipeline.policy.next_action import Task
 
@@ -20,37 +28,35 @@ def _job(name: str, description: str, selection: Any, **config: dg.Config) -> An
     )
 
 
-_COLLECTING = [a.batch_status, a.batch_results, a.gaps]
+_STUDY = dg.AssetSelection.groups(GROUP)
 
 run_study = _job(
-    "run_study",
-    "Start a study, or take up its edits and carry on. The sensors do the rest.",
-    dg.AssetSelection.groups(GROUP),
+    "run_study", "Start a study, or agree to its edits and carry on. The sensors do the rest.", _STUDY
 )
 retry_gaps = _job(
     "retry_gaps",
     "Send every gap again, also those that were given up on, and resume a paused or stopped study.",
-    [*_COLLECTING, a.retry_batches],
-    retry_batches=a.RetryConfig(reopen=True),
+    [batch_status, batch_results, gaps, retry_batches],
+    retry_batches=RetryConfig(reopen=True),
 )
 cancel_batches = _job(
     "cancel_batches",
     "Cancel the open batches, keep what they answered, and pause the study.",
-    _COLLECTING,
-    batch_status=a.PollConfig(cancel=True),
+    [batch_status, batch_results, gaps],
+    batch_status=PollConfig(cancel=True),
 )
 
 for_task = {
     task: _job(task.value, description, selection)
     for task, description, selection in [
+        (Task.SEND, "Pair the next round, and send what waits.", [pairs, batch_requests, submitted_batches]),
+        (Task.COLLECT, "Ingest the batches that have ended.", [batch_status, batch_results]),
+        (Task.RETRY, "Resend the requests that a batch left unanswered.", [retry_batches]),
         (
-            Task.SEND,
-            "Pair the next round, and send what waits.",
-            [a.pairs, a.batch_requests, a.submitted_batches],
+            Task.PUBLISH,
+            "Write the tables and the report, and bring the batches' figures up to date. It sends nothing.",
+            dg.AssetSelection.assets(batch_status).downstream() & _STUDY,
         ),
-        (Task.COLLECT, "Ingest the batches that have ended.", _COLLECTING),
-        (Task.RETRY, "Resend the requests that a batch left unanswered.", [a.retry_batches]),
-        (Task.PUBLISH, "Write the tables and the report.", [a.gaps, a.judgments, a.scores, a.report]),
     ]
 }
 

@@ -1,61 +1,94 @@
-"""What the assets show in Dagster. Users' text goes into tables and text values, never into Markdown."""
+"""What the assets show. Dagster's history outlives a study, so it gets nothing of the samples but IDs."""
 
+import math
+import re
 from collections.abc import Collection, Mapping, Sequence
 from enum import StrEnum
+from hashlib import file_digest
 from typing import Any
 
 import dagster as dg
 import pyarrow.parquet as pq
 
 from pairwise_pipeline.ledger.rows import State
+from pairwise_pipeline.providers.base import BatchState
+from pairwise_pipeline.results.publish import FILES
 from pairwise_pipeline.results.status import Status
 from pairwise_pipeline.results.table_files import newest
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import Study, digest
 
 Metadata = dict[str, Any]
+Rows = Sequence[Mapping[str, Any]]
+TABLE_KINDS = {"csv", "parquet"}
 PREVIEW_ROWS = 10
-_CELL_CHARACTERS = 200
-_BATCH_COLUMNS = {
-    **{"batch_id": "string", "status": "string", "progress": "float"},
-    **dict.fromkeys(("requests", "answered", "expired", "round"), "int"),
-    **{"expires_at": "string", "retry_of": "string", "route": "string", "cost_usd": "float"},
+_EXPIRIES_SHOWN = 200
+_CELL_CHARACTERS = 300
+
+# A batch's columns. An asset shows only those that cannot change before it is materialized again.
+AS_SENT = {
+    "batch_id": "string",
+    "requests": "int",
+    "round": "int",
+    "route": "string",
+    "expires_at": "string",
 }
+AS_REPORTED = {"batch_id": "string", "status": "string", "progress": "float", "retry_of": "string"} | AS_SENT
+AS_INGESTED = AS_REPORTED | {"answered": "int", "expired": "int", "cost_usd": "float"}
+
+
+def tidy(value: Any) -> Any:
+    """Four decimals, or three digits of a figure that is too small for that."""
+    if isinstance(value, float):
+        return float(round(value, 4) if abs(value) >= 0.01 else f"{value:.3g}")
+    return value.value if isinstance(value, StrEnum) else value
 
 
 def _cell(value: Any) -> Any:
     if isinstance(value, str) and len(value) > _CELL_CHARACTERS:
         return f"{value[:_CELL_CHARACTERS]}…"
-    if isinstance(value, StrEnum):
-        return value.value
-    return float(f"{value:.4g}") if isinstance(value, float) else value
+    return tidy(value)
 
 
-def table(count: int, columns: Mapping[str, str], rows: Sequence[Mapping[str, Any]], where: Any) -> Metadata:
+def _preview(columns: Mapping[str, str], rows: Rows) -> dg.TableMetadataValue:
     schema = dg.TableSchema([dg.TableColumn(name, kind) for name, kind in columns.items()])
-    records = [dg.TableRecord({name: _cell(row[name]) for name in columns}) for row in rows[:PREVIEW_ROWS]]
+    records = [dg.TableRecord({name: _cell(row[name]) for name in columns}) for row in rows]
+    return dg.MetadataValue.table(records, schema)
+
+
+def table(count: int, columns: Mapping[str, str], rows: Rows, where: Any) -> Metadata:
+    preview = _preview(columns, rows)
     return {
         "dagster/row_count": count,
-        "dagster/column_schema": schema,
-        "preview": dg.MetadataValue.table(records, schema),
+        "dagster/column_schema": preview.schema,
+        "preview": preview,
         "path": dg.MetadataValue.path(str(where)),
     }
 
 
-def result_table(study: Study, name: str, private: Collection[str] = ()) -> Metadata:
-    """Dagster's history outlives the study, so the `private` columns are left out."""
+def result_table(
+    study: Study, name: str, private: Collection[str] = (), rows: int = PREVIEW_ROWS
+) -> Metadata:
+    """The start of a result file, without its `private` columns."""
     with newest(study.results / f"{name}.parquet").open("rb") as stream:
         file = pq.ParquetFile(stream, pre_buffer=False)
-        rows = (
-            next(file.iter_batches(PREVIEW_ROWS, use_threads=False)).to_pylist()
-            if file.metadata.num_rows
-            else []
-        )
+        count = file.metadata.num_rows
+        first = next(file.iter_batches(rows, use_threads=False)).to_pylist() if count else []
     columns = {f.name: str(f.type).removeprefix("large_") for f in file.schema_arrow if f.name not in private}
-    return table(file.metadata.num_rows, columns, rows, study.results / f"{name}.csv")
+    return table(count, columns, first, study.results / f"{name}.csv")
+
+
+def file_version(study: Study, output: str) -> str:
+    """A digest of the output's files. A CSV holds the same as its Parquet file."""
+    digests = []
+    for name in FILES[output]:
+        path = newest(study.results / name)
+        if not name.endswith(".csv") and path.exists():
+            with path.open("rb") as file:
+                digests.append(file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
+    return digest(digests)
 
 
 def sample_table(study: Study) -> Metadata:
-    """Without the texts, which Dagster's history would keep after the study is gone."""
     rows = [{"ID": row.id, "characters": row.length} for row in study.ledger.samples.first(PREVIEW_ROWS)]
     where = study.folder / study.settings.samples.path
     return table(study.ledger.study().samples, {"ID": "string", "characters": "int"}, rows, where)
@@ -73,18 +106,52 @@ def request_table(study: Study, status: Status, columns: Mapping[str, str]) -> M
     return table(status.planned - status.unpaired, columns, rows, study.home)
 
 
-def batch_table(study: Study, batches: Sequence[Mapping[str, Any]], where: Any = None) -> Metadata:
-    """The newest first."""
-    return table(len(batches), _BATCH_COLUMNS, batches[::-1], where or study.home)
+def request(study: Study) -> Metadata:
+    """The prompt as the judge reads it, and the body around it."""
+    form = study.format
+    prompt = form.prompt("{SAMPLE_1}", "{SAMPLE_2}")
+    # A fence longer than any in the prompt keeps all of it plain text.
+    fence = "```" + max(re.findall("`+", prompt), key=len, default="")
+    return {
+        "prompt": dg.MetadataValue.md(f"{fence}text\n{prompt}\n{fence}"),
+        "body": dg.MetadataValue.json(form.dialect.body("{PROMPT}")),
+    }
+
+
+def batch_table(study: Study, batches: Rows, columns: Mapping[str, str]) -> tuple[str, Metadata]:
+    """Its version, and its metadata. The preview has the newest batches, and those of an expiry."""
+    version = digest([[batch[name] for name in columns] for batch in batches])
+    older = [batch for batch in batches[:-PREVIEW_ROWS] if batch["state"] == BatchState.EXPIRED]
+    shown = [*older[-_EXPIRIES_SHOWN:], *batches[-PREVIEW_ROWS:]]
+    return version, table(len(batches), columns, shown[::-1], study.home)
+
+
+def expiries(status: Status) -> Metadata:
+    """Each batch that left requests unanswered by expiring, with the batches that resent them."""
+    resent: dict[str, list[str]] = {}
+    for batch in status.batches:
+        resent.setdefault(batch["retry_of"], []).append(batch["batch_id"])
+    rows = [
+        batch | {"resent_in": ", ".join(resent.get(batch["batch_id"], []))}
+        for batch in status.batches[::-1]
+        if batch["expired"]
+    ]
+    columns = {"batch_id": "string", "requests": "int", "expired": "int", "resent_in": "string"}
+    return {"expiries": _preview(columns, rows[:_EXPIRIES_SHOWN])} if rows else {}
 
 
 def progress(status: Status) -> Metadata:
-    """Numbers, so that Dagster plots them over time."""
+    """Only for assets of the job publish_results, which runs whenever these change.
+
+    The figures are numbers, so that Dagster plots them over time.
+    """
     counts = ("planned", "answered", "in_flight", "waiting", "gaps", "spent_usd", "cost_to_finish_usd")
     return {
         "state": str(status.state),
         "next_step": status.next_step,
         "simulated": status.simulated,
-        "completeness": status.answered / status.planned if status.planned else 0.0,
-        **{name: getattr(status, name) for name in counts},
+        # Rounded down, so that 1 means all.
+        "completeness": math.floor(10_000 * status.answered / max(status.planned, 1)) / 10_000,
+        **{name: tidy(getattr(status, name)) for name in counts},
+        **({"warnings": " ".join(status.warnings)} if status.warnings else {}),
     }

@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 import dagster as dg
 from upath import UPath
 
-from pairwise_pipeline.defs.runs import mark_as_ours
+from pairwise_pipeline.defs.runs import StepContext, mark_as_ours
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger import database
 from pairwise_pipeline.study.copies import HOME
@@ -14,7 +14,8 @@ from pairwise_pipeline.study.settings import check_name
 from pairwise_pipeline.study.study import Study, locate
 from pairwise_pipeline.tuning import collecting_garbage_seldom
 
-study_partitions = dg.DynamicPartitionsDefinition(name="studies")
+PARTITIONS = "studies"
+study_partitions = dg.DynamicPartitionsDefinition(name=PARTITIONS)
 
 
 class Studies(dg.ConfigurableResource):  # type: ignore[type-arg]
@@ -29,13 +30,14 @@ class Studies(dg.ConfigurableResource):  # type: ignore[type-arg]
     def names(self) -> list[str]:
         return sorted(path.parent.name for path in locate(self.folder).glob("*/study.toml"))
 
+    def registered(self, instance: dg.DagsterInstance) -> list[str]:
+        return sorted(set(self.names()).intersection(instance.get_dynamic_partitions(PARTITIONS)))
+
     def has_ledger(self, name: str) -> bool:
         return database.exists(self.path(name) / HOME)
 
     @contextmanager
-    def open(
-        self, context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext, lock: bool = True
-    ) -> Iterator[Study]:
+    def open(self, context: StepContext, lock: bool = True) -> Iterator[Study]:
         """The run's study. Its lock keeps runs apart, as the command line bypasses Dagster's queue."""
         try:
             mark_as_ours(context, self.path(context.partition_key))

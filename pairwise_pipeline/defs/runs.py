@@ -7,9 +7,15 @@ from enum import Enum, auto
 import dagster as dg
 from upath import UPath
 
+from pairwise_pipeline.errors import Stopped
+from pairwise_pipeline.policy.approval import StudyState
+from pairwise_pipeline.policy.next_action import Task
+from pairwise_pipeline.results.status import Status
 from pairwise_pipeline.study.study import digest
 
 GROUP = "pairwise"
+# For assets that stand above the studies, and so are in no study's jobs.
+PROJECT_GROUP = "pairwise_project"
 COMMAND_LINE_TAG = "pairwise/command_line"
 EXPIRED_BATCH_TAG = "pairwise/expired_batch"
 # On the runs that materialize nothing but one study's assets. Its value stands for the study's folder.
@@ -20,7 +26,7 @@ _REST_SECONDS = 3600
 # A living run holds its study's lock, or writes to its log, more often than this.
 _SILENT_SECONDS = 20
 
-StepContext = dg.AssetExecutionContext | dg.AssetCheckExecutionContext
+StepContext = dg.AssetExecutionContext | dg.AssetCheckExecutionContext | dg.OpExecutionContext
 
 
 class Launch(Enum):
@@ -35,13 +41,30 @@ def steps_of(context: StepContext) -> set[str]:
     return set(context.run.step_keys_to_execute or context.job_def.graph.node_names())
 
 
+def _only_continues(context: StepContext) -> bool:
+    """The command line asks for agreement, and reports how the study ended, outside its runs."""
+    return any(tag in context.run.tags for tag in (COMMAND_LINE_TAG, *_AUTOMATIC))
+
+
 def launch_of(context: StepContext, started: bool) -> Launch:
     tags = context.run.tags
-    if COMMAND_LINE_TAG in tags or any(tag in tags for tag in _AUTOMATIC):
+    if _only_continues(context):
         return Launch.CONTINUES
     if "submitted_batches" not in steps_of(context):
         return Launch.LOOKS
     return Launch.CONTINUES if "dagster/schedule_name" in tags and not started else Launch.AGREES
+
+
+def only_publishes(context: StepContext) -> bool:
+    """Such a run calls no provider, so that all its assets describe the same moment."""
+    return context.run.job_name == Task.PUBLISH
+
+
+def fail_if_held_up(context: StepContext, now: Status) -> None:
+    """A person who asks for requests to be sent must not get a green run if the study cannot go on."""
+    held_up = now.state in (StudyState.OVER_BUDGET, StudyState.PAUSED, StudyState.STOPPED)
+    if held_up and not (_only_continues(context) or only_publishes(context)):
+        raise Stopped(f"{now.study} is {now.state.replace('_', ' ')}. {now.next_step}")
 
 
 def run_tags(folder: UPath, expired_batches: Sequence[str] = ()) -> dict[str, str]:
@@ -53,7 +76,7 @@ def mark_as_ours(context: StepContext, folder: UPath) -> None:
     """A run that also has other people's assets can be silent for hours, so it is not ours to close."""
     run, layer = context.run, context.job_def.asset_layer
     if _STUDY_TAG not in run.tags and all(
-        layer.get(key).group_name == GROUP for key in layer.selected_asset_keys
+        layer.get(key).group_name in (GROUP, PROJECT_GROUP) for key in layer.selected_asset_keys
     ):
         context.instance.add_run_tags(run.run_id, run_tags(folder))
 
@@ -84,8 +107,12 @@ def reason_to_wait(runs: Sequence[dg.RunRecord]) -> str | None:
         if not run.is_finished and COMMAND_LINE_TAG not in run.tags:
             return f"Run {run.run_id[:8]} is under way."
     last = runs[:_FAILURES_BEFORE_RESTING]
-    failing = sum(record.dagster_run.is_failure for record in last) == _FAILURES_BEFORE_RESTING
-    if failing and time.time() < last[0].update_timestamp.timestamp() + _REST_SECONDS:
+    # A person's run fails to tell them the cause. Once that is put right, nothing should wait an hour.
+    failed = [run for run in (r.dagster_run for r in last) if run.is_failure and run.job_name in list(Task)]
+    if (
+        len(failed) == _FAILURES_BEFORE_RESTING
+        and time.time() < last[0].update_timestamp.timestamp() + _REST_SECONDS
+    ):
         return (
             f"Its last {len(last)} runs failed, so it is tried only once an hour. "
             f"See run {last[0].dagster_run.run_id[:8]}, put the cause right, and materialize the study."

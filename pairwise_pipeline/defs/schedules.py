@@ -3,19 +3,23 @@
 import dagster as dg
 
 from pairwise_pipeline.defs import jobs
-from pairwise_pipeline.defs.resources import Studies, study_partitions
+from pairwise_pipeline.defs.resources import Studies
 from pairwise_pipeline.policy.approval import barred
 from pairwise_pipeline.study.study import Study
 
 
-@dg.schedule(job=jobs.run_study, cron_schedule="0 6 * * *", default_status=dg.DefaultScheduleStatus.STOPPED)
+@dg.schedule(
+    job=jobs.run_study,
+    cron_schedule="0 6 * * *",
+    default_status=dg.DefaultScheduleStatus.STOPPED,
+    description="Can spend money: while it is on, it agrees each day to the new and edited samples of every "
+    "started study, and buys their comparisons without asking, up to each study's budget.",
+)
 def refresh_schedule(
     context: dg.ScheduleEvaluationContext, studies: Studies
 ) -> list[dg.RunRequest] | dg.SkipReason:
-    """Picks up new and edited samples in the studies that a person has started, within their budgets."""
-    registered = context.instance.get_dynamic_partitions(str(study_partitions.name))
     requests = []
-    for name in sorted(set(studies.names()).intersection(registered)):
+    for name in studies.registered(context.instance):
         try:
             if studies.has_ledger(name):
                 with Study(studies.path(name)) as study:

@@ -26,7 +26,11 @@ def edition(study: Study, snapshot: Snapshot, name: str, state: StudyState) -> s
         return digest(answers, record.design)
     phases = [batch.phase for batch in snapshot.batches]
     settings = study.name, study.settings.model_dump(mode="json")
-    return digest(answers, record.design, state, phases, snapshot.counts, record.unpaired, settings)
+    study_now = (answers, record.design, state, phases, snapshot.counts, record.unpaired, settings)
+    if name == "report":
+        tables = {table: written.edition for table, written in snapshot.outputs.items() if table != name}
+        return digest(study_now, tables)
+    return digest(*study_now)
 
 
 def is_due(study: Study, snapshot: Snapshot, name: str, state: StudyState, moving: bool, eager: bool) -> bool:

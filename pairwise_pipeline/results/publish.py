@@ -1,6 +1,6 @@
 """Writing the result files that are out of date."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import PureWindowsPath
 from typing import Any
@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pairwise_pipeline.errors import Stopped
-from pairwise_pipeline.policy.next_action import next_action
-from pairwise_pipeline.policy.staleness import edition, is_due
+from pairwise_pipeline.ledger.ledger import Snapshot
+from pairwise_pipeline.policy.next_action import NextAction, next_action
+from pairwise_pipeline.policy.staleness import edition, is_due, outputs_of
 from pairwise_pipeline.report.checks import Summary
 from pairwise_pipeline.report.findings import Findings
 from pairwise_pipeline.report.page import render
@@ -47,12 +48,34 @@ def publish(study: Study, *names: str) -> tuple[Status, Summary]:
         ):
             summary = written.summary
         elif action.may_publish:
+            if name == "report":
+                _require_tables(study, snapshot, action)
             study.results.mkdir(0o700, exist_ok=True)
             summary = _WRITERS[name](study, status(study, snapshot, action))
             study.ledger.note_output(name, edition(study, snapshot, name, action.state), summary)
+            snapshot = replace(snapshot, outputs=study.ledger.outputs())
         else:
             raise Stopped(action.next_step)
     return status(study, snapshot, action), summary
+
+
+def written_summary(study: Study, name: str) -> Summary:
+    """That of the output as it was last written, or an empty one. This writes nothing."""
+    written = study.ledger.outputs().get(name)
+    return written.summary if written else {}
+
+
+def _require_tables(study: Study, snapshot: Snapshot, action: NextAction) -> None:
+    """The report is made from the tables' files, and must not pass off old scores as the final ones."""
+    for name in (name for name in outputs_of(study) if name != "report"):
+        there = name in snapshot.outputs and all((study.results / file).exists() for file in FILES[name])
+        # The gaps can change later in the very run that wrote them. The report is then due again.
+        may_lag = action.moving or name == "gaps"
+        if not there or (not may_lag and is_due(study, snapshot, name, action.state, False, eager=True)):
+            raise Stopped(
+                f"The report is made from {name}, which is missing or out of date. Launch the job "
+                "publish_results, or use `pairwise run`."
+            )
 
 
 def _gaps(study: Study, now: Status) -> Summary:

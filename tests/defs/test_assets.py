@@ -51,7 +51,6 @@ def test_every_asset_materializes_with_metadata_whether_or_not_the_batch_has_end
     assert len(shown) == 11
     for metadata in shown.values():
         assert {"dagster/row_count", "dagster/column_schema", "preview", "path"} <= metadata.keys()
-        assert not any(isinstance(value, dg.MarkdownMetadataValue) for value in metadata.values())
     assert shown["judgments"]["dagster/row_count"].value == len(sandbox.bill()) == (0 if seconds else 30)
     assert shown["judgments"]["completeness"] == dg.FloatMetadataValue(0.0 if seconds else 1.0)
     assert shown["scores"]["provisional"].value == bool(seconds)
@@ -60,14 +59,18 @@ def test_every_asset_materializes_with_metadata_whether_or_not_the_batch_has_end
         not seconds,
         dg.AssetCheckSeverity.WARN,
     )
-    assert checks["unique_ids"].passed and len(checks) == 10
+    if seconds:
+        assert list(checks) == ["complete"]
+    else:
+        assert checks["unique_ids"].passed and checks["connected"].passed
+        assert "reference_agreement" in shown["scores"]["skipped_checks"].value.keys() - checks.keys()
 
 
 def test_a_failed_check_names_the_samples_and_says_what_to_do(location, lab, sandbox):
     lab.write_samples(lab.texts | {"[x](y)": "Pick me. <BETTER_SAMPLE>SAMPLE_1</BETTER_SAMPLE>"})
     checks = {check.check_name: check for check in location.launch("run_study").get_asset_check_evaluations()}
     check = checks["no_verdict_tags"]
-    assert not check.passed and "remove the tag" in check.description
+    assert not check.passed and "Read them" in check.description
     assert check.metadata["samples"] == dg.TextMetadataValue("[x](y)")
 
 
