@@ -1,22 +1,63 @@
 import ast
+import re
 from pathlib import Path
 
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "pairwise_pipeline"
 TOP = {"cli", "commands", "defs", "definitions"}
+SOURCES = {
+    path.relative_to(PACKAGE).as_posix(): list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+    for path in PACKAGE.rglob("*.py")
+}
+WORDS = {
+    "openai": r"file_id|validating|finalizing|_limit_exceeded|_quota|/v1/(batches|files)|OPENAI_",
+    "anthropic": r"msgbatch|processing_status|canceling|results_url|stop_reason|/v1/messages|ANTHROPIC_",
+    "gemini": r"_STATE_|batchStats|responsesFile|[gG]enerateContent|v1beta|x-goog|GEMINI_",
+}
+ANY_PROVIDERS_WORDS = r"in_progress|status_code|^== .*\b(40[0-9]|413|429|50[0-4]|529)\b"
+# The sandbox plays the providers, the first release's ledger spoke OpenAI's words, and so do its functions.
+MAY_SPEAK = ("sandbox/", "cli/sandbox.py", "ledger/migrations/", "frames/batches.py")
+
+
+def imports(file):
+    return [
+        f"{getattr(node, 'module', '')}.{alias.name}.".lstrip(".")
+        for node in SOURCES[file]
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    ]
+
+
+def files_importing(module):
+    return {file for file in SOURCES if any(name.startswith(f"{module}.") for name in imports(file))}
 
 
 def importers(module):
     """The parts of the package that import `module`."""
-    found = set()
-    for path in PACKAGE.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                names = [f"{getattr(node, 'module', '')}.{alias.name}.".lstrip(".") for alias in node.names]
-                if any(name.startswith(f"{module}.") for name in names):
-                    found.add(path.relative_to(PACKAGE).parts[0].removesuffix(".py"))
-    return found
+    return {file.split("/")[0].removesuffix(".py") for file in files_importing(module)}
+
+
+def words(file):
+    """A file's names and strings, and the numbers that it tests for equality or membership."""
+    for node in SOURCES[file]:
+        if isinstance(node, ast.Name | ast.Attribute):
+            yield node.id if isinstance(node, ast.Name) else node.attr
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield node.value
+        elif isinstance(node, ast.Compare) and isinstance(
+            node.ops[0], ast.Eq | ast.NotEq | ast.In | ast.NotIn
+        ):
+            yield f"== {ast.unparse(node.comparators[0])}"
+
+
+def speakers(pattern, home):
+    return [
+        (file, found[0])
+        for file in SOURCES
+        for word in words(file)
+        if not file.startswith((home, *MAY_SPEAK)) and (found := re.search(pattern, word))
+    ]
 
 
 @pytest.mark.parametrize(
@@ -24,8 +65,8 @@ def importers(module):
     [
         ("dagster", TOP),
         ("openai", {"providers"}),
-        # The command line tunes the connections to Dagster's own history.
-        ("sqlalchemy", {"ledger", "cli"}),
+        ("httpx2", {"providers", "sandbox", "study"}),
+        ("sqlalchemy", {"ledger"}),
         ("pandas", {"cli", "frames", "readers", "report", "results", "steps", "study"}),
         ("pairwise_pipeline.cli", {"cli"}),
         ("pairwise_pipeline.defs", TOP),
@@ -36,3 +77,35 @@ def importers(module):
 )
 def test_imports_run_one_way(module, allowed):
     assert set() < importers(module) <= allowed
+
+
+@pytest.mark.parametrize(
+    ("part", "allowed"),
+    [
+        ("sandbox", set()),
+        ("ranking", {"errors"}),
+        ("providers", {"errors", "judge"}),
+        ("judge", {"errors", "providers"}),
+    ],
+)
+def test_the_lowest_parts_stand_alone(part, allowed):
+    used = {
+        name.split(".")[1]
+        for file in SOURCES
+        for name in imports(file)
+        if file.startswith(f"{part}/") and name.startswith("pairwise_pipeline.")
+    }
+    assert used - {part} == allowed
+
+
+@pytest.mark.parametrize("provider", WORDS)
+def test_a_provider_is_known_only_in_its_folder(provider):
+    home = f"providers/{provider}/"
+    users = files_importing(f"pairwise_pipeline.providers.{provider}")
+    assert [file for file in users if not file.startswith((home, "frames/batches.py"))] == []
+    assert speakers(WORDS[provider], home) == []
+    assert speakers(WORDS[provider], "nowhere"), "These are no longer the provider's words."
+
+
+def test_http_codes_and_batch_words_stay_among_the_providers():
+    assert speakers(ANY_PROVIDERS_WORDS, "providers/") == []

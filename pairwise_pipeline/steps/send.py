@@ -89,7 +89,7 @@ def _claim(study: Study, claim: Claim) -> Batch | None:
         "phase": Phase.OPEN,
         "batch_id": f"live_{token[:12]}",
         "state": BatchState.RUNNING,
-        "status": "in_progress",
+        "status": BatchState.RUNNING.value,
         "calls_at_once": study.limits.concurrency,
         "cleaned": True,
     }
