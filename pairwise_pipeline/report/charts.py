@@ -1,6 +1,7 @@
 """The plots of the ranking and of the checks on the judge."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from pairwise_pipeline.report.checks import RELIABLE
 from pairwise_pipeline.report.findings import Findings
-from pairwise_pipeline.report.plots import Axis, Chart, axis, scatter, spread_evenly
+from pairwise_pipeline.report.plots import MOST_DOTS, Axis, Chart, axis, scatter, spread_evenly
 
 MOST_INTERVALS, MOST_GROUPS = 150, 4
 
@@ -20,24 +21,35 @@ def draw(findings: Findings, trend: Sequence[dict[str, Any]]) -> dict[str, Any]:
     drawn = range(1, min(summary["components"]["count"], MOST_GROUPS) + 1)
     shares = Axis("Same winner in both orders", -0.04, 1.04, {n / 4: f"{n / 4:.0%}" for n in range(5)})
 
-    def against(title: str, values: "pd.Series[float]") -> Chart | None:
-        points = pd.DataFrame({"x": values.astype(float), "y": scores["score"]}).dropna()
-        if summary["components"]["count"] > 1:
-            title += ", less the group’s mean"
-            points["x"] -= points["x"].groupby(scores["component"]).transform("mean")
-        return scatter(title, points["x"], "Score", points["y"])
-
     return {
         "scale": axis("", [scores["lower"].min(), scores["upper"].max()]),
         "rankings": [_ranking(scores[scores["component"] == number]) for number in drawn],
         "rounds": _rounds(trend) if trend else None,
         "position": position and _position(position),
         "consistency": reversals and _gauge(shares, reversals["consistency"], 0.5),
-        "length": summary["length"]
-        and against("Length in characters", scores["ID"].map(findings.lengths.get)),
+        "length": summary["length"] and _against_length(findings),
         "reference": summary["reference"]
-        and against("Reference score", scores[str(summary["reference_column"])]),
+        and _against("Reference score", scores, summary["reference_column"]),
     }
+
+
+def _against(title: str, scores: pd.DataFrame, column: str) -> Chart | None:
+    values = scores[column].astype(float).where(scores["score"].notna())
+    if scores["component"].max() > 1:
+        title += ", less the group’s mean"
+        values -= values.groupby(scores["component"]).transform("mean")
+    return scatter(title, values, "Score", scores["score"])
+
+
+def _against_length(findings: Findings) -> Chart | None:
+    scores, sizes = findings.scores[["ID", "score", "component"]], findings.summary["components"]["sizes"]
+    # Looking lengths up is slow, and only groups' means need them all.
+    if len(sizes) == 1:
+        scores = scores.iloc[spread_evenly(sizes[0], MOST_DOTS)]
+    chart = _against(
+        "Length in characters", scores.assign(length=scores["ID"].map(findings.lengths.get)), "length"
+    )
+    return chart and replace(chart, of=sum(sizes))
 
 
 def _ranking(group: pd.DataFrame) -> Chart:
