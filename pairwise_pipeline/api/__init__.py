@@ -1,0 +1,1 @@
+"""Studies from Python: `Study`, `run` and `compare`."""

@@ -1,0 +1,213 @@
+"""A study, from Python. Each method is a command, on the same code and the same ledger."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any, Self
+
+import pandas as pd
+from upath import UPath
+
+from pairwise_pipeline.api.display import Caller
+from pairwise_pipeline.commands import control, looking, running
+from pairwise_pipeline.errors import InputError, Stopped
+from pairwise_pipeline.policy.approval import StudyState
+from pairwise_pipeline.readers.files import AnyPath
+from pairwise_pipeline.report.checks import run_checks
+from pairwise_pipeline.results import comparison
+from pairwise_pipeline.results.estimate import Estimate
+from pairwise_pipeline.results.publish import read_result
+from pairwise_pipeline.results.status import Status
+from pairwise_pipeline.results.table_files import newest
+from pairwise_pipeline.steps.pilot import PilotAnswer
+from pairwise_pipeline.study import study as core
+from pairwise_pipeline.study.new_study import create_study
+from pairwise_pipeline.study.settings import SampleSettings
+from pairwise_pipeline.wording import dollars
+
+_LEADERS_SHOWN = 5
+
+
+def _table(name: str, doc: str) -> Any:
+    return property(lambda study: study._read(name), doc=doc)
+
+
+class Study:
+    """A study's folder. It holds nothing open, and reads the folder afresh at every call."""
+
+    def __init__(self, folder: AnyPath) -> None:
+        self.folder = core.locate(folder)
+        with core.Study(folder) as study:
+            self.name = study.name
+
+    @classmethod
+    def create(
+        cls,
+        folder: AnyPath,
+        samples: AnyPath | pd.DataFrame | None = None,
+        *,
+        like: "Study | AnyPath | None" = None,
+        trait: str | Mapping[str, str] | None = None,
+        model: str | None = None,
+        provider: str | None = None,
+        template: AnyPath | None = None,
+        quiet: bool = False,
+        **settings: Any,
+    ) -> Self:
+        """`pairwise init`. A further keyword is a key of [samples], or another table of study.toml.
+
+        If the folder already holds exactly this study, it is opened, so that a notebook can be run again.
+        """
+        options = {key: settings.pop(key) for key in SampleSettings.model_fields if key in settings}
+        own_trait = {} if trait is None or isinstance(trait, str) else {"trait": trait}
+        lines = create_study(
+            folder,
+            samples,
+            options,
+            like=like.folder if isinstance(like, Study) else like,
+            tables=settings | own_trait,
+            exist_ok=True,
+            trait=trait if isinstance(trait, str) else None,
+            provider=provider,
+            model=model,
+            template=None if template is None else str(template),
+        )
+        for line in lines:
+            Caller(quiet).say(line)
+        return cls(folder)
+
+    def estimate(self) -> Estimate:
+        """The requests, tokens and cost ahead, with any edits. Sends nothing."""
+        with core.Study(self.folder) as study:
+            return looking.preview(study).estimate
+
+    def prompt(self) -> str:
+        """One whole prompt, as the judge would see it. Sends nothing."""
+        with core.Study(self.folder) as study:
+            return str(looking.preview(study, with_prompt=True).prompt)
+
+    def status(self) -> Status:
+        """What is answered, missing, spent and still to pay. It does not call the provider."""
+        with core.Study(self.folder) as study:
+            return looking.current_status(study)
+
+    def pilot(self, pairs: int = 5, *, quiet: bool = False) -> pd.DataFrame:
+        """Ask a few pairs live, in both orders, and return the answers. The study reuses them."""
+        caller = Caller(quiet)
+        tried, ahead = control.pilot(self.folder, caller, pairs)
+        caller.say(
+            f"{tried.parsed} of {len(tried.answers)} answers held a verdict, and {tried.consistent} of "
+            f"{tried.pairs_in_both_orders} pairs had the same winner in both orders, for {dollars(tried.cost_usd)}."
+        )
+        caller.show(ahead)
+        if not tried.parsed:
+            warnings.warn(control.NO_VERDICT, stacklevel=2)
+        return pd.DataFrame(tried.answers, columns=list(PilotAnswer._fields))
+
+    def run(self, *, wait: bool = True, same_server: bool = False, quiet: bool = False) -> Status:
+        """Drive the study to its end. Calling this agrees to what `estimate` shows, within the budget.
+
+        Raises Stopped if it ends short and needs a person. Gaps that were given up on only give a warning.
+        """
+        return _statuses(running.run([self.folder], Caller(quiet), wait, same_server))[0]
+
+    def retry(
+        self, *, live: bool = False, wait: bool = True, same_server: bool = False, quiet: bool = False
+    ) -> Status:
+        """Send the gaps again, resume a paused or stopped study, and carry on as `run` does."""
+        return _statuses([running.retry(self.folder, Caller(quiet), live, wait, same_server)])[0]
+
+    def cancel(self) -> Status:
+        """Cancel open batches, keep their answers and pause."""
+        return control.cancel(self.folder)
+
+    scores = _table("scores", "One row per sample, best first.")
+    judgments = _table("judgments", "One row per answered request.")
+    gaps = _table("gaps", "One row per request that was sent and has no verdict.")
+    batches = _table("batches", "One row per batch.")
+    review = _table("review", "What a person should read, and why.")
+    audit = _table("audit", "One row per level of each factor that was checked for bias.")
+    systems = _table("systems", "The ranking of system_column's values.")
+    judges = _table("judges", "One row per person whose judgments [people] holds.")
+
+    def _read(self, name: str) -> pd.DataFrame:
+        with core.Study(self.folder) as study:
+            if not newest(study.results / f"{name}.parquet").exists():
+                raise InputError(
+                    f"{self.name} has no {name} table. run() writes it, if the study's settings call for one."
+                )
+            table: pd.DataFrame = read_result(study, name).to_pandas()
+            return table
+
+    @property
+    def checks(self) -> pd.DataFrame:
+        """One row per check of the scores: passed, failed or not tested, and why."""
+        with core.Study(self.folder) as study:
+            written, now = study.ledger.outputs().get("scores"), looking.current_status(study)
+        found = run_checks(written.summary if written else {}, complete=not now.provisional)
+        return pd.DataFrame(
+            [(name, each.outcome.value, each.message, list(each.samples)) for name, each in found.items()],
+            columns=["check", "outcome", "message", "samples"],
+        )
+
+    @property
+    def report(self) -> UPath:
+        """Where the report page is."""
+        return newest(self.folder / "results" / "report.html")
+
+    def __repr__(self) -> str:
+        try:
+            with core.Study(self.folder) as study:
+                return "\n".join(_summary(study))
+        except (InputError, Stopped) as error:
+            return f"{self.name}: {error}"
+
+
+def _summary(study: core.Study) -> Iterable[str]:
+    now, written = looking.current_status(study), study.ledger.outputs().get("scores")
+    yield f"{study.name}: {now.state.replace('_', ' ')}{' (SIMULATED by the sandbox)' if now.simulated else ''}"
+    yield f"  {study.judge['trait name']}, judged by {study.settings.judge.model}"
+    yield (
+        f"  {now.answered:,} of {now.planned:,} requests answered, {dollars(now.spent_usd)} of "
+        f"{dollars(now.budget_usd)} spent"
+    )
+    if written and (summary := written.summary)["judgments"]:
+        failed = [name for name, found in run_checks(summary).items() if found.failed]
+        checks = f"failed checks: {', '.join(failed)}" if failed else "no check failed"
+        yield f"  {summary['samples']:,} samples, reliability {summary['reliability']:z.2f}, {checks}"
+        if leaders := summary.get("leaders", [])[:_LEADERS_SHOWN]:
+            yield "  Best first: " + ", ".join(f"{each['system']} ({each['score']:z.2f})" for each in leaders)
+    if now.provisional:
+        yield f"  Next: {now.next_step}"
+
+
+def _statuses(endings: list[running.Ending]) -> list[Status]:
+    running.raise_failures(endings)
+    statuses = [now for _, now in endings if isinstance(now, Status)]
+    going_on = (StudyState.COMPLETE, StudyState.RUNNING, StudyState.INCOMPLETE)
+    if short := [f"{now.study}: {now.next_step}" for now in statuses if now.state not in going_on]:
+        raise Stopped("\n".join(short))
+    for now in (now for now in statuses if now.state == StudyState.INCOMPLETE):
+        warnings.warn(f"{now.study}: {now.next_step}", stacklevel=3)
+    return statuses
+
+
+def _folders(studies: Sequence[Study | AnyPath]) -> list[AnyPath]:
+    if isinstance(studies, str | PathLike | UPath | Study):
+        raise TypeError("Give the studies as a list, such as [first, second].")
+    return [study.folder if isinstance(study, Study) else study for study in studies]
+
+
+def run(
+    studies: Sequence[Study | AnyPath], *, wait: bool = True, same_server: bool = False, quiet: bool = False
+) -> list[Status]:
+    """Run studies side by side. One that stops does not stop the others: it raises once they have ended."""
+    return _statuses(running.run(_folders(studies), Caller(quiet), wait, same_server))
+
+
+def compare(studies: Sequence[Study | AnyPath], out: AnyPath | None = None) -> comparison.Comparison:
+    """Put studies of the same samples side by side. With `out`, also write the tables and the page there."""
+    found = comparison.compare(_folders(studies))
+    for line in found.write(out) if out else []:
+        warnings.warn(line, stacklevel=2)
+    return found

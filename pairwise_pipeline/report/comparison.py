@@ -1,0 +1,89 @@
+"""The page that compares studies."""
+
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+
+from pairwise_pipeline.report import plots
+from pairwise_pipeline.report.frame import render_page
+from pairwise_pipeline.wording import dollars
+
+_SIGNIFICANT = 0.05
+
+
+def _better_first(differences: pd.DataFrame) -> list[dict[Any, Any]]:
+    return [
+        row
+        if row["value"] >= 0
+        else row | {"a": row["b"], "b": row["a"], "value": -row["value"], "lower": -row["upper"], "upper": -row["lower"]}
+        for row in differences.sort_values("p_value").to_dict("records")
+    ]
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.2g}"
+
+
+def conclusions(differences: pd.DataFrame) -> list[str]:
+    """A sentence for each study that beats another or, if none does, for the closest call."""
+    rows = _better_first(differences)
+
+    def size(row: dict[Any, Any]) -> str:
+        return f"{row['value']:z.2f} (95% interval {row['lower']:z.2f} to {row['upper']:z.2f}, {_p(row['p_value'])})"
+
+    beaten: dict[str, list[str]] = {}
+    for row in (row for row in rows if row["p_value"] < _SIGNIFICANT):
+        beaten.setdefault(row["a"], []).append(f"than {row['b']}, by {size(row)}")
+    return [f"{name} agrees with people better {'; and '.join(others)}." for name, others in beaten.items()] or [
+        f"No judge is shown to agree with people better than another. On {row['n']:,} samples, {row['a']} is "
+        f"ahead of {row['b']} by {size(row)}, which could be chance."
+        for row in rows[:1]
+    ]
+
+
+def render_comparison(
+    *,
+    scores: pd.DataFrame,
+    studies: pd.DataFrame,
+    correlations: pd.DataFrame,
+    differences: pd.DataFrame,
+    panels: pd.DataFrame,
+    notes: list[str],
+    grouped: bool,
+) -> bytes:
+    """The arguments are those of a `Comparison`."""
+    names, with_panels = studies["study"].tolist(), pd.concat([studies, panels.rename(columns={"column": "study"})])
+
+    def forest(title: str, column: str, rows: pd.DataFrame, neutral: float | None = None) -> plots.Rows | None:
+        ends = (rows[f"{column}{end}"].astype(float) for end in ("", "_lower", "_upper"))
+        return plots.forest(title, rows["study"], *ends, neutral=neutral)
+
+    between = {(row["a"], row["b"]): row for row in correlations.to_dict("records")}
+    order = panels["column"][0] if len(panels) == 1 else names[0]
+    shown = scores.sort_values(order, ascending=False).head(plots.MOST_ROWS)
+    nav = {"summary": "Summary", "studies": "Studies", "correlations": "Correlations"}
+    nav |= {"panel": "Panel"} if len(panels) else {}
+    return render_page(
+        "compare.html",
+        title=", ".join(names) if len(names) <= 3 else f"{len(names)} studies",
+        simulated=bool(studies["simulated"].any()),
+        nav=nav | {"scores": "Scores", "methods": "Methods"},
+        studies=studies.to_dict("records"),
+        samples=len(scores),
+        notes=notes,
+        grouped=grouped,
+        conclusions=conclusions(differences),
+        differences=[row | {"p": _p(row["p_value"])} for row in _better_first(differences)],
+        panels=panels.to_dict("records"),
+        reliability=forest("Reliability", "reliability", studies),
+        agreement=forest("Rank correlation", "agreement", with_panels),
+        position=forest("Points for being shown first", "position_effect", studies, neutral=0),
+        between=between,
+        scatter=plots.scatter(names[0], scores[names[0]], names[1], scores[names[1]]) if len(names) == 2 else None,
+        order=order,
+        columns=list(scores),
+        rows=shown.to_numpy().tolist(),
+        dollars=dollars,
+        version=version("pairwise-pipeline"),
+    )

@@ -1,0 +1,84 @@
+"""Several studies' published scores, lined up by ID."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.report.checks import Summary
+from pairwise_pipeline.results.publish import read_result
+from pairwise_pipeline.results.status import Status, status
+from pairwise_pipeline.study.study import Study, digest, locate
+
+_PEOPLE = "people_score"
+
+
+@dataclass(frozen=True)
+class Sibling:
+    name: str
+    trait: str
+    # The same for two studies only if their trait is, word for word.
+    trait_id: str
+    model: str
+    template: str
+    status: Status
+    summary: Summary
+    # By ID: score, se, text (a digest), and group and people where the study has them.
+    samples: pd.DataFrame
+    # Where `people` comes from.
+    people_source: str | None
+
+
+def has_scores(study: Study) -> bool:
+    written = study.ledger.outputs().get("scores")
+    return bool(written and written.summary["judgments"] and (study.results / "scores.parquet").exists())
+
+
+def read_siblings(folders: Sequence[Any]) -> list[Sibling]:
+    paths = list({path.resolve(): path for path in map(locate, folders)}.values())
+    if len(paths) < 2:
+        raise InputError("A comparison takes two studies or more. Make another with `pairwise init --like`.")
+    siblings, known = [], dict[str | None, pd.DataFrame]()
+    # Names head the columns of a table, beside ID and the panels.
+    names = Counter(["ID", "panel", *(path.name for path in paths)])
+    for path in paths:
+        with Study(path) as study:
+            sibling = _read(study, known)
+        siblings.append(replace(sibling, name=f"{path.parent.name}/{path.name}") if names[path.name] > 1 else sibling)
+    if len({sibling.name for sibling in siblings}) < len(siblings):
+        raise InputError("Two of the studies have the same name, in folders of the same name. Rename one.")
+    return siblings
+
+
+def _read(study: Study, known: dict[str | None, pd.DataFrame]) -> Sibling:
+    """`known` keeps the ledgers' samples by their source, which siblings usually share."""
+    if not has_scores(study):
+        raise InputError(f"{study.name} has no scores in its results folder. Run it, and compare again.")
+    record, summary = study.ledger.study(), study.ledger.outputs()["scores"].summary
+    if record.source not in known:
+        ids, _, texts, marks = study.ledger.samples.current("digest", "reference")
+        known[record.source] = pd.DataFrame({"text": texts, "people": pd.array(marks, float)}, pd.Index(ids))
+    columns = {"ID": "ID", "score": "score", "se": "se"}
+    if group := summary.get("group_column"):
+        columns[group] = "group"
+    scores, samples = read_result(study, "scores"), known[record.source]
+    source = record.reference_column if samples["people"].notna().any() else None
+    if not source:
+        samples = samples.drop(columns="people")
+        if summary.get("people") and _PEOPLE in scores.column_names:
+            columns[_PEOPLE], source = "people", "people’s judgments"
+    judge = record.judge or study.judge
+    return Sibling(
+        name=study.name,
+        trait=judge["trait name"],
+        trait_id=digest(judge["trait name"], judge["trait description"]),
+        model=judge["model"],
+        template=(study.folder / study.settings.judge.template).name,
+        status=status(study),
+        summary=summary,
+        samples=scores.select(list(columns)).to_pandas().rename(columns=columns).set_index("ID").join(samples),
+        people_source=source,
+    )
