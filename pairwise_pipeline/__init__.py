@@ -1,13 +1,16 @@
 """Rank writing by a language model's pairwise verdicts.
 
-The functions here work on pandas DataFrames and never import Dagster. Each is loaded on first
-use, so that the command line starts quickly.
+Each name is loaded on first use, so that the command line starts quickly. Only running a study
+imports Dagster.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from pairwise_pipeline.errors import InputError, Stopped
+
 if TYPE_CHECKING:
+    from pairwise_pipeline.api.study import Study, compare, run
     from pairwise_pipeline.frames.batches import (
         build_openai_batch_requests,
         find_gaps,
@@ -20,11 +23,16 @@ if TYPE_CHECKING:
     from pairwise_pipeline.readers.samples import read_samples
 
 __all__ = [
+    "InputError",
+    "Stopped",
+    "Study",
     "build_openai_batch_requests",
+    "compare",
     "find_gaps",
     "fit_scores",
     "parse_openai_batch_output",
     "read_samples",
+    "run",
     "sample_pairs",
     "set_prompt_template",
     "trait_description",
@@ -32,6 +40,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    **dict.fromkeys(("Study", "compare", "run"), "api.study"),
     "fit_scores": "frames.scores",
     "read_samples": "readers.samples",
     "sample_pairs": "frames.pairs",

@@ -27,8 +27,9 @@ class Caller:
 
     def show(self, estimate: Estimate) -> None:
         self.say(
-            f"{estimate.study}{' (simulated)' if estimate.simulated else ''}: {estimate.requests:,} requests, "
-            f"expected to cost {dollars(estimate.expected_usd)} of a budget of {dollars(estimate.budget_usd)}."
+            f"{estimate.study}{' (simulated)' if estimate.simulated else ''}: "
+            f"{estimate.requests:,} requests, expected to cost {dollars(estimate.expected_usd)} "
+            f"of a budget of {dollars(estimate.budget_usd)}."
         )
         for warning in estimate.warnings:
             self.say(warning)

@@ -97,7 +97,8 @@ class Study:
         tried, ahead = control.pilot(self.folder, caller, pairs)
         caller.say(
             f"{tried.parsed} of {len(tried.answers)} answers held a verdict, and {tried.consistent} of "
-            f"{tried.pairs_in_both_orders} pairs had the same winner in both orders, for {dollars(tried.cost_usd)}."
+            f"{tried.pairs_in_both_orders} pairs had the same winner in both orders, "
+            f"for {dollars(tried.cost_usd)}."
         )
         caller.show(ahead)
         if not tried.parsed:
@@ -165,7 +166,8 @@ class Study:
 
 def _summary(study: core.Study) -> Iterable[str]:
     now, written = looking.current_status(study), study.ledger.outputs().get("scores")
-    yield f"{study.name}: {now.state.replace('_', ' ')}{' (SIMULATED by the sandbox)' if now.simulated else ''}"
+    simulated = " (SIMULATED by the sandbox)" if now.simulated else ""
+    yield f"{study.name}: {now.state.replace('_', ' ')}{simulated}"
     yield f"  {study.judge['trait name']}, judged by {study.settings.judge.model}"
     yield (
         f"  {now.answered:,} of {now.planned:,} requests answered, {dollars(now.spent_usd)} of "

@@ -11,7 +11,9 @@ def compare(
     folders: Folders,
     out: Annotated[
         str | None,
-        typer.Option(metavar="DIR", help="Where to write.", show_default="comparison, beside the first study"),
+        typer.Option(
+            metavar="DIR", help="Where to write.", show_default="comparison, beside the first study"
+        ),
     ] = None,
 ) -> None:
     """Put studies of the same samples in one table and one report. Sends nothing."""

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from pairwise_pipeline.report import plots
+from pairwise_pipeline.report.checks import interval
 from pairwise_pipeline.report.frame import render_page
 from pairwise_pipeline.wording import dollars
 
@@ -16,7 +17,14 @@ def _better_first(differences: pd.DataFrame) -> list[dict[Any, Any]]:
     return [
         row
         if row["value"] >= 0
-        else row | {"a": row["b"], "b": row["a"], "value": -row["value"], "lower": -row["upper"], "upper": -row["lower"]}
+        else row
+        | {
+            "a": row["b"],
+            "b": row["a"],
+            "value": -row["value"],
+            "lower": -row["upper"],
+            "upper": -row["lower"],
+        }
         for row in differences.sort_values("p_value").to_dict("records")
     ]
 
@@ -30,12 +38,14 @@ def conclusions(differences: pd.DataFrame) -> list[str]:
     rows = _better_first(differences)
 
     def size(row: dict[Any, Any]) -> str:
-        return f"{row['value']:z.2f} (95% interval {row['lower']:z.2f} to {row['upper']:z.2f}, {_p(row['p_value'])})"
+        return f"{interval(row)}, {_p(row['p_value'])}"
 
     beaten: dict[str, list[str]] = {}
     for row in (row for row in rows if row["p_value"] < _SIGNIFICANT):
         beaten.setdefault(row["a"], []).append(f"than {row['b']}, by {size(row)}")
-    return [f"{name} agrees with people better {'; and '.join(others)}." for name, others in beaten.items()] or [
+    return [
+        f"{name} agrees with people better {'; and '.join(others)}." for name, others in beaten.items()
+    ] or [
         f"No judge is shown to agree with people better than another. On {row['n']:,} samples, {row['a']} is "
         f"ahead of {row['b']} by {size(row)}, which could be chance."
         for row in rows[:1]
@@ -53,9 +63,14 @@ def render_comparison(
     grouped: bool,
 ) -> bytes:
     """The arguments are those of a `Comparison`."""
-    names, with_panels = studies["study"].tolist(), pd.concat([studies, panels.rename(columns={"column": "study"})])
+    names, with_panels = (
+        studies["study"].tolist(),
+        pd.concat([studies, panels.rename(columns={"column": "study"})]),
+    )
 
-    def forest(title: str, column: str, rows: pd.DataFrame, neutral: float | None = None) -> plots.Rows | None:
+    def forest(
+        title: str, column: str, rows: pd.DataFrame, neutral: float | None = None
+    ) -> plots.Rows | None:
         ends = (rows[f"{column}{end}"].astype(float) for end in ("", "_lower", "_upper"))
         return plots.forest(title, rows["study"], *ends, neutral=neutral)
 
@@ -80,7 +95,9 @@ def render_comparison(
         agreement=forest("Rank correlation", "agreement", with_panels),
         position=forest("Points for being shown first", "position_effect", studies, neutral=0),
         between=between,
-        scatter=plots.scatter(names[0], scores[names[0]], names[1], scores[names[1]]) if len(names) == 2 else None,
+        scatter=plots.scatter(names[0], scores[names[0]], names[1], scores[names[1]])
+        if len(names) == 2
+        else None,
         order=order,
         columns=list(scores),
         rows=shown.to_numpy().tolist(),

@@ -52,7 +52,9 @@ class Comparison:
             "report.html": render_comparison(**vars(self)),
         }
         if any((folder / name).exists() for name in (*files, "study.toml")) and not _is_comparison(folder):
-            raise InputError(f"{folder} holds a study, or files that would be overwritten. Name another folder.")
+            raise InputError(
+                f"{folder} holds a study, or files that would be overwritten. Name another folder."
+            )
         folder.mkdir(0o700, parents=True, exist_ok=True)
         for name, data in files.items():
             write_atomically(folder / name, data)
@@ -68,7 +70,9 @@ class Comparison:
         return self.studies[columns].dropna(axis="columns", how="all").round(dict.fromkeys(columns[3:6], 2))
 
     def __repr__(self) -> str:
-        simulated = ["SIMULATED: the sandbox judged, and no model."] if self.studies["simulated"].any() else []
+        simulated = (
+            ["SIMULATED: the sandbox judged, and no model."] if self.studies["simulated"].any() else []
+        )
         return "\n".join([*simulated, self.brief().to_string(index=False), *self.conclusions, *self.notes])
 
 
@@ -104,7 +108,9 @@ def compare(folders: Sequence[Any]) -> Comparison:
     names = [each.name for each in siblings]
     panels = pd.DataFrame(found.panels, columns=["trait", "studies", "assumed", *_AGREEMENT])
     panels.insert(0, "column", _panel_columns(len(panels), names))
-    columns = dict(zip([*names, *panels["column"]], [*map(_score, siblings), *found.panel_scores], strict=True))
+    columns = dict(
+        zip([*names, *panels["column"]], [*map(_score, siblings), *found.panel_scores], strict=True)
+    )
     pairs = correlations([columns[name] for name in names], codes)
     return Comparison(
         scores=pd.DataFrame({"ID": ids, **columns}),
@@ -141,12 +147,13 @@ def _notes(sibling: Sibling, first: Sibling) -> list[str]:
         )
     if differing:
         notes.append(
-            f"{first.name} and {name} hold different texts under {counted(len(differing), 'ID')}: {some_of(differing)}."
+            f"{first.name} and {name} hold different texts under {counted(len(differing), 'ID')}: "
+            f"{some_of(differing)}."
         )
     if missing := int(sibling.samples["score"].isna().sum()):
         notes.append(f"{name} has no score for {missing:,} of the {len(sibling.samples):,} samples.")
     if now.provisional:
-        notes.append(f"{name} has answers to {now.answered:,} of {now.planned:,} requests, so its figures may change.")
+        notes.append(f"{name} is provisional: {now.answered:,} of {now.planned:,} requests are answered.")
     checks = run_checks(sibling.summary, complete=not now.provisional).values()
     return notes + [f"{name}: {found.fact}" for found in checks if found.failed]
 
@@ -176,7 +183,9 @@ def _compare_judges(judges: list[Sibling], groups: Ints | None, found: _Findings
 
     def with_people(score: Floats) -> dict[str, Any]:
         rho = None if people is None else agreement(score, people, groups)
-        return dict(zip(_AGREEMENT, asdict(rho).values() if rho else (0, np.nan, np.nan, np.nan), strict=True))
+        return dict(
+            zip(_AGREEMENT, asdict(rho).values() if rho else (0, np.nan, np.nan, np.nan), strict=True)
+        )
 
     for each, score in zip(judges, scores, strict=True):
         source = marker.people_source if marker else None

@@ -47,7 +47,9 @@ def read_siblings(folders: Sequence[Any]) -> list[Sibling]:
     for path in paths:
         with Study(path) as study:
             sibling = _read(study, known)
-        siblings.append(replace(sibling, name=f"{path.parent.name}/{path.name}") if names[path.name] > 1 else sibling)
+        siblings.append(
+            replace(sibling, name=f"{path.parent.name}/{path.name}") if names[path.name] > 1 else sibling
+        )
     if len({sibling.name for sibling in siblings}) < len(siblings):
         raise InputError("Two of the studies have the same name, in folders of the same name. Rename one.")
     return siblings
@@ -79,6 +81,10 @@ def _read(study: Study, known: dict[str | None, pd.DataFrame]) -> Sibling:
         template=(study.folder / study.settings.judge.template).name,
         status=status(study),
         summary=summary,
-        samples=scores.select(list(columns)).to_pandas().rename(columns=columns).set_index("ID").join(samples),
+        samples=scores.select(list(columns))
+        .to_pandas()
+        .rename(columns=columns)
+        .set_index("ID")
+        .join(samples),
         people_source=source,
     )
