@@ -8,9 +8,12 @@ from pairwise_pipeline.ledger.rows import Activity, Phase, Route, State, Trouble
 from pairwise_pipeline.policy.approval import RETRY, StudyState, barred
 from pairwise_pipeline.policy.backoff import backing_off, has_passed
 from pairwise_pipeline.policy.capacity import Capacity, is_watched
+from pairwise_pipeline.policy.forecast import route_of
 from pairwise_pipeline.policy.staleness import is_due, outputs_of
 from pairwise_pipeline.providers.base import BatchState
+from pairwise_pipeline.study.shared_queue import siblings_ahead
 from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.wording import some_of
 
 # Deleting the provider's copies keeps a run waiting for this many failures. After that it is tried hourly.
 _CLEANING_STRIKES, _CLEANING_SECONDS = 4, 3600
@@ -84,6 +87,8 @@ def _sending(study: Study, snapshot: Snapshot) -> NextAction:
         return waiting if snapshot.unsettled else NextAction(StudyState.OVER_BUDGET, capacity.shortfall)
     if not backlogs:
         return _running("Pairing the next round.", Task.SEND)
+    if route_of(study, (retries or backlogs)[0]) == Route.BATCH and (ahead := siblings_ahead(study)):
+        return _running(f"Waiting for its turn in the provider's queue, after {some_of(ahead)}.")
     if retries:
         failed_in = {backlog.failed_in for backlog in retries}
         parents = (b for b in snapshot.batches if b.key in failed_in and b.state == BatchState.EXPIRED)

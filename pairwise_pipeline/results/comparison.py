@@ -159,7 +159,7 @@ def _notes(sibling: Sibling, first: Sibling) -> list[str]:
 
 
 def _by_trait(siblings: list[Sibling]) -> list[list[Sibling]]:
-    """Studies that measure the same thing: one trait, mostly the same texts, and all real or all simulated."""
+    """Studies that measure the same thing: one trait, mostly the same texts, all real or all simulated."""
 
     def alike(one: Sibling, other: Sibling) -> bool:
         if (one.trait_id, one.status.simulated) != (other.trait_id, other.status.simulated):

@@ -13,6 +13,7 @@ from pairwise_pipeline.steps.outcomes import close, record_refusal, record_resul
 from pairwise_pipeline.steps.poll import not_found, unsure_since
 from pairwise_pipeline.steps.recover import clean, recover
 from pairwise_pipeline.study.progress_mark import mark_progress, result_files
+from pairwise_pipeline.study.shared_queue import tell_siblings
 from pairwise_pipeline.study.study import Study
 
 _ENDED_EARLY = {BatchState.EXPIRED: Outcome.EXPIRED, BatchState.CANCELLED: Outcome.CANCELLED}
@@ -30,6 +31,7 @@ def collect(study: Study) -> None:
                 raise failures[0]
     # Before the provider's copies go, the ledger's own file has what they held.
     mark_progress(study)
+    tell_siblings(study)
     clean(study)
 
 

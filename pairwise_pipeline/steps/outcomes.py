@@ -13,6 +13,7 @@ from pairwise_pipeline.ledger.rows import TOKENS, Activity, Batch, Hold, PaidAns
 from pairwise_pipeline.policy.approval import RETRY
 from pairwise_pipeline.providers.base import BatchState, Refusal
 from pairwise_pipeline.steps.cut_prompts import PROMPT_CUT, discard_cut_prompts
+from pairwise_pipeline.study.shared_queue import siblings_tokens
 from pairwise_pipeline.study.study import Study
 
 CANCELLED_MESSAGE = f"Cancelled. What was answered is kept. To resume the study, use {RETRY}."
@@ -177,8 +178,10 @@ def record_refusal(study: Study, batch: Batch) -> None:
         elif batch.refusal == Refusal.TOO_EARLY:
             ledger.note_trouble(Activity.QUEUE, message, "The batch will be sent again.", needs_person=False)
         elif batch.refusal == Refusal.QUEUE_FULL:
-            earlier = ledger.troubles().get(Activity.QUEUE)
-            stuck = bool(earlier and time.time() > earlier.since + _QUEUE_PATIENCE_SECONDS)
+            earlier, theirs = ledger.troubles().get(Activity.QUEUE), siblings_tokens(study)
+            # The allowance is the account's, so it is learned from all that was in the queue.
+            ledger.batches.update(batch.key, queued_before=batch.queued_before + theirs)
+            stuck = bool(earlier and not theirs and time.time() > earlier.since + _QUEUE_PATIENCE_SECONDS)
             advice = (
                 "It has been for two days. Check the account's limits and its other batches."
                 if stuck

@@ -12,6 +12,7 @@ from pairwise_pipeline.policy.approval import RETRY
 from pairwise_pipeline.policy.backoff import backing_off, has_passed
 from pairwise_pipeline.providers.base import BatchState, Client, Fault, ProviderError, RemoteBatch
 from pairwise_pipeline.steps.attempts import attempting
+from pairwise_pipeline.study.shared_queue import tell_siblings
 from pairwise_pipeline.study.study import Study
 
 _AT_ONCE = 8
@@ -59,6 +60,8 @@ def poll(study: Study, *, at_once: bool = False, deadline: float = math.inf) -> 
             for reply in replies:
                 if isinstance(reply, ProviderError) and reply.fault != Fault.MISSING:
                     raise reply
+    if Activity.QUEUE in ledger.troubles():
+        tell_siblings(study)
 
 
 def _ask(client: Client, batch: Batch) -> RemoteBatch | ProviderError:

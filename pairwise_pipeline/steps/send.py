@@ -10,6 +10,7 @@ from pairwise_pipeline.ledger.requests import Unsent
 from pairwise_pipeline.ledger.rows import Activity, Batch, Phase, Route, State
 from pairwise_pipeline.policy.approval import barred
 from pairwise_pipeline.policy.capacity import Capacity, Claim
+from pairwise_pipeline.policy.forecast import route_of
 from pairwise_pipeline.providers.base import BatchState, Fault, Lines, ProviderError, Refusal
 from pairwise_pipeline.steps.attempts import attempting
 from pairwise_pipeline.steps.live import ask_live
@@ -18,6 +19,7 @@ from pairwise_pipeline.steps.pairing import replace_former_ids
 from pairwise_pipeline.steps.poll import open_fields
 from pairwise_pipeline.steps.recover import abandon
 from pairwise_pipeline.study.progress_mark import mark_progress
+from pairwise_pipeline.study.shared_queue import siblings_ahead, tell_siblings
 from pairwise_pipeline.study.study import Study
 from pairwise_pipeline.wording import dollars
 
@@ -26,6 +28,8 @@ def send(study: Study, state: State) -> None:
     """Send the requests that are WAITING, or those to RETRY, as far as there is room."""
     snapshot = study.snapshot()
     backlogs = [backlog for backlog in snapshot.backlogs if backlog.state == state]
+    if backlogs and siblings_ahead(study):
+        backlogs = [backlog for backlog in backlogs if route_of(study, backlog) == Route.LIVE]
     if not backlogs or barred(study, snapshot):
         return
     capacity = Capacity(study, snapshot)
@@ -80,6 +84,7 @@ def send_batch(study: Study, claim: Claim) -> Batch | None:
             _submit(study, batch, _lines(study, claim.requests, batch.token))
     finally:
         mark_progress(study)
+    tell_siblings(study)
     return study.ledger.batches.get(batch.key)
 
 
