@@ -1,21 +1,26 @@
 """Whether the statistics of whole projects are true: siblings, leaderboards and several judges.
 
-    python -m benchmarks.projects [agreement] [panel] [leaderboard] [judges] [speed] [--studies 200]
+    python -m benchmarks.projects [agreement] [panel] [leaderboard] [judges] [speed] [study] [--studies 200]
 
 Everything is simulated and seeded. docs/projects.md explains the tables.
 """
 
 import argparse
+import tempfile
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit
 from scipy.stats import spearmanr
 
+from benchmarks import yardstick
 from benchmarks.judges import run_study
-from benchmarks.measure import cpu_seconds
+from benchmarks.measure import PAIRWISE, cpu_seconds, make_study, process, samples, sandbox
+from benchmarks.yardstick import header
 from pairwise_pipeline.ranking import ep
 from pairwise_pipeline.ranking.agreement import agreement, correlations, differences
 from pairwise_pipeline.ranking.group_rounds import next_group_round, remainder
@@ -25,13 +30,8 @@ from pairwise_pipeline.ranking.panel import combine
 from pairwise_pipeline.ranking.plan import Design
 
 
-def table(*headers):
-    print(f"\n| {' | '.join(headers)} |\n{'|---' * len(headers)}|")
-
-
 def row(name, *values):
-    cells = (value if isinstance(value, str) else f"{value:.3f}" for value in values)
-    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    yardstick.row(name, *(value if isinstance(value, str) else f"{value:.3f}" for value in values))
 
 
 def view(rng, quality, validity):
@@ -51,7 +51,7 @@ def agreements(studies):
         marks = np.digitize(view(rng, quality, 0.8), [-1.3, -0.5, 0.5, 1.3]).astype(float)
         return [view(rng, quality, validity) for validity in (0.9, 0.9, 0.75)], marks, groups
 
-    table(
+    header(
         "Marked samples", "Agreement covered", "Difference covered", "Equal judges parted", "Worse one found"
     )
     for n, size in ((15, 0), (40, 0), (300, 0), (300, 100), (40, 4), (400, 4)):
@@ -81,7 +81,7 @@ PANELS = {
 
 def panels(studies, n=300):
     """Each judge is a spread and a validity, and runs a default study. The first is the best."""
-    table("Judges", "Best alone", "Plain mean", "Panel", "Panel, with 60 marked")
+    header("Judges", "Best alone", "Plain mean", "Panel", "Panel, with 60 marked")
     for name, judges in PANELS.items():
         found = []
         for seed in range(studies // 10):
@@ -149,7 +149,7 @@ def true_board(means, spread, position, blank):
 
 
 def leaderboards(studies):
-    table("Study", "Intervals covered", "Slope on the truth")
+    header("Study", "Intervals covered", "Slope on the truth")
     for name, (count, size, kinds, spread, position, design, blank) in BOARDS.items():
         groups, systems = np.divmod(np.arange(count * size), size)
         systems, means = systems % kinds, spread * np.linspace(-0.6, 0.6, kinds)
@@ -178,7 +178,7 @@ def several_judges(rng, n, each, spread, weights, positions):
 def judges(studies):
     """Four honest judges of unequal skill and position effect, and a fifth."""
     headers = "Fifth named contrary", "Fifth named at all", "Any of the four named", "Positions covered"
-    table("Samples, verdicts by each, σ", "The fifth", *headers, "Spearman, as one judge", "Weighted")
+    header("Samples, verdicts by each, σ", "The fifth", *headers, "Spearman, as one judge", "Weighted")
     for n, each, spread in ((30, 40, 2), (100, 200, 2), (100, 200, 1), (300, 600, 4)):
         for name, weight in (("Honest", 1), ("Contrary", -1), ("Coin flips", 0)):
             found, positions = [], [0, 0.5, -0.3, 1, 0.2]
@@ -195,7 +195,7 @@ def judges(studies):
 
 
 def speed(_):
-    table("Work", "CPU seconds")
+    header("Work", "CPU seconds")
     rng = np.random.default_rng(0)
     quality = rng.normal(size=100_000)
     scores = [np.where(rng.random(100_000) < 0.01, np.nan, view(rng, quality, 0.9)) for _ in range(10)]
@@ -213,12 +213,36 @@ def speed(_):
         row(work, cpu_seconds(partial(run_groups, design, groups, ask), 1))
 
 
+def whole_studies(_):
+    """`pairwise run` on 20,000 samples and 60,000 requests, against a sandbox in another process."""
+    header("Study", "CPU seconds", "MB")
+    table = samples(20_000, 1000)
+    table = table.assign(prompt=samples(5000, 300).text.repeat(4).to_numpy(), model=list("abcd") * 5000)
+    grouped = {"group_column": "prompt", "system_column": "model", "context_column": "prompt"}
+    studies = {
+        "No groups, one round": (
+            table[["ID", "text"]],
+            {},
+            {"design": "balanced", "comparisons_per_sample": 6},
+        ),
+        "No groups, adaptive": (table[["ID", "text"]], {}, {"comparisons_per_sample": 6}),
+        "5,000 groups of 4, with context and a leaderboard": (table, grouped, {}),
+    }
+    with tempfile.TemporaryDirectory() as folder, sandbox("--batch-seconds", 0):
+        for at, (name, (data, columns, pairs)) in enumerate(studies.items()):
+            study = make_study(Path(folder, str(at), "study"), data, samples=columns, pairs=pairs)
+            used = process(PAIRWISE, "run", study, "--yes")
+            assert len(pd.read_parquet(study / "results/judgments.parquet", columns=["round"])) == 60_000
+            row(name, f"{used.cpu:.1f}", f"{used.megabytes:.0f}")
+
+
 PARTS = {
     "agreement": agreements,
     "panel": panels,
     "leaderboard": leaderboards,
     "judges": judges,
     "speed": speed,
+    "study": whole_studies,
 }
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ def write_report(
                 "better_sample": pa.array(winners, pa.string(), mask=rows.outcome == 0.5),
             }
         ),
-        notes=notes,
+        notes=[note for note in notes if note not in found.named],
         elo=elo,
         sections=[] if found.judges is None else [judges.section(found.judges, found.named)],
     )

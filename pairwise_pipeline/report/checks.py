@@ -72,6 +72,8 @@ def reliable(summary: Summary) -> Finding:
     """The scores separate the samples well enough to rank them."""
     reliability, settled = summary["reliability"], summary["converged"]
     warning = "Do not use this ranking." if reliability < USABLE else "Much of this ranking may be chance."
+    if summary.get("leaders"):
+        warning = "Single samples’ ranks may be chance, which the leaderboard’s intervals allow for."
     samples, sizes = summary["samples"], summary["components"]["sizes"]
     fields = sizes if summary.get("group_column") else [samples]
     more = "Add judgments" if "method" in summary else "Raise comparisons_per_sample"

@@ -55,14 +55,17 @@ def headline(
     if not findings.complete:
         rests_on = f"{summary['judgments']:,} of {counted(status['planned'], 'planned verdict')}"
         progress = f"It rests on {rests_on}. {_outlook(status)}"
-    highlights = [section.highlight for section in sections if section.highlight and reliability >= USABLE]
+    # A leaderboard's intervals allow for rough scores, but a judge that goes by position has said nothing.
+    cause = _habit(findings, story) if reliability < USABLE else ""
+    lead = next((section.lead for section in sections if section.lead and not cause), None)
+    usable = reliability >= USABLE or lead
+    highlights = [section.highlight for section in sections if section.highlight and usable]
     figures = " ".join([*highlights, f"Reliability is {reliability:.2f} on a scale from 0 to 1. {width}"])
 
     def say(tone: str, title: str, *details: str, unusable: bool = False) -> Headline:
         return Headline(tone, title, " ".join(filter(None, (*details, progress))), unusable)
 
-    if reliability < USABLE:
-        cause = _habit(findings, story)
+    if not usable:
         title = f"Do not use this ranking{' yet' if more_to_come and not cause else ''}."
         if findings.complete and not cause:
             cause = "Either the judge does little better than a coin, or there are too few verdicts."
@@ -86,6 +89,8 @@ def headline(
             "This ranking is provisional." if more_to_come else "This ranking is from an unfinished study."
         )
         return say("caution", title, figures)
+    if lead:
+        return say(*lead, *highlights, f"Single samples’ scores have a reliability of {reliability:.2f}.")
     if reliability < RELIABLE or width.span > _WIDE * width.places:
         detail = "It tells the top from the bottom, but not where one sample stands."
         return say("caution", "This ranking is only a rough guide.", figures, detail)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from pairwise_pipeline.report.checks import finding
 from pairwise_pipeline.report.sections import Section
 
 LISTED = 50
@@ -21,12 +22,14 @@ def section(judges: pd.DataFrame, named: Sequence[str]) -> Section:
             f"{share:.0%}",
             f"{weight:.2f}",
         ]
-        for judge, count, position, infit, share, weight in shown.itertuples(index=False)
+        for judge, count, position, infit, share, weight in shown.iloc[:, :6].itertuples(index=False)
     ]
+    fact = "Some judge disagrees with the rest." if named else "No judge stands out from the rest."
     return Section(
         name="judges",
         title="Judges",
         values={"rows": rows, "named": named, "count": len(judges)},
+        checks={"judges_agree": finding(not named, fact, "See who under Judges.")},
         methods=(
             f"Each of the {len(judges):,} judges had a position effect, and a weight on the difference "
             "between the scores. Both were estimated by holding each verdict against all the others, and "

@@ -27,7 +27,8 @@ def render(findings: Findings) -> bytes:
     told = story(findings)
     table = ranking_table(findings, sections) if ranked else None
     shared = {"status": status or None, "summary": summary, "checks": checks}
-    nav = {"ranking": "Ranking", **{s.name: s.title for s in sections}, "checks": "Checks"} if ranked else {}
+    nav = {section.name: section.title for section in sections if section.lead}
+    nav |= {"ranking": "Ranking", **{s.name: s.title for s in sections}, "checks": "Checks"} if ranked else {}
     if status:
         nav["batches"] = "Batches and gaps"
     return render_page(

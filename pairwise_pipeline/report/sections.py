@@ -32,6 +32,8 @@ class Section:
     checks: Mapping[str, Finding] = field(default_factory=dict)
     # A sentence for the headline, if the section holds what the study was run for.
     highlight: str = ""
+    # The headline's tone and title, if the section matters more than the ranking. It then comes first.
+    lead: tuple[str, str] | None = None
     # A reason to keep the headline from being green.
     caution: str = ""
     # What a score of zero means, if not the average sample.

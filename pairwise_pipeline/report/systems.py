@@ -4,6 +4,7 @@ import pandas as pd
 
 from pairwise_pipeline.ranking.leaderboard import MIN_GROUPS
 from pairwise_pipeline.report import plots
+from pairwise_pipeline.report.checks import interval
 from pairwise_pipeline.report.sections import Section
 
 
@@ -19,9 +20,19 @@ def section(systems: pd.DataFrame, *, column: str, group_column: str | None, by_
     else:
         unit = "The errors treat each sample as one observation."
     ends = (systems[name] for name in ("system", "score", "lower", "upper"))
+    ranked, lead, highlight = systems.dropna(subset=["lower"]), None, ""
+    if by_group and len(ranked) > 1:
+        best, ahead = dict(ranked.iloc[0]), bool(ranked["lower"].iloc[0] > ranked["upper"].iloc[1:].max())
+        lead = ("good", f"{best['system']} leads.") if ahead else ("caution", "There is no clear leader.")
+        others = "lies above every other" if ahead else "overlaps another"
+        highlight = (
+            f"The highest score is {best['system']}’s, {interval(best, 'score')}, which {others} interval."
+        )
     return Section(
         name="systems",
         title="Leaderboard",
+        lead=lead,
+        highlight=highlight,
         values={
             "column": column,
             "unit": unit,

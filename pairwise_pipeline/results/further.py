@@ -49,7 +49,8 @@ def extended(
         theirs = people_of(study, pairs.ids, fit)
         table, summary = (
             table.assign(**{SCORE_COLUMN: pd.Series(theirs.score)}),
-            summary | {"people": theirs.summary},
+            summary
+            | {"people": theirs.summary, "sample_columns": [*summary["sample_columns"], SCORE_COLUMN]},
         )
         further = further | ({} if theirs.judges is None else {"judges": theirs.judges})
     return Scores(table, summary | {"further_tables": list(further)}, further)

@@ -46,7 +46,9 @@ class Groups:
         table.loc[last, "score"] = (lowest - EMPTY_BEHIND).fillna(0)[last]
         for name in ("rank", "rank_lower", "rank_upper"):
             table.loc[last, name] = np.bincount(group, ~self.empty).astype(np.int64)[group[last]] + 1
-        table.loc[last | self.unopposed, "component"] = component
+        placed = last | self.unopposed
+        table.loc[placed, "component"] = component
+        table.loc[placed, "lower"] = table.loc[placed, "upper"] = table["score"]
         order = table.assign(group=group, unplaced=table["rank"].isna())
         return table.loc[order.sort_values(["unplaced", "group", "component", "rank"]).index]
 

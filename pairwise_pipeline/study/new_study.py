@@ -210,9 +210,10 @@ def _non_ascii_words(texts: pd.Series) -> list[str]:
 
 def _findings(source: object, samples: pd.DataFrame, is_table: bool, references: list[str]) -> list[str]:
     about, lengths = samples.attrs, samples["text"].str.len()
+    made_from = "their groups and systems" if about["id_column"] is None else quoted(about["id_column"])
     lines = [
         f"Found {len(samples):,} samples in {source}.",
-        f"  IDs:        {quoted(about['id_column']) if is_table else 'the names of the files or folders'} "
+        f"  IDs:        {made_from if is_table else 'the names of the files or folders'} "
         f"({listed(map(quoted, samples['ID']), 3)})",
         f"  Texts:      {quoted(about['text_column']) if is_table else 'the documents'}",
     ]
