@@ -19,10 +19,21 @@ from scipy.special import expit
 
 from benchmarks.judges import Judge, run_study
 from benchmarks.yardstick import header, row
+from pairwise_pipeline.ranking import ep
 from pairwise_pipeline.ranking.audit import audit
 from pairwise_pipeline.ranking.cross_validation import agreement, held_out_grades
 from pairwise_pipeline.ranking.grades import from_marks, from_shares, worth_marking
-from pairwise_pipeline.ranking.plan import Design
+from pairwise_pipeline.ranking.linking import (
+    centred,
+    growth_errors,
+    link_requests,
+    mean_growth,
+    next_links,
+    without_anchors,
+)
+from pairwise_pipeline.ranking.model import Z_95
+from pairwise_pipeline.ranking.plan import Design, total_requests
+from pairwise_pipeline.ranking.rounds import next_round
 
 SAMPLES = 400
 RANKINGS = 40
@@ -243,6 +254,48 @@ def audits(studies):
             row(judge, name, what, *(f"{share:.0%}" for share in np.mean(flags, axis=0)))
 
 
+def linked_study(design, old, ask):
+    """A study of as many samples as the old one has, round by round as the pipeline runs it."""
+    n, fit, (first, second), outcome = len(old.score), None, np.zeros((2, 0), np.int64), np.zeros(0)
+    known = np.append(np.full(n, np.nan), old.score), np.append(np.full(n, np.nan), old.se)
+    for done in range(design.rounds):
+        own, rounds_left = np.maximum(first, second) < n, design.rounds - done
+        turn = {"left": total_requests(design, n) - own.sum(), "rounds_left": rounds_left, "number": done + 1}
+        among = next_round(design, n, first[own], second[own], fit and centred(fit), **turn)
+        count = -((~own).sum() - link_requests(n, n)) // rounds_left
+        links = next_links(n, old.score, first[~own], second[~own], fit, count, design.seed)
+        new = np.hstack([[among.first, among.second], links])
+        (first, second), outcome = np.hstack([[first, second], new]), np.append(outcome, ask(*new))
+        fit = without_anchors(ep.fit(2 * n, first, second, outcome, known=known), n)
+    return fit
+
+
+def two_terms(judge, growth, seed, n=SAMPLES):
+    """The same students twice. Each grows by `growth` SDs on average, give or take 0.4."""
+    rng = np.random.default_rng([seed, 13])
+    before = judge.draw(n, seed)[0]
+    after = before + judge.spread * (growth + rng.normal(0, 0.4, n))
+    old = run_study(Design(seed=seed), n, asking(judge, before, rng))[0]
+    new = linked_study(Design(seed=seed), old, asking(judge, np.append(after, before), rng))
+    found, se = new.score - old.score, growth_errors(old.score, old.se, new.score, new.se)
+    cohort, real = mean_growth(found, se, new.cohort.se, n), after - before
+    # A judge that departs from the model has a unit of its own: that in which the old scores are unbiased.
+    on_old_scale = real.mean() / np.polyfit(old.score, before, 1)[0]
+    held = [cohort.lower <= truth <= cohort.upper for truth in (real.mean(), on_old_scale)]
+    return cohort.value, real.mean(), on_old_scale, *held, np.mean(np.abs(found - real) < Z_95 * se)
+
+
+def growths(studies):
+    covered = ("Cohort covered", "In the old scale's unit", "Students covered")
+    header("Judge", "Samples", "Growth in SDs", "Bias", "In the old scale's unit", *covered)
+    cases = [(judge, SAMPLES, 0.5) for judge in JUDGES] + [("essay", SAMPLES, 1.5), ("essay", 30, 0.5)]
+    for judge, n, growth in cases:
+        figures = np.array([two_terms(JUDGES[judge], growth, seed, n) for seed in range(studies // 2)]).T
+        errors = [(figures[0] - real) / real.mean() for real in figures[1:3]]
+        biases = [f"{error.mean():+.1%} ± {error.std() / len(error) ** 0.5:.1%}" for error in errors]
+        row(judge, n, growth, *biases, *(f"{each.mean():.3f}" for each in figures[3:]))
+
+
 def speed(_):
     header("100,000 samples, 6 levels, three audit columns with 36 groups", "CPU seconds")
     rng, n = np.random.default_rng(0), 100_000
@@ -284,7 +337,7 @@ def real(log_odds, people, studies):
             row(levels, count, *cells, *([f"{x:.2f}" for x in np.mean(rest, axis=0)] if rest else [""] * 4))
 
 
-TABLES = {"grades": grades, "anchors": anchors, "audit": audits, "speed": speed}
+TABLES = {"grades": grades, "anchors": anchors, "audit": audits, "growth": growths, "speed": speed}
 
 
 def main():

@@ -64,7 +64,7 @@ def worth_marking(score: Floats, variance: Floats, mark: Ints, levels: int, free
     turn = np.arange(count)
     wanted = np.searchsorted(reach, (turn + 0.5) / count * reach[-1])
     # Where two turns want one sample, the later takes the next.
-    return samples.take(np.maximum.accumulate(wanted - turn).clip(0, len(samples) - count) + turn)
+    return np.asarray(samples[np.maximum.accumulate(wanted - turn).clip(0, len(samples) - count) + turn])
 
 
 def spread(n: int, most: int) -> Ints:

@@ -68,13 +68,13 @@ def fit_markers(score: Floats, variance: Floats, mark: Ints, levels: int) -> Mar
     weight = np.append(count, np.full(levels, min(1, PRIOR_MARKS / levels)))
 
     values = np.append(logit(np.cumsum(np.bincount(level, weight))[:-1] / weight.sum()), 0)
-    covariance: Floats = np.eye(levels)
+    covariance = np.eye(levels)
     for _ in range(MAX_STEPS):
         blur = Markers(values[:-1], values[-1], covariance, typical).blur(cell_variance)
         blur = np.append(blur, np.full(levels, 1 + values[-1] ** 2 / LOGISTIC_VARIANCE))
         gradient, information = _derivatives(values, place, level, weight, np.sqrt(blur))
         pull, precision = _prior(values, typical)
-        covariance = np.linalg.inv(information + precision)
+        covariance[:] = np.linalg.inv(information + precision)
         step = covariance @ (gradient + pull)
         while (np.diff((values + step)[:-1]) <= 0).any() or np.abs(step).max() > 2:
             step /= 2

@@ -1,0 +1,42 @@
+"""`pairwise anchors`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from pairwise_pipeline.cli.options import AsJson, Folder
+
+
+def anchors(
+    folder: Folder,
+    n: Annotated[int, typer.Option("--n", min=1, help="How many samples to list.")] = 30,
+    as_json: AsJson = False,
+) -> None:
+    """List the samples that people should mark, to fix the grade boundaries. Sends nothing."""
+    from pairwise_pipeline.cli import output
+    from pairwise_pipeline.results.decisions import samples_to_mark
+    from pairwise_pipeline.results.status import status
+    from pairwise_pipeline.steps.intake import take_samples
+    from pairwise_pipeline.study.study import Study
+
+    with Study(folder) as study:
+        provisional = status(study).provisional
+        # Marks that were added since the last run count too.
+        with study.ledger.writing(keep=False):
+            take_samples(study)
+            ids = samples_to_mark(study, n)
+    if as_json:
+        print(json.dumps(ids, indent=2))
+        return
+    for id_ in ids:
+        output.say(id_)
+    notes = ["The study is not complete, so a later list may be better."] if provisional else []
+    notes.append(
+        "Have these marked without showing their scores. Put the marks in the samples' reference_column, "
+        "list the levels under [grades], and use `pairwise run` again. That costs no call."
+        if ids
+        else "There is no sample left to mark."
+    )
+    # The list alone goes to standard output, so that it can be saved to a file.
+    typer.echo("\n".join(["", *notes]), err=True)

@@ -1,0 +1,108 @@
+"""The report's section on bias, and its checks."""
+
+from typing import Any
+
+from pairwise_pipeline.ranking.audit import FEWEST_MARKS, NOTABLE, SMALLEST_GROUP
+from pairwise_pipeline.report import plots
+from pairwise_pipeline.report.checks import Finding, Summary, counted, finding, untested
+from pairwise_pipeline.report.sections import Section
+
+SMALL_GROUPS = "(small groups together)"
+LARGE = 0.5
+"""In SDs. An audit whose intervals reach this far cannot be said to have found nothing."""
+
+
+def fair_to_length(audit: Summary) -> Finding:
+    """The judge rewards length no more and no less than people do."""
+    rows = [row for row in audit.get("effects", ()) if row["level"] is None]
+    if not rows:
+        return untested(_why_not(audit))
+    if not rows[0]["flagged"] and _reach(rows) >= LARGE:
+        return untested(_too_few(rows, "for length"))
+    advice = "If length is not part of the trait, say so in its description, or try another judge."
+    return finding(not rows[0]["flagged"], in_words(rows[0]), advice)
+
+
+def fair_to_groups(audit: Summary) -> Finding:
+    """The judge places each group of audit_columns where people do."""
+    rows = [row for row in audit.get("effects", ()) if row["level"] is not None]
+    if not rows:
+        return untested(_why_not(audit) if audit.get("columns") else "The study names no audit_columns.")
+    if flagged := list(dict.fromkeys(row["factor"] for row in rows if row["flagged"])):
+        fact = f"The judge and people treat the groups of {' and '.join(flagged)} differently."
+        advice = "Either may be at fault. Read the audit before these scores decide anything about a person."
+        return finding(False, fact, advice)
+    if _reach(rows) >= LARGE:
+        return untested(_too_few(rows, "for or against a group"))
+    fact = f"No group is placed unlike people place it, though a bias of {_reach(rows):.2f} SD is possible."
+    return finding(True, fact, "")
+
+
+AUDIT_CHECKS = (fair_to_length, fair_to_groups)
+
+
+def _reach(rows: list[dict[str, Any]]) -> float:
+    return float(max(max(-row["lower"], row["upper"]) for row in rows))
+
+
+def _too_few(rows: list[dict[str, Any]], what: str) -> str:
+    return (
+        f"No bias {what} was shown, but one of {_reach(rows):.2f} SD cannot be ruled out. Mark more samples."
+    )
+
+
+def _why_not(audit: Summary) -> str:
+    if not audit.get("marked"):
+        return "Without reference scores from people, bias cannot be told from merit."
+    if audit["marked"] < FEWEST_MARKS:
+        return f"An audit needs reference scores for {FEWEST_MARKS} samples, and is better with hundreds."
+    return (
+        "There is nothing to compare: that takes differing lengths or two groups of at least "
+        f"{SMALLEST_GROUP} marked samples, and marks that clearly rise with the scores."
+    )
+
+
+def in_words(row: dict[str, Any]) -> str:
+    low, high = (row["lower"], row["upper"]) if row["effect"] > 0 else (-row["upper"], -row["lower"])
+    size = f"{abs(row['effect']):.2f} SD {'higher' if row['effect'] > 0 else 'lower'}"
+    reach = f"(interval {low:z.2f} to {high:z.2f})"
+    if row["level"] is None:
+        return f"For each SD of extra length, the judge places a text {size} than people do {reach}."
+    return (
+        f"The judge places samples whose {row['factor']} is “{row['level']}” {size} than people do "
+        f"{reach}, compared with the other groups."
+    )
+
+
+def audit_section(audit: Summary) -> Section:
+    rows = audit["effects"]
+    checks = {check.__name__: check(audit) for check in AUDIT_CHECKS}
+    plot = plots.forest(
+        "← the judge is harsher than people · kinder → (SDs of the scores)",
+        ["Longer texts" if row["level"] is None else f"{row['factor']}: {row['level']}" for row in rows],
+        *([row[name] for row in rows] for name in ("effect", "lower", "upper")),
+        flagged=[row["flagged"] for row in rows],
+    )
+    flagged = [in_words(row) for row in rows if row["flagged"] and row["level"] is not None]
+    tested = {row["factor"] for row in rows if row["level"] is not None}
+    methods = (
+        f"Bias was tested on {counted(audit['marked'], 'marked sample')}, as the judge’s gap between groups, "
+        "or slope on log length, less people’s. People’s was converted to the judge’s scale at both ends of "
+        "what the two reliabilities allow, and the intervals cover both, with Bonferroni’s correction (95% "
+        f"together). Effects under {NOTABLE} SD were not flagged."
+    )
+    return Section(
+        "audit",
+        "Audit",
+        {
+            "audit": audit,
+            "found": checks,
+            "plot": plot,
+            "flagged": flagged,
+            "left_out": [column for column in audit["columns"] if column not in tested],
+            "smallest": SMALLEST_GROUP,
+        },
+        methods=methods if rows else f"Bias was not tested. {_why_not(audit)}",
+        checks=checks,
+        caution="The audit found signs of bias." if any(row["flagged"] for row in rows) else "",
+    )

@@ -1,0 +1,163 @@
+"""The outputs that follow from the scores: grades with the review list, and the audit."""
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.ledger.rows import Output
+from pairwise_pipeline.ranking.grades import worth_marking
+from pairwise_pipeline.report.audit import AUDIT_CHECKS, audit_section
+from pairwise_pipeline.report.checks import Finding, Summary, counted, interval
+from pairwise_pipeline.report.grades import GRADE_CHECKS, grades_section, review_section
+from pairwise_pipeline.report.scale import scale_section
+from pairwise_pipeline.report.sections import Section
+from pairwise_pipeline.results.audit import audit_table, describe_audit
+from pairwise_pipeline.results.grades import boundaries_table, describe_grades, levels_of, marks_of
+from pairwise_pipeline.results.review import describe_review, review_table
+from pairwise_pipeline.results.status import Status
+from pairwise_pipeline.results.table_files import read_parquet, write_table
+from pairwise_pipeline.study.study import Study
+
+USUAL_LEVELS = 4
+"""What `pairwise anchors` plans for, in a study that has yet to list its levels."""
+
+
+def scored_samples(study: Study, fitted: Summary) -> pd.DataFrame:
+    """The published scores by ID, best first, with what the ledger knows of each sample.
+
+    `mark` is the reference as people wrote it, and `reference` its number. `comparable` is that number
+    for the samples that are `placed` on the main scale, in a form that means the same in every group.
+    """
+    table = read_parquet(study.results / "scores.parquet").to_pandas().set_index("ID")
+    graded = ["grade", "grade_probability"] if fitted.get("grading") else []
+    samples = table[["score", "rank", "component", *graded]].copy()
+    samples["component"] = samples["component"].fillna(0).astype(int)
+    ids, _, lengths, references = study.ledger.samples.current("length", "reference")
+    known = pd.DataFrame({"length": lengths, "reference": np.array(references, float)}, index=ids)
+    samples[["length", "reference"]] = known.reindex(samples.index).fillna({"length": 1})
+    column = fitted["reference_column"]
+    samples["mark"] = table[column].convert_dtypes() if column else np.nan
+    grouped = fitted.get("groups", 1) > 1
+    samples["placed"] = samples["component"] > 0 if grouped else samples["component"] == 1
+    samples["comparable"] = samples["reference"].where(samples["placed"])
+    if grouped:
+        within = samples.groupby("component")["comparable"]
+        samples["comparable"] = (samples["comparable"] - within.transform("mean")) / within.transform("std")
+    return samples
+
+
+def write_grades(study: Study, now: Status) -> Summary:
+    ledger = study.ledger
+    record, fitted = ledger.study(), ledger.outputs()["scores"].summary
+    notable = fitted.get("misfits") or fitted["hold_verdict"] or ledger.samples.duplicates()
+    if not fitted["judgments"] or not (notable or record.reference_column or levels_of(record)):
+        return _write(study, now, boundaries=None, review=None) | {"grades": {}, "review": {}}
+    samples = scored_samples(study, fitted)
+    grades, review = describe_grades(record, fitted, samples), review_table(ledger, fitted, samples)
+    boundaries = boundaries_table(grades) if grades.get("counts") else None
+    written = _write(study, now, boundaries=boundaries, review=review if len(review) or grades else None)
+    return written | {"grades": grades, "review": describe_review(review) if len(review) else {}}
+
+
+def write_audit(study: Study, now: Status) -> Summary:
+    ledger = study.ledger
+    record, fitted = ledger.study(), ledger.outputs()["scores"].summary
+    # A column that was named since the samples were last taken in may not be there yet.
+    columns = [
+        name for name in study.settings.samples.audit_columns or () if name in (record.other_columns or ())
+    ]
+    if not fitted["judgments"] or not (columns or record.reference_column):
+        return _write(study, now, audit=None) | {"audit": {}}
+    factors = pd.DataFrame()
+    if columns:
+        ids, _, others = ledger.samples.current("others")
+        cells = msgspec.json.decode(f"[{','.join(others)}]")
+        factors = pd.DataFrame(cells, index=ids, columns=record.other_columns, dtype=str)[columns]
+    audit = describe_audit(fitted, scored_samples(study, fitted), factors)
+    if not (columns or audit["effects"]):
+        return _write(study, now, audit=None) | {"audit": {}}
+    return _write(study, now, audit=audit_table(audit)) | {"audit": audit}
+
+
+def _write(study: Study, now: Status, **tables: pd.DataFrame | None) -> Summary:
+    """A table that the study no longer uses is removed, so that nobody acts on an old one."""
+    files: list[str] = []
+    for name, table in tables.items():
+        both = [f"{name}.csv", f"{name}.parquet"]
+        if table is not None:
+            write_table(study.results, name, [table.assign(simulated=now.simulated)])
+            files += both
+        elif (study.results / both[1]).exists():
+            for file in both:
+                (study.results / file).unlink(missing_ok=True)
+    return {"files": files}
+
+
+def _found(outputs: dict[str, Output]) -> Summary:
+    """What was found of the scale, grades, review and audit. Each is empty if the study does not use it."""
+    held_in = {"scale": "scores", "grades": "grades", "review": "grades", "audit": "audit"}
+    return {
+        part: (name in outputs and outputs[name].summary.get(part)) or {} for part, name in held_in.items()
+    }
+
+
+def decision_checks(outputs: dict[str, Output]) -> dict[str, Finding]:
+    found = _found(outputs)
+    checks = {"grades": GRADE_CHECKS, "audit": AUDIT_CHECKS}
+    return {check.__name__: check(found[part]) for part in checks for check in checks[part]}
+
+
+def decision_lines(outputs: dict[str, Output]) -> list[str]:
+    """For the terminal. The failed checks are shown apart."""
+    found, checks, lines = _found(outputs), decision_checks(outputs), []
+    if counts := (grades := found["grades"]).get("counts"):
+        each = ", ".join(f"{level}: {count:,}" for level, count in zip(grades["levels"], counts, strict=True))
+        agrees = checks["grades_agree"]
+        lines.append(f"Grades ({each}). {'' if agrees.failed else agrees.message}".strip())
+    if (scale := found["scale"]).get("growth"):
+        lines.append(f"Growth of {counted(scale['matched'], 'student')}: {interval(scale['growth'])}.")
+    elif scale.get("cohort"):
+        lines.append(f"The mean score, less that of {scale['anchor']}, is {interval(scale['cohort'])}.")
+    if audit := found["audit"]:
+        used = AUDIT_CHECKS if audit["columns"] else AUDIT_CHECKS[:1]
+        said = dict.fromkeys(result.message for check in used if not (result := check(audit)).failed)
+        lines += [f"Audit: {message}" for message in said]
+    if review := found["review"]:
+        lines.append(f"review.csv lists {counted(review['samples'], 'sample')} for a person to read.")
+    return lines
+
+
+def decision_sections(outputs: dict[str, Output], scores: pd.DataFrame) -> list[Section]:
+    """The parts of the report that this study uses."""
+    found, sections = _found(outputs), []
+    if grades := found.get("grades"):
+        sections.append(grades_section(grades, scores))
+    if scale := found.get("scale"):
+        sections.append(scale_section(scale, scores))
+    if review := found.get("review"):
+        sections.append(review_section(review))
+    if audit := found.get("audit"):
+        sections.append(audit_section(audit))
+    return sections
+
+
+def samples_to_mark(study: Study, count: int) -> list[str]:
+    """By ID, so that their order tells a marker nothing of their scores."""
+    record, written = study.ledger.study(), study.ledger.outputs().get("scores")
+    if not (written and written.summary["judgments"] and "error_variance" in written.summary):
+        raise InputError(f"{study.name} has no scores to choose by yet. Use `pairwise run` first.")
+    fitted = written.summary
+    samples = scored_samples(study, fitted)
+    samples = samples[samples["placed"]]
+    copies = [id_ for ids in study.ledger.samples.duplicates() for id_ in ids[1:]]
+    odd = samples.index.isin([*fitted["hold_verdict"], *fitted["misfits"], *copies])
+    chosen = worth_marking(
+        samples["score"].to_numpy(),
+        np.full(len(samples), fitted["error_variance"]),
+        marks_of(record, samples["reference"].to_numpy()),
+        len(levels_of(record)) or USUAL_LEVELS,
+        samples["reference"].isna().to_numpy() & ~odd,
+        count,
+    )
+    return sorted(samples.index[chosen])

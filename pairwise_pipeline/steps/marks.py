@@ -1,0 +1,35 @@
+"""Checks on the columns that grades, the audit and growth rest on, before anything is sent."""
+
+from difflib import get_close_matches
+
+import pandas as pd
+
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.study.settings import Settings
+from pairwise_pipeline.wording import some_of
+
+
+def check_columns(settings: Settings, samples: pd.DataFrame) -> None:
+    """`samples` is as `read_samples` gives it."""
+    others = [name for name in samples if name not in ("ID", "text")]
+    for name in settings.samples.audit_columns or ():
+        _require("[samples] audit_columns", str(name), list(map(str, others)))
+    if (name := settings.scale.match_column) and name != "ID":
+        _require("[scale] match_column", name, [samples.attrs["id_column"], *others])
+
+    grades, column = settings.grades, samples.attrs["reference_column"]
+    if grades.levels and column and not (grades.shares or settings.scale.anchor):
+        used = samples[column].dropna().unique()
+        if len(used) == 1:
+            raise InputError(
+                f'Every mark in the column "{column}" is {grades.levels[int(used[0]) - 1]}, and one level '
+                "cannot place a boundary. Mark samples of other levels too, or clear the column: after the "
+                "run, `pairwise anchors` says which to mark."
+            )
+
+
+def _require(setting: str, name: str, columns: list[str]) -> None:
+    if name not in columns:
+        near = get_close_matches(name, columns, n=1) or [c for c in columns if c.lower() == name.lower()]
+        way_out = f'Did you mean "{near[0]}"?' if near else f"It can name: {some_of(columns) or 'none'}."
+        raise InputError(f'study.toml: {setting} names "{name}", which the samples do not have. {way_out}')
