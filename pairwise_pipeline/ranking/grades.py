@@ -11,6 +11,8 @@ from pairwise_pipeline.ranking.model import Bools, Floats, Ints
 STAND_INS = 2_000
 """Samples, spread evenly over the ranking, that stand for a larger study when shares are estimated."""
 DRAWS = 200_000
+ENOUGH_MARKS = 3
+"""For each level."""
 
 
 @dataclass(frozen=True)
@@ -53,16 +55,22 @@ def from_shares(score: Floats, variance: Floats, shares: Sequence[float]) -> Gra
 def worth_marking(score: Floats, variance: Floats, mark: Ints, levels: int, free: Bools, count: int) -> Ints:
     """Up to `count` of the `free` samples, over the whole ranking but closer together near the boundaries.
 
-    Each stretch gets marks in proportion to how much its marks would vary (Neyman, 1934).
+    Each stretch gets marks in proportion to how much its marks would vary (Neyman, 1934). A level that
+    the marks so far have nearly missed gets more, where it is likeliest to be found.
     """
     samples = np.flatnonzero(free)[np.argsort(score[free], kind="stable")]
     if count >= len(samples):
         return samples
     chances = fit_markers(score, variance, mark, levels).chances(score[samples], variance[samples])
     at_most = chances.cumsum(axis=1)[:, :-1].clip(0.01, 0.99)
-    reach = np.sqrt((at_most * (1 - at_most)).sum(axis=1)).cumsum()
+    worth = np.sqrt((at_most * (1 - at_most)).sum(axis=1))
+    lacking = (ENOUGH_MARKS - np.bincount(mark[mark >= 0], minlength=levels)).clip(0) * (mark >= 0).any()
+    likely = chances**3 / (chances**3).sum(axis=0).clip(1e-300)
+    reach = np.cumsum(count * worth / worth.sum() + 3 * likely @ lacking)
     turn = np.arange(count)
-    wanted = np.searchsorted(reach, (turn + 0.5) / count * reach[-1])
+    # With the two ends, where a rare level would be.
+    along = turn / (count - 1) if count > 4 else (turn + 0.5) / count
+    wanted = np.searchsorted(reach, along * reach[-1])
     # Where two turns want one sample, the later takes the next.
     return np.asarray(samples[np.maximum.accumulate(wanted - turn).clip(0, len(samples) - count) + turn])
 

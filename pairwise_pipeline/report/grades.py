@@ -2,14 +2,13 @@
 
 import pandas as pd
 
+from pairwise_pipeline.ranking.grades import ENOUGH_MARKS
 from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.checks import Finding, Summary, counted, finding, interval, untested
 from pairwise_pipeline.report.sections import Column, Section
 
 AGREES = 0.6
 """The QWK below which grades should not be handed out unread."""
-ENOUGH_MARKS = 3
-"""For each level."""
 LISTED = 50
 REASONS = {
     "addresses_judge": "Speaks to the judge",

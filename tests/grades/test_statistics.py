@@ -134,6 +134,13 @@ def test_anchors_are_distinct_free_samples_that_span_the_ranking(count):
         assert score[chosen].min() < np.quantile(score, 0.05) < np.quantile(score, 0.95) < score[chosen].max()
 
 
+def test_further_anchors_look_for_the_level_that_has_no_marks():
+    score, variance, marks = study(6)
+    mark = only(marks, np.flatnonzero(marks < 2)[:20])
+    chosen = worth_marking(score, variance, mark, 3, mark < 0, 10)
+    assert np.sum(marks[chosen] == 2) >= 4
+
+
 def test_a_low_mark_at_the_top_of_the_ranking_is_the_worst_disagreement():
     score, _, marks = study(7)
     marks[score.argmax()] = 0
