@@ -39,7 +39,8 @@ def scored_samples(study: Study, fitted: Summary) -> pd.DataFrame:
     column = fitted["reference_column"]
     samples["mark"] = table[column].convert_dtypes() if column else np.nan
     grouped = fitted.get("groups", 1) > 1
-    samples["placed"] = samples["component"] > 0 if grouped else samples["component"] == 1
+    judged = table["comparisons"] > 0
+    samples["placed"] = judged if grouped else judged & (samples["component"] == 1)
     samples["comparable"] = samples["reference"].where(samples["placed"])
     if grouped:
         within = samples.groupby("component")["comparable"]
@@ -50,7 +51,7 @@ def scored_samples(study: Study, fitted: Summary) -> pd.DataFrame:
 def write_grades(study: Study, now: Status) -> Summary:
     ledger = study.ledger
     record, fitted = ledger.study(), ledger.outputs()["scores"].summary
-    notable = fitted.get("misfits") or fitted["hold_verdict"] or ledger.samples.duplicates()
+    notable = any(map(fitted.get, ("misfits", "hold_verdict", "people"))) or ledger.samples.duplicates()
     if not fitted["judgments"] or not (notable or record.reference_column or levels_of(record)):
         return _write(study, now, boundaries=None, review=None) | {"grades": {}, "review": {}}
     samples = scored_samples(study, fitted)

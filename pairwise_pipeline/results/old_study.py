@@ -81,7 +81,7 @@ def _finished(folder: UPath, ledger: Ledger) -> OldStudy:
     if not answered or now.unsent or now.unsettled or now.counts[State.GAP] > MOST_GAPS * answered:
         raise refusal(folder, "which is not finished. `pairwise status` on it says what it needs.")
     summary = now.outputs["scores"].summary if "scores" in now.outputs else {}
-    if summary.get("groups", 1) > 1:
+    if summary.get("group_column"):
         raise refusal(folder, "which has a scale for each group. Name a study without group_column.")
     stale = refusal(folder, "whose results are missing or out of date. `pairwise run` on it writes them.")
     if not stamp(folder):

@@ -9,7 +9,6 @@ from pairwise_pipeline.ledger.ledger import Ledger
 from pairwise_pipeline.ranking.cross_validation import disagreements
 from pairwise_pipeline.report.checks import Summary
 from pairwise_pipeline.report.grades import LISTED, REASONS
-from pairwise_pipeline.wording import some_of
 
 REVIEW_BELOW = 0.7
 MOST_BORDERLINE = 0.1
@@ -45,9 +44,13 @@ def _reasons(ledger: Ledger, fitted: Summary, samples: pd.DataFrame) -> Reasons:
         )
     for id_ in far:
         yield id_, "disagrees_with_reference", standing(id_)
+    for found in (fitted.get("people") or {}).get("disagreements", ()):
+        if found["sample"] not in far:
+            places = f"{found['model_place']:.0%} of the samples, and people above {found['people_place']:.0%}"
+            yield found["sample"], "disagrees_with_reference", f"The judge puts it above {places}."
     for ids in ledger.samples.duplicates():
         for id_ in ids:
-            named = some_of([other for other in ids[:4] if other != id_][:3])
+            named = ", ".join([other for other in ids[:4] if other != id_][:3])
             rest = f" and {len(ids) - 4:,} more" if len(ids) > 4 else ""
             yield id_, "duplicate", f"It has the same text as {named}{rest}."
     for id_ in best_first(fitted["misfits"]):

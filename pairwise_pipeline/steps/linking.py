@@ -8,6 +8,7 @@ import numpy as np
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.judge.context import block_size
 from pairwise_pipeline.ledger.rows import ANCHOR_MARK, OldSample, Sample
 from pairwise_pipeline.ranking.grades import spread
 from pairwise_pipeline.ranking.linking import link_requests, next_links
@@ -101,7 +102,8 @@ def _store(study: Study, scale: ScaleSettings, folder: UPath, old: OldStudy) -> 
     versions = ledger.samples.versions()
     key_of = {version.digest: version.key for version in versions}
     anchors, new_texts = dict[str, Sample](), list[tuple[int, bytes]]()
-    for sample in _choose(study, old):
+    chosen = _choose(study, old)
+    for sample in chosen:
         digest = ANCHOR_MARK + sample.digest
         if digest not in key_of:
             key_of[digest] = len(versions) + len(new_texts) + 1
@@ -113,6 +115,7 @@ def _store(study: Study, scale: ScaleSettings, folder: UPath, old: OldStudy) -> 
             current=False,
             reference=None,
             others=None,
+            group_name=None,
         )
     rows = [
         OldSample(id_, score, se, student_of.get(id_), anchors[id_].key if id_ in anchors else None)
@@ -132,6 +135,8 @@ def _store(study: Study, scale: ScaleSettings, folder: UPath, old: OldStudy) -> 
             "grading": old.summary.get("grading"),
         }
     )
+    contexts = old.ledger.samples.contexts(sample.key for sample in chosen)
+    ledger.samples.add_contexts({one.context: contexts[one.key] for one in chosen if one.context})
     return ledger.samples.replace_old(rows, list(anchors.values()), new_texts)
 
 
@@ -143,7 +148,7 @@ def _choose(study: Study, old: OldStudy) -> list[Sample]:
     if len(kept := [sample for digest, sample in ranked.items() if digest in had]) > len(had) / 2:
         return kept
     # A text that speaks to the judge has a score that says nothing of its quality.
-    fit = [sample for sample in ranked.values() if sample.length and not sample.addresses_judge]
+    fit = [sample for sample in ranked.values() if not sample.addresses_judge]
     fit = fit or list(ranked.values())
     return [fit[at] for at in spread(len(fit), MOST_ANCHORS)]
 
@@ -159,7 +164,9 @@ def plan_for_links(study: Study, pairs: Pairs) -> None:
     """Add the links that are still to be made to what is left to pair."""
     if pairs.with_anchors and (links := links_left(pairs)):
         record = study.ledger.study()
-        size = study.format.prompt_size(pairs.sizes.mean(), pairs.with_anchors.sizes[len(pairs.ids) :].mean())
+        n, whole = len(pairs.ids), pairs.with_anchors
+        context = block_size(whole.context_sizes[:n].mean(), whole.context_sizes[n:].mean(), False)
+        size = study.format.prompt_size(whole.sizes[:n].mean(), whole.sizes[n:].mean(), context)
         unpaired = record.unpaired + links
         study.ledger.update_study(
             unpaired=unpaired,
