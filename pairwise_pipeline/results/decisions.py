@@ -132,13 +132,13 @@ def decision_lines(outputs: dict[str, Output]) -> list[str]:
 def decision_sections(outputs: dict[str, Output], scores: pd.DataFrame) -> list[Section]:
     """The parts of the report that this study uses."""
     found, sections = _found(outputs), []
-    if grades := found.get("grades"):
+    if (grades := found["grades"]) and "grade_probability" in scores:
         sections.append(grades_section(grades, scores))
-    if scale := found.get("scale"):
+    if scale := found["scale"]:
         sections.append(scale_section(scale, scores))
-    if review := found.get("review"):
+    if review := found["review"]:
         sections.append(review_section(review))
-    if audit := found.get("audit"):
+    if audit := found["audit"]:
         sections.append(audit_section(audit))
     return sections
 

@@ -88,7 +88,8 @@ def describe_grades(record: StudyRow, fitted: Summary, samples: pd.DataFrame) ->
     score, mark = placed["score"].to_numpy(), marks_of(record, placed["reference"].to_numpy())
     marked = np.bincount(mark[mark >= 0], minlength=len(levels)).tolist()
     described = {"levels": levels, "source": "marks", "marked": marked, "counts": [], "agreement": None}
-    if not (made := fitted.get("grading")):
+    # While a large study runs, its scores can be older than an edit to the levels.
+    if not (made := fitted.get("grading")) or made["levels"] != levels:
         return described
     grade = held_out = _grading(made).grade(score)
     described |= {name: made[name] for name in ("source", "shares", "by_markers", "boundaries")} | {
