@@ -23,13 +23,13 @@ from pairwise_pipeline.ranking import ep
 from pairwise_pipeline.ranking.audit import audit
 from pairwise_pipeline.ranking.cross_validation import agreement, held_out_grades
 from pairwise_pipeline.ranking.grades import from_marks, from_shares, worth_marking
+from pairwise_pipeline.ranking.group_rounds import part_of
 from pairwise_pipeline.ranking.linking import (
     centred,
     growth_errors,
     link_requests,
     mean_growth,
     next_links,
-    without_anchors,
 )
 from pairwise_pipeline.ranking.model import Z_95
 from pairwise_pipeline.ranking.plan import Design, total_requests
@@ -266,7 +266,7 @@ def linked_study(design, old, ask):
         links = next_links(n, old.score, first[~own], second[~own], fit, count, design.seed)
         new = np.hstack([[among.first, among.second], links])
         (first, second), outcome = np.hstack([[first, second], new]), np.append(outcome, ask(*new))
-        fit = without_anchors(ep.fit(2 * n, first, second, outcome, known=known), n)
+        fit = part_of(ep.fit(2 * n, first, second, outcome, known=known), np.arange(n))
     return fit
 
 

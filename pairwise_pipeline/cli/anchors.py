@@ -15,17 +15,12 @@ def anchors(
 ) -> None:
     """List the samples that people should mark, to fix the grade boundaries. Sends nothing."""
     from pairwise_pipeline.cli import output
-    from pairwise_pipeline.results.decisions import samples_to_mark
     from pairwise_pipeline.results.status import status
-    from pairwise_pipeline.steps.intake import take_samples
+    from pairwise_pipeline.steps.anchors import samples_to_mark
     from pairwise_pipeline.study.study import Study
 
     with Study(folder) as study:
-        provisional = status(study).provisional
-        # Marks that were added since the last run count too.
-        with study.ledger.writing(keep=False):
-            take_samples(study)
-            ids = samples_to_mark(study, n)
+        provisional, ids = status(study).provisional, samples_to_mark(study, n)["ID"].tolist()
     if as_json:
         print(json.dumps(ids, indent=2))
         return

@@ -126,6 +126,7 @@ def status(now: Status, batches: bool = True) -> None:
 
 
 def ranking(study: Study, complete: bool) -> None:
+    from pairwise_pipeline.results.decisions import decision_checks, decision_lines
     from pairwise_pipeline.results.publish import read_result
 
     written = study.ledger.outputs().get("scores")
@@ -150,7 +151,10 @@ def ranking(study: Study, complete: bool) -> None:
             for r in top
         ),
     )
-    for finding in run_checks(written.summary, complete=complete).values():
+    outputs = study.ledger.outputs()
+    for line in decision_lines(outputs):
+        say(line)
+    for finding in (run_checks(written.summary, complete=complete) | decision_checks(outputs)).values():
         if finding.failed:
             say(f"Check: {finding.message} {', '.join(finding.samples[:10])}", "yellow")
     say(f"\nReport: {study.results / 'report.html'}")

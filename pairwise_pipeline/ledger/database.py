@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 _SQLITE = "ledger.sqlite"
 _SCHEMA_NOTE = "ledger-schema.txt"
+# What a copy of a ledger needs.
+FILES = (_SQLITE, f"{_SQLITE}-wal", _SCHEMA_NOTE)
 _VALUES_PER_STATEMENT = 8000
 _BUSY_SECONDS = 120
 _ROWS_PER_FETCH = 8192

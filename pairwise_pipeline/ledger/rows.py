@@ -13,6 +13,8 @@ from pairwise_pipeline.providers.base import BatchState, Handle, Intent, Refusal
 Small = Annotated[int, Integer]
 TOKENS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
 PILOT_ROUND = 0
+# Starts the digest of an anchor, so that no sample of the study itself is ever taken for one.
+ANCHOR_MARK = "anchor:"
 
 
 class State(StrEnum):
@@ -96,6 +98,9 @@ class StudyRow(NamedTuple):
     spared: int
     # The requests of the latest round.
     round_size: int
+    # The [grades] settings that the references were read under, and what is known of the anchor study.
+    grades: dict[str, Any] | None
+    anchor: dict[str, Any] | None
 
 
 class Sample(NamedTuple):
@@ -131,6 +136,18 @@ class SampleText(NamedTuple):
     key: Small
     # As it stands inside a JSON string, in UTF-8, since every round sends it in that form.
     escaped: bytes
+
+
+class OldSample(NamedTuple):
+    """A sample of the anchor study, with the score that it has there."""
+
+    id: str
+    score: float
+    se: float
+    # Its cell in match_column.
+    student: str | None
+    # Set for an anchor: one whose text is sent again. That `Sample` is not current, but its requests count.
+    key: Small | None
 
 
 class Request(NamedTuple):

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from pairwise_pipeline.ledger.database import Database, among
-from pairwise_pipeline.ledger.rows import Sample, State
-from pairwise_pipeline.ledger.schema import contexts, requests, samples, texts
+from pairwise_pipeline.ledger.rows import OldSample, Sample, State
+from pairwise_pipeline.ledger.schema import contexts, old_samples, requests, samples, texts
 
 
 class Version(NamedTuple):
@@ -49,7 +49,15 @@ class Samples:
         rows = sorted(self.db.execute(query).cursor.fetchall())
         return list(zip(*rows, strict=True)) or [()] * (2 + len(names))
 
-    def first(self, limit: int) -> list[Sample]:
+    def anchors(self, *names: str) -> list[tuple[Any, ...]]:
+        """The same for the anchors, and then their old score and se."""
+        query = sa.select(*samples.c["id", "key", *names], *old_samples.c["score", "se"])
+        return self.db.all_columns(query.where(samples.c.key == old_samples.c.key).order_by(samples.c.key))
+
+    def old(self) -> list[OldSample]:
+        return self.db.rows(OldSample, sa.select(old_samples))
+
+    def first(self, limit: int | None) -> list[Sample]:
         return self.db.rows(
             Sample, sa.select(samples).where(samples.c.current).order_by(samples.c.key).limit(limit)
         )
@@ -63,11 +71,23 @@ class Samples:
         Returns the number of verdicts that this sets aside.
         """
         self.db.execute(samples.update().values(current=False))
+        return self._put(rows, new_texts)
+
+    def replace_old(
+        self, old: Sequence[OldSample], anchors: Sequence[Sample], new_texts: Sequence[tuple[int, bytes]]
+    ) -> int:
+        """Likewise for the samples of the anchor study."""
+        self.db.execute(old_samples.delete())
+        self.db.insert(old_samples, OldSample._fields, old)
+        return self._put(anchors, new_texts)
+
+    def _put(self, rows: Sequence[Sample], new_texts: Sequence[tuple[int, bytes]]) -> int:
         for part in among(samples.c.key, [row.key for row in rows]):
             self.db.execute(samples.delete().where(part))
         self.db.insert(samples, Sample._fields, rows)
         self.db.insert(texts, ("key", "escaped"), new_texts)
-        former = sa.select(samples.c.key).where(~samples.c.current)
+        anchors = sa.select(old_samples.c.key).where(old_samples.c.key.is_not(None))
+        former = sa.select(samples.c.key).where(~samples.c.current, samples.c.key.not_in(anchors))
         stale = requests.c.first.in_(former) | requests.c.second.in_(former)
         if any(row.group_name for row in rows):
             one, other = (

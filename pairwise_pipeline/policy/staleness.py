@@ -13,7 +13,7 @@ _JUDGMENTS_PER_SECOND = 1000
 
 def outputs_of(study: Study) -> tuple[str, ...]:
     """What the study writes to results/, each after those that it is made from."""
-    return ("gaps", "judgments", "scores", "report")
+    return ("gaps", "judgments", "scores", "grades", "audit", "report")
 
 
 def edition(study: Study, snapshot: Snapshot, name: str, state: StudyState) -> str:
@@ -23,7 +23,10 @@ def edition(study: Study, snapshot: Snapshot, name: str, state: StudyState) -> s
     if name == "judgments":
         return digest(answers)
     if name == "scores":
-        return digest(answers, record.design)
+        return digest(answers, record.design, record.anchor)
+    if name in ("grades", "audit"):
+        scores = snapshot.outputs.get("scores")
+        return digest(scores and (scores.edition, scores.written_at), study.settings.samples.audit_columns)
     phases = [batch.phase for batch in snapshot.batches]
     settings = study.name, study.settings.model_dump(mode="json")
     study_now = (answers, record.design, state, phases, snapshot.counts, record.unpaired, settings)

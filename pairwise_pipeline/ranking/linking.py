@@ -51,12 +51,6 @@ def next_links(
     return np.where(leads, own, other)[~waiting], np.where(leads, other, own)[~waiting]
 
 
-def without_anchors(fit: Fit, n: int) -> Fit:
-    """The new samples' part of a fit."""
-    each = ("score", "se", "variance", "component", "comparisons")
-    return replace(fit, **{name: getattr(fit, name)[:n] for name in each})
-
-
 def centred(fit: Fit) -> Fit:
     """For pairing the new samples with each other, which takes the crowd to be around zero."""
     return replace(fit, score=fit.score - fit.cohort.mean) if fit.cohort else fit

@@ -17,11 +17,11 @@ def scale_section(scale: Summary, scores: pd.DataFrame) -> Section:
         {"Matched students’ growth": growth} if growth else {}
     )
     ends = ([estimate[end] for estimate in shown.values()] for end in ("value", "lower", "upper"))
-    values = {"scale": scale, "means": plots.forest("Points on the shared scale", shown, *ends)}
+    values: Summary = {"scale": scale, "means": plots.forest("Points on the shared scale", shown, *ends)}
     methods = (
         f"Scores are on the scale of the study {name}. {counted(scale['links'], 'judgment')} set a new "
-        "sample against one of that study’s, equally often in each position. The old scores, with their errors, "
-        "served as priors, and the new samples had a prior mean of their own."
+        "sample against one of that study’s, equally often in each position. The old scores, with their "
+        "errors, served as priors, and the new samples had a prior mean of their own."
     )
     columns = []
     if growth:

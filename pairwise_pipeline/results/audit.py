@@ -19,7 +19,7 @@ COLUMNS = {
 def describe_audit(fitted: Summary, samples: pd.DataFrame, factors: pd.DataFrame) -> Summary:
     """`samples` is from `scored_samples`, and `factors` has the audit columns' cells by ID."""
     samples = samples[samples["placed"]]
-    reference, names = samples["comparable"].to_numpy(), list(factors)
+    reference, names = samples["comparable"].to_numpy(), list(factors.columns)
     described = {"columns": names, "marked": int(np.isfinite(reference).sum()), "effects": []}
     if not described["marked"]:
         return described

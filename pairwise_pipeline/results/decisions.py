@@ -4,23 +4,18 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ledger.rows import Output
-from pairwise_pipeline.ranking.grades import worth_marking
 from pairwise_pipeline.report.audit import AUDIT_CHECKS, audit_section
 from pairwise_pipeline.report.checks import Finding, Summary, counted, interval
 from pairwise_pipeline.report.grades import GRADE_CHECKS, grades_section, review_section
 from pairwise_pipeline.report.scale import scale_section
 from pairwise_pipeline.report.sections import Section
 from pairwise_pipeline.results.audit import audit_table, describe_audit
-from pairwise_pipeline.results.grades import boundaries_table, describe_grades, levels_of, marks_of
+from pairwise_pipeline.results.grades import boundaries_table, describe_grades, levels_of
 from pairwise_pipeline.results.review import describe_review, review_table
 from pairwise_pipeline.results.status import Status
 from pairwise_pipeline.results.table_files import read_parquet, write_table
 from pairwise_pipeline.study.study import Study
-
-USUAL_LEVELS = 4
-"""What `pairwise anchors` plans for, in a study that has yet to list its levels."""
 
 
 def scored_samples(study: Study, fitted: Summary) -> pd.DataFrame:
@@ -29,7 +24,7 @@ def scored_samples(study: Study, fitted: Summary) -> pd.DataFrame:
     `mark` is the reference as people wrote it, and `reference` its number. `comparable` is that number
     for the samples that are `placed` on the main scale, in a form that means the same in every group.
     """
-    table = read_parquet(study.results / "scores.parquet").to_pandas().set_index("ID")
+    table: pd.DataFrame = read_parquet(study.results / "scores.parquet").to_pandas().set_index("ID")
     graded = ["grade", "grade_probability"] if fitted.get("grading") else []
     samples = table[["score", "rank", "component", *graded]].copy()
     samples["component"] = samples["component"].fillna(0).astype(int)
@@ -141,24 +136,3 @@ def decision_sections(outputs: dict[str, Output], scores: pd.DataFrame) -> list[
     if audit := found["audit"]:
         sections.append(audit_section(audit))
     return sections
-
-
-def samples_to_mark(study: Study, count: int) -> list[str]:
-    """By ID, so that their order tells a marker nothing of their scores."""
-    record, written = study.ledger.study(), study.ledger.outputs().get("scores")
-    if not (written and written.summary["judgments"] and "error_variance" in written.summary):
-        raise InputError(f"{study.name} has no scores to choose by yet. Use `pairwise run` first.")
-    fitted = written.summary
-    samples = scored_samples(study, fitted)
-    samples = samples[samples["placed"]]
-    copies = [id_ for ids in study.ledger.samples.duplicates() for id_ in ids[1:]]
-    odd = samples.index.isin([*fitted["hold_verdict"], *fitted["misfits"], *copies])
-    chosen = worth_marking(
-        samples["score"].to_numpy(),
-        np.full(len(samples), fitted["error_variance"]),
-        marks_of(record, samples["reference"].to_numpy()),
-        len(levels_of(record)) or USUAL_LEVELS,
-        samples["reference"].isna().to_numpy() & ~odd,
-        count,
-    )
-    return sorted(samples.index[chosen])

@@ -143,6 +143,11 @@ def _economical(study: Study, work: list[Work], expected: float) -> tuple[float 
 
 def _about_the_samples(study: Study) -> list[str]:
     samples, warnings = study.ledger.samples, []
+    if anchor := study.ledger.study().anchor:
+        warnings.append(
+            f"To link the two scales, some requests send texts of {anchor['name']} again: up to "
+            f"{anchor['anchors']:,} of them. That study is not changed."
+        )
     if addressing := samples.addressing_judge():
         warnings.append(f"These texts seem to address the judge, so read them first: {some_of(addressing)}.")
     if duplicates := samples.duplicates():

@@ -6,7 +6,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
+from upath import UPath
 
 from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.ledger.ledger import Snapshot
@@ -15,12 +15,13 @@ from pairwise_pipeline.policy.staleness import edition, is_due, outputs_of
 from pairwise_pipeline.report.checks import Summary
 from pairwise_pipeline.report.findings import Findings
 from pairwise_pipeline.report.page import render
+from pairwise_pipeline.results.decisions import decision_sections, write_audit, write_grades
 from pairwise_pipeline.results.result_tables import batches_table, gaps_table, judgments_table, scores_table
 from pairwise_pipeline.results.status import Status, status
 from pairwise_pipeline.results.table_files import (
-    newest,
     put_in_place,
     read_chunks,
+    read_parquet,
     write_atomically,
     write_table,
 )
@@ -30,8 +31,16 @@ FILES = {
     "gaps": ("gaps.csv", "gaps.parquet", "batches.csv", "batches.parquet"),
     "judgments": ("judgments.csv", "judgments.parquet"),
     "scores": ("scores.csv", "scores.parquet"),
+    "grades": ("boundaries.csv", "boundaries.parquet", "review.csv", "review.parquet"),
+    "audit": ("audit.csv", "audit.parquet"),
     "report": ("report.html",),
 }
+
+
+def _files(study: Study, snapshot: Snapshot, name: str) -> list[UPath]:
+    """An output that wrote only some of its files, because the study needs no more, says which."""
+    summary = snapshot.outputs[name].summary if name in snapshot.outputs else {}
+    return [study.results / file for file in summary.get("files", FILES[name])]
 
 
 def publish(study: Study, *names: str) -> tuple[Status, Summary]:
@@ -39,7 +48,7 @@ def publish(study: Study, *names: str) -> tuple[Status, Summary]:
     snapshot, summary = study.snapshot(), {}
     action = next_action(study, snapshot)
     for name in names:
-        paths = [study.results / file for file in FILES[name]]
+        paths = _files(study, snapshot, name)
         for path in paths:
             put_in_place(path)
         written = snapshot.outputs.get(name) if all(path.exists() for path in paths) else None
@@ -50,6 +59,8 @@ def publish(study: Study, *names: str) -> tuple[Status, Summary]:
         elif action.may_publish:
             if name == "report":
                 _require_tables(study, snapshot, action)
+            elif name in ("grades", "audit"):
+                _require_scores(study, snapshot, name)
             study.results.mkdir(0o700, exist_ok=True)
             summary = _WRITERS[name](study, status(study, snapshot, action))
             study.ledger.note_output(name, edition(study, snapshot, name, action.state), summary)
@@ -65,10 +76,20 @@ def written_summary(study: Study, name: str) -> Summary:
     return written.summary if written else {}
 
 
+def _require_scores(study: Study, snapshot: Snapshot, name: str) -> None:
+    if not (
+        "scores" in snapshot.outputs and all(path.exists() for path in _files(study, snapshot, "scores"))
+    ):
+        raise Stopped(
+            f"{name} is made from scores, which is missing. Launch the job publish_results, or use "
+            "`pairwise run`."
+        )
+
+
 def _require_tables(study: Study, snapshot: Snapshot, action: NextAction) -> None:
     """The report is made from the tables' files, and must not pass off old scores as the final ones."""
     for name in (name for name in outputs_of(study) if name != "report"):
-        there = name in snapshot.outputs and all((study.results / file).exists() for file in FILES[name])
+        there = name in snapshot.outputs and all(path.exists() for path in _files(study, snapshot, name))
         # The gaps can change later in the very run that wrote them. The report is then due again.
         may_lag = action.moving or name == "gaps"
         if not there or (not may_lag and is_due(study, snapshot, name, action.state, False, eager=True)):
@@ -99,19 +120,19 @@ def _scores(study: Study, now: Status) -> Summary:
 
 
 def read_result(study: Study, name: str, columns: list[str] | None = None) -> pa.Table:
-    with newest(study.results / f"{name}.parquet").open("rb") as file:
-        # An Arrow thread that lets go of a Python file late can abort the process as it exits.
-        return pq.ParquetFile(file, pre_buffer=False).read(columns, use_threads=False)
+    return read_parquet(study.results / f"{name}.parquet", columns)
 
 
 def _report(study: Study, now: Status) -> Summary:
     ledger = study.ledger
     ids, keys, lengths = ledger.samples.current("length")
     texts = ledger.samples.texts(keys) if study.settings.report.include_texts else None
+    scores = read_result(study, "scores").to_pandas()
     findings = Findings(
         status=asdict(now) | {"next_step": _without_places(study, now.next_step)},
         summary=ledger.outputs()["scores"].summary,
-        scores=read_result(study, "scores").to_pandas(),
+        scores=scores,
+        sections=decision_sections(ledger.outputs(), scores),
         lengths=dict(zip(ids, lengths, strict=True)),
         judgments=read_result(
             study, "judgments", ["ID1", "ID2", "better_sample", "round", "model", "log_odds", "margin"]
@@ -170,4 +191,11 @@ def _methods(study: Study) -> dict[str, Any]:
     }
 
 
-_WRITERS = {"gaps": _gaps, "judgments": _judgments, "scores": _scores, "report": _report}
+_WRITERS = {
+    "gaps": _gaps,
+    "judgments": _judgments,
+    "scores": _scores,
+    "grades": write_grades,
+    "audit": write_audit,
+    "report": _report,
+}

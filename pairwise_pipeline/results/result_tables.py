@@ -17,6 +17,8 @@ from pairwise_pipeline.policy.approval import RETRY, StudyState
 from pairwise_pipeline.readers.cells import typed_columns
 from pairwise_pipeline.report.checks import Summary
 from pairwise_pipeline.report.summary import summarize
+from pairwise_pipeline.results.grades import grade_columns, labelled, marks_of
+from pairwise_pipeline.results.growth import count_links, growth_columns
 from pairwise_pipeline.results.status import BATCH_COUNTS, BATCH_TIMES, Status
 from pairwise_pipeline.study.pairs import load_pairs, positions
 from pairwise_pipeline.study.study import Study
@@ -43,8 +45,8 @@ class _Names:
     @cached_property
     def _ids(self) -> pa.Array:
         """By key. It is read late, as most tables of gaps are empty."""
-        ids, keys = self._ledger.samples.current()
-        return pa.array(ids, _TEXT).take(positions(keys))
+        (ids, keys), (old_ids, old_keys, *_) = self._ledger.samples.current(), self._ledger.samples.anchors()
+        return pa.array(ids + old_ids, _TEXT).take(positions(keys + old_keys))
 
     def sample(self, keys: Any) -> pa.Array:
         return self._ids.take(np.asarray(keys, np.int64)) if len(keys) else pa.array([], _TEXT)
@@ -115,13 +117,21 @@ def scores_table(study: Study, simulated: bool) -> tuple[pd.DataFrame, Summary]:
     _, _, lengths, references, others = study.ledger.samples.current("length", "reference", "others")
     fit, judgments = pairs.fit(), pairs.judgments
     table = score_table(pairs.ids, fit, *judgments, top=design.top)
+    if pairs.with_anchors:
+        count_links(table, pairs.with_anchors)
+    reference = np.array(references, float)
+    grades, grading = grade_columns(record, fit, reference)
+    growth, scale = growth_columns(study, pairs, fit)
     cells = msgspec.json.decode(f"[{','.join(others)}]")
     extra = typed_columns(pd.DataFrame(cells, columns=record.other_columns))
     if record.reference_column:
-        extra[record.reference_column] = np.array(references, float)
-    ours = [*table, "simulated"]
+        levels = record.grades and record.grades["levels"]
+        extra[record.reference_column] = (
+            labelled(marks_of(record, reference), levels) if levels else reference
+        )
+    ours = [*table, "simulated", *grades, *growth]
     renamed = {name: _free_name(name, [*ours, *extra]) for name in extra if name in ours}
-    table = table.join(extra.rename(columns=renamed)).assign(simulated=simulated)
+    table = table.join(extra.rename(columns=renamed)).assign(simulated=simulated, **grades, **growth)
 
     # Later adaptive rounds pair close rivals, whose reversals would understate the judge's consistency.
     adaptive = [
@@ -136,13 +146,18 @@ def scores_table(study: Study, simulated: bool) -> tuple[pd.DataFrame, Summary]:
         *judgments,
         random_pair=random_pair,
         lengths=np.array(lengths),
-        reference=np.array(references, float),
+        reference=reference,
     )
+    if scale and summary["judgments"]:
+        summary["judgments"] += scale["links"]
     return table if summary["judgments"] else table[:0], summary | {
         "hold_verdict": study.ledger.samples.addressing_judge(),
         "reference_column": renamed.get(record.reference_column, record.reference_column),
         "sample_columns": [renamed.get(name, name) for name in extra],
         "top": design.top,
+        "grading": grading,
+        "scale": scale,
+        "error_variance": float(fit.variance[fit.placed].mean()) if fit.placed.any() else None,
     }
 
 

@@ -46,7 +46,9 @@ def _reasons(ledger: Ledger, fitted: Summary, samples: pd.DataFrame) -> Reasons:
         yield id_, "disagrees_with_reference", standing(id_)
     for found in (fitted.get("people") or {}).get("disagreements", ()):
         if found["sample"] not in far:
-            places = f"{found['model_place']:.0%} of the samples, and people above {found['people_place']:.0%}"
+            places = (
+                f"{found['model_place']:.0%} of the samples, and people above {found['people_place']:.0%}"
+            )
             yield found["sample"], "disagrees_with_reference", f"The judge puts it above {places}."
     for ids in ledger.samples.duplicates():
         for id_ in ids:

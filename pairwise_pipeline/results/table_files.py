@@ -42,6 +42,12 @@ def write_table(folder: AnyPath, name: str, parts: Iterable[pd.DataFrame | pa.Ta
         _write_csv(first.schema, read_chunks(exact), file)
 
 
+def read_parquet(path: UPath, columns: list[str] | None = None) -> pa.Table:
+    with newest(path).open("rb") as file:
+        # An Arrow thread that lets go of a Python file late can abort the process as it exits.
+        return pq.ParquetFile(file, pre_buffer=False).read(columns, use_threads=False)
+
+
 def read_chunks(path: UPath, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
     with newest(path).open("rb") as file:
         parquet = pq.ParquetFile(file, pre_buffer=False)

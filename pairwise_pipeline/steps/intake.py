@@ -16,6 +16,8 @@ from pairwise_pipeline.ledger.samples import Version
 from pairwise_pipeline.policy.approval import changed_judge_message
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.samples import read_samples, source_digest
+from pairwise_pipeline.steps.linking import take_anchor
+from pairwise_pipeline.steps.marks import check_columns
 from pairwise_pipeline.steps.recover import release_dead_claims
 from pairwise_pipeline.steps.replan import replan
 from pairwise_pipeline.study.people import read_people
@@ -72,6 +74,8 @@ def take_samples(study: Study) -> Edits:
     source = digest(source_digest(path), settings.samples.model_dump(exclude_defaults=True))
     if people := settings.people.path:
         source = digest(source, source_digest(study.folder / address(people)), settings.people.model_dump())
+    if wanted := settings.model_dump(include={"grades", "scale"}, exclude_defaults=True):
+        source = digest(source, wanted)
     design = settings.pairs.model_dump()
     if settings.pairs.path:
         design["pairs"] = source_digest(study.folder / address(settings.pairs.path))
@@ -83,7 +87,10 @@ def take_samples(study: Study) -> Edits:
         recorded = PairSettings().model_dump() | (before.design or design)
         design_changes = [name for name, value in design.items() if recorded.get(name) != value]
         edits = _store_samples(study) if before.source != source else Edits()
-        ledger.update_study(source=source, design=design)
+        ledger.update_study(source=source, design=design, grades=settings.grades.model_dump())
+        other_anchors, unlinked = take_anchor(study, before.source != source)
+        if other_anchors:
+            design_changes.append("anchor")
         if not ledger.requests.bind_judge():
             columns = ledger.study().other_columns or []
             check_no_column_is_named(settings.judge.template, study.template, columns)
@@ -97,7 +104,7 @@ def take_samples(study: Study) -> Edits:
             strict=True,
         )
         changes = [*judge_changes, *design_changes, *(name for name, old, new in prices if old != new)]
-    return replace(edits, settings=changes, set_aside=edits.set_aside + voided)
+    return replace(edits, settings=changes, set_aside=edits.set_aside + voided + unlinked)
 
 
 def _take_judge(study: Study, before: StudyRow) -> tuple[list[str], int]:
@@ -124,9 +131,12 @@ def _take_judge(study: Study, before: StudyRow) -> tuple[list[str], int]:
 
 
 def _store_samples(study: Study) -> Edits:
-    options = study.settings.samples.model_dump()
+    options = study.settings.samples.model_dump(exclude={"audit_columns"})
     path = study.folder / address(options.pop("path"))
-    frame = read_samples(path, allow_empty=bool(options["group_column"]), **options)
+    frame = read_samples(
+        path, allow_empty=bool(options["group_column"]), levels=study.settings.grades.levels, **options
+    )
+    check_columns(study.settings, frame)
     ids, roles = frame["ID"].tolist(), frame.attrs["roles"]
     notes = frame.attrs["notes"] + (read_people(study, ids)[1] if study.settings.people.path else [])
     groups = frame[roles["group_column"]].tolist() if "group_column" in roles else [None] * len(ids)

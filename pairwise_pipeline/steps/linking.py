@@ -175,11 +175,11 @@ def plan_for_links(study: Study, pairs: Pairs) -> None:
         )
 
 
-def links_of_round(
-    pairs: Pairs, fit: Fit | None, left: int, rounds: int, seed: int
-) -> tuple[Ints, Ints]:
-    """This round's part of the `left` links. `whole` has the anchors after the study's `n` samples."""
-    assert whole.known
+def links_of_round(pairs: Pairs, fit: Fit | None, left: int, rounds: int, seed: int) -> tuple[Ints, Ints]:
+    """This round's part of the `left` links, with samples as positions in `pairs.with_anchors`."""
+    n, whole = len(pairs.ids), pairs.with_anchors
+    if not (whole and whole.known):
+        return pairs.first[:0], pairs.second[:0]
     made = np.maximum(whole.first, whole.second) >= n
     count = math.ceil(left / rounds)
     return next_links(n, whole.known[0][n:], whole.first[made], whole.second[made], fit, count, seed)

@@ -11,16 +11,18 @@ from pairwise_pipeline.wording import some_of
 
 def check_columns(settings: Settings, samples: pd.DataFrame) -> None:
     """`samples` is as `read_samples` gives it."""
-    if settings.samples.group_column and (settings.grades.model_dump(exclude_none=True) or settings.scale.anchor):
+    if settings.samples.group_column and (
+        settings.grades.model_dump(exclude_none=True) or settings.scale.anchor
+    ):
         raise InputError(
             "study.toml: [grades] and [scale] need all samples on one scale, and group_column gives each "
             "group its own. Make a study for each group, or use context_column to compare across tasks."
         )
-    others = [name for name in samples if name not in ("ID", "text")]
+    others = [name for name in samples.columns if name not in ("ID", "text")]
     for name in settings.samples.audit_columns or ():
-        _require("[samples] audit_columns", str(name), list(map(str, others)))
-    if (name := settings.scale.match_column) and name != "ID":
-        _require("[scale] match_column", name, [samples.attrs["id_column"], *others])
+        _require("[samples] audit_columns", name, others)
+    if (match := settings.scale.match_column) and match != "ID":
+        _require("[scale] match_column", match, [samples.attrs["id_column"], *others])
 
     grades, column = settings.grades, samples.attrs["reference_column"]
     if grades.levels and column and not (grades.shares or settings.scale.anchor):

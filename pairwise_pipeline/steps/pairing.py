@@ -10,8 +10,10 @@ from pairwise_pipeline.ledger.rows import State
 from pairwise_pipeline.policy.approval import barred
 from pairwise_pipeline.policy.next_action import round_is_due
 from pairwise_pipeline.ranking.group_rounds import next_group_round
+from pairwise_pipeline.ranking.linking import centred
 from pairwise_pipeline.ranking.model import Ints
 from pairwise_pipeline.ranking.rounds import next_round
+from pairwise_pipeline.steps.linking import links_left, links_of_round
 from pairwise_pipeline.study.pairs import Pairs, load_pairs
 from pairwise_pipeline.study.study import Study
 
@@ -37,20 +39,25 @@ def plan_round(study: Study) -> int:
                 f"Reliability {fit.reliability:.3f} meets the target, sparing {record.unpaired:,} requests."
             )
             return 0
-    design, limits = study.design.plan(), {"left": record.unpaired, "rounds_left": record.rounds_left}
+    links = min(links_left(pairs), record.unpaired)
+    design, limits = study.design.plan(), {"left": record.unpaired - links, "rounds_left": record.rounds_left}
     if pairs.group is None:
-        new = next_round(design, len(pairs.ids), pairs.first, pairs.second, fit, number=number, **limits)
+        new = next_round(
+            design, len(pairs.ids), pairs.first, pairs.second, fit and centred(fit), number=number, **limits
+        )
     else:
         new = next_group_round(
             design, pairs.pairable, pairs.first, pairs.second, fit, number=number, **limits
         )
-    last = record.rounds_left == 1 or not len(new.first)
+    linking = links_of_round(pairs, fit, links, record.rounds_left, study.design.seed)
+    first, second = np.hstack([[new.first, new.second], linking])
+    last = record.rounds_left == 1 or not len(first)
     with ledger.writing():
-        add_requests(study, pairs, new.first, new.second, number)
-        unpaired = 0 if last else max(record.unpaired - len(new.first), 0)
-        ledger.update_study(unpaired=unpaired, rounds_left=record.rounds_left - 1, round_size=len(new.first))
-    study.say(f"Round {number} has {len(new.first):,} requests.")
-    return len(new.first)
+        add_requests(study, pairs.with_anchors or pairs, first, second, number)
+        unpaired = 0 if last else max(record.unpaired - len(first), 0)
+        ledger.update_study(unpaired=unpaired, rounds_left=record.rounds_left - 1, round_size=len(first))
+    study.say(f"Round {number} has {len(first):,} requests.")
+    return len(first)
 
 
 def add_requests(study: Study, pairs: Pairs, first: Ints, second: Ints, number: int) -> None:

@@ -12,6 +12,7 @@ from pairwise_pipeline.readers.limits import check_study_size
 from pairwise_pipeline.readers.pair_file import read_pairs
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.steps.groups import left_in_groups, listed_within_groups, mean_prompt_size
+from pairwise_pipeline.steps.linking import plan_for_links
 from pairwise_pipeline.steps.pairing import add_requests
 from pairwise_pipeline.study.pairs import Pairs, load_pairs
 from pairwise_pipeline.study.study import Study
@@ -29,6 +30,7 @@ def replan(study: Study, before: StudyRow, afresh: bool) -> None:
     if settings.design == "file":
         _add_listed_pairs(study, pairs)
         ledger.update_study(unpaired=0, rounds_left=0, spared=0)
+        plan_for_links(study, pairs)
         return
 
     design = settings.plan()
@@ -54,6 +56,8 @@ def replan(study: Study, before: StudyRow, afresh: bool) -> None:
     rounds = design.rounds if design.kind == "adaptive" and total < n * (n - 1) else 1
     rounds_left = min(max(round(rounds * unpaired / total), 2 if joining else 1), rounds)
     ledger.update_study(unpaired=unpaired, rounds_left=rounds_left, spared=0 if afresh else before.spared)
+    if fills_design or joining:
+        plan_for_links(study, pairs)
 
 
 def _missing_from_all(design: Design, pairs: Pairs, fills_design: bool) -> int:

@@ -1,12 +1,15 @@
 """A study's samples and requests, as the arrays that `ranking` takes."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import add
 from typing import Any
 
 import numpy as np
 
+from pairwise_pipeline.ledger.rows import ANCHOR_MARK
 from pairwise_pipeline.ranking import ep
+from pairwise_pipeline.ranking.group_rounds import part_of
 from pairwise_pipeline.ranking.model import Bools, Fit, Floats, Ints
 from pairwise_pipeline.study.study import Study
 
@@ -33,6 +36,10 @@ class Pairs:
     context: Ints
     context_sizes: Ints
     group: Ints | None
+    # In a study on an older one's scale: the same with the anchors after the samples, and the requests
+    # that link the two. Only there is `known` set: the old scores and their errors, NaN for the rest.
+    with_anchors: "Pairs | None" = None
+    known: tuple[Floats, Floats] | None = None
 
     @property
     def pairable(self) -> Ints:
@@ -55,12 +62,15 @@ class Pairs:
         return self.first[answered], self.second[answered], (self.verdict[answered] == 1).astype(float)
 
     def fit(self) -> Fit:
+        if self.with_anchors:
+            return part_of(self.with_anchors.fit(), np.arange(len(self.ids)))
         return ep.fit(
             len(self.ids),
             *self.judgments,
             log_odds=self.log_odds[self.answered],
             margin=self.margin[self.answered],
             chosen=self.chosen,
+            known=self.known,
             groups=self.group,
         )
 
@@ -76,18 +86,18 @@ def positions(keys: Any) -> Ints:
 def load_pairs(study: Study) -> Pairs:
     ledger = study.ledger
     with ledger.reading():
-        ids, keys, sizes, digests, contexts, context_sizes, groups = ledger.samples.current(
-            "size", "digest", "context", "context_size", "group_name"
-        )
+        columns = ("size", "digest", "context", "context_size", "group_name")
+        own, (*anchors, old, old_se) = ledger.samples.current(*columns), ledger.samples.anchors(*columns)
+        ids, keys, sizes, digests, contexts, context_sizes, groups = map(add, own, anchors)
         parts = [np.array(part, np.int64) for part in ledger.requests.pairs()]
         request, first, second, rounds, batch, verdict = np.hstack([np.empty((6, 0), np.int64), *parts])
         confidence = _confidence(study, request, np.where(verdict > 0, batch, 0))
     place = positions(keys)
-    return Pairs(
+    pairs = Pairs(
         list(ids),
         np.array(keys, np.int64),
         np.array(sizes, np.int64),
-        _numbered(digests),
+        _numbered(digest.removeprefix(ANCHOR_MARK) for digest in digests),
         request,
         place[first],
         place[second],
@@ -98,6 +108,20 @@ def load_pairs(study: Study) -> Pairs:
         context=_numbered(contexts),
         context_sizes=np.array(context_sizes, np.int64),
         group=_numbered(groups) if any(groups) else None,
+    )
+    return _anchors_apart(pairs, old, old_se) if old else pairs
+
+
+def _anchors_apart(whole: Pairs, score: tuple[float, ...], se: tuple[float, ...]) -> Pairs:
+    n = len(whole.ids) - len(score)
+    own, unknown = np.maximum(whole.first, whole.second) < n, np.full(n, np.nan)
+    for_samples = ("ids", "keys", "sizes", "text", "context", "context_sizes")
+    for_requests = ("request", "first", "second", "round", "verdict", "log_odds", "margin")
+    return replace(
+        whole,
+        **{name: getattr(whole, name)[:n] for name in for_samples},
+        **{name: getattr(whole, name)[own] for name in for_requests},
+        with_anchors=replace(whole, known=(np.append(unknown, score), np.append(unknown, se))),
     )
 
 

@@ -44,6 +44,7 @@ class SampleSettings(Section):
     delimiter: str | None = None
     sheet: Text | None = None
     header_row: int | None = Field(default=None, ge=1)
+    audit_columns: list[Text] | None = None
 
 
 class TraitSettings(Section):
@@ -148,6 +149,45 @@ class PeopleSettings(Section):
         return self
 
 
+class GradeSettings(Section):
+    levels: list[Any] | None = Field(default=None, max_length=50)
+    shares: list[float] | None = Field(default=None, max_length=50)
+    review_below: float | None = Field(default=None, ge=0, le=1)
+
+    @field_validator("levels")
+    @classmethod
+    def _labels(cls, levels: list[Any] | None) -> list[Any] | None:
+        if levels is None:
+            return None
+        if any(type(level) not in (str, int, float) or not str(level).strip() for level in levels):
+            raise ValueError('each level is a number, or a label in "quotes".')
+        if any(isinstance(level, str) for level in levels):
+            levels = [str(level) for level in levels]
+        if len(levels) < 2 or len(set(levels)) < len(levels):
+            raise ValueError('list at least two levels, each once, lowest first: ["fail", "pass"].')
+        return levels
+
+    @model_validator(mode="after")
+    def _shares_fit(self) -> Self:
+        if (shares := self.shares) is not None:
+            if len(shares) < 2 or min(shares) <= 0 or abs(sum(shares) - 1) > 0.011:
+                raise ValueError("shares must be two or more, above 0, and add up to 1: [0.2, 0.6, 0.2].")
+            if self.levels and len(self.levels) != len(shares):
+                raise ValueError(f"give a share for each of the {len(self.levels)} levels.")
+        return self
+
+
+class ScaleSettings(Section):
+    anchor: Text | None = None
+    match_column: Text | None = None
+
+    @model_validator(mode="after")
+    def _anchored(self) -> Self:
+        if self.match_column and not self.anchor:
+            raise ValueError('match_column needs the earlier study. Add anchor = "../its-folder".')
+        return self
+
+
 class ReportSettings(Section):
     include_texts: bool = False
 
@@ -159,6 +199,8 @@ class Settings(Section):
     pairs: PairSettings = PairSettings()
     limits: LimitSettings = LimitSettings()
     people: PeopleSettings = PeopleSettings()
+    grades: GradeSettings = GradeSettings()
+    scale: ScaleSettings = ScaleSettings()
     report: ReportSettings = ReportSettings()
     # The sandbox checks its own switches.
     sandbox: dict[str, Any] = {}

@@ -25,6 +25,8 @@ def test_the_graph_is_the_documented_one():
         *pairwise(CHAIN),
         *pairwise(tail),
         ("batch_results", "judgments"),
+        *pairwise(["scores", "grades", "report"]),
+        *pairwise(["scores", "audit", "report"]),
     }
     assert all(node.description and node.partitions_def.name == "studies" for node in graph.asset_nodes)
     assert {sensor.default_status for sensor in defs.sensors} == {dg.DefaultSensorStatus.RUNNING}
@@ -38,7 +40,7 @@ def test_another_team_can_merge_the_definitions(tmp_path):
     theirs = dg.Definitions(assets=[dashboard], executor=dg.multiprocess_executor)
     merged = dg.Definitions.merge(pipeline(str(tmp_path)), theirs)
     dg.Definitions.validate_loadable(merged)
-    assert len(merged.resolve_all_asset_keys()) == 12
+    assert len(merged.resolve_all_asset_keys()) == 14
 
 
 @pytest.mark.parametrize("seconds", [0, 600])
@@ -48,7 +50,7 @@ def test_every_asset_materializes_with_metadata_whether_or_not_the_batch_has_end
     sandbox.faults.batch_seconds = seconds
     run = location.launch("run_study")
     shown = {e.asset_key.path[0]: e.materialization.metadata for e in run.get_asset_materialization_events()}
-    assert len(shown) == 11
+    assert len(shown) == 13
     for metadata in shown.values():
         assert {"dagster/row_count", "dagster/column_schema", "preview", "path"} <= metadata.keys()
     assert shown["judgments"]["dagster/row_count"].value == len(sandbox.bill()) == (0 if seconds else 30)

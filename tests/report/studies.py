@@ -40,7 +40,7 @@ def findings_of(lab):
     """What the pipeline would hand to the page now."""
     (lab.folder / "results" / "report.html").unlink(missing_ok=True)
     with mock.patch.object(publish, "render", return_value=b"") as render, lab.open() as study:
-        publish.publish(study, "gaps", "judgments", "scores", "report")
+        publish.publish(study, "gaps", "judgments", "scores", "grades", "audit", "report")
     return render.call_args.args[0]
 
 

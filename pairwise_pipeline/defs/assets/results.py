@@ -18,6 +18,7 @@ from pairwise_pipeline.defs.building import (
 from pairwise_pipeline.defs.plot import ranking_plot
 from pairwise_pipeline.defs.resources import Studies
 from pairwise_pipeline.report.checks import CHECKS, Finding, Outcome, run_checks
+from pairwise_pipeline.results.decisions import decision_checks
 from pairwise_pipeline.results.publish import publish, read_result, written_summary
 from pairwise_pipeline.results.status import Status, status
 from pairwise_pipeline.study.study import Study
@@ -104,7 +105,7 @@ def score_checks(context: CheckContext, studies: Studies) -> Iterator[dg.AssetCh
     yield from check_results(context, found)
 
 
-@study_asset(deps=[scores])
+@study_asset(deps=[scores, "grades", "audit"])
 def report(context: Context, studies: Studies) -> Result:
     """One self-contained HTML page. To open it, copy `address` into the browser's address bar.
 
@@ -115,7 +116,7 @@ def report(context: Context, studies: Studies) -> Result:
         path = study.results / "report.html"
         rows = [
             {"check": name, "outcome": found.outcome, "message": found.message}
-            for name, found in _findings(study, now).items()
+            for name, found in (_findings(study, now) | decision_checks(study.ledger.outputs())).items()
         ]
         return result(
             show.file_version(study, "report"),

@@ -30,6 +30,15 @@ def _add(table: str, default: str | None = None, **columns: Any) -> None:
 def upgrade() -> None:
     _add("study", folder=sa.Text, folder_number=sa.Text, settings=sa.JSON, template=sa.Text, judge_id=sa.Text)
     _add("study", "0", logprobs_refused=sa.Boolean, round_size=sa.BigInteger)
+    _add("study", grades=sa.JSON, anchor=sa.JSON)
+    op.create_table(
+        "old_samples",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("score", sa.Double, nullable=False),
+        sa.Column("se", sa.Double, nullable=False),
+        sa.Column("student", sa.Text),
+        sa.Column("key", sa.Integer),
+    )
     _add("requests", former_id=sa.Text, outcome=sa.Text)
     _add("answers", log_odds=sa.Double, margin=sa.Integer)
     _add("batches", handle=sa.JSON, results=sa.JSON, state=sa.Text, token_allowance=sa.BigInteger)
