@@ -34,7 +34,11 @@ def draw(findings: Findings, trend: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _against(title: str, scores: pd.DataFrame, column: str) -> Chart | None:
-    values = scores[column].astype(float).where(scores["score"].notna())
+    values = scores[column]
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        title += ": its level, from 1"
+        values = (values.cat.codes + 1).where(values.notna())
+    values = values.astype(float).where(scores["score"].notna())
     if scores["component"].max() > 1:
         title += ", less the group’s mean"
         values -= values.groupby(scores["component"]).transform("mean")
