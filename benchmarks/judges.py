@@ -49,6 +49,7 @@ ANSWERS = {
     "loser missing": loser_missing,
     "mixed": mixed,
     "surer of the first": lambda lead, _: (np.where(lead > 0, 2 * lead + 3, lead), np.nan),
+    "own temperature": lambda lead, rng: two_decimals(lead * rng.uniform(0.5, 2, len(lead)), rng),
     "round percentages": lambda lead, _: (logit((20 * expit(lead / 2)).round().clip(1, 19) / 20), np.nan),
     "five grades": lambda lead, rng: graded(lead, rng, noise=0.7, edges=(1, 2, 4, 7)),
 }

@@ -35,11 +35,11 @@ JUDGES = {
 }
 UNTUNED = {
     "Every fault at once (σ 4, b −1)": Judge(4, -1, True, True, 0.02, 0.5, "two decimals"),
-    "Surer when the first wins (σ 3, b 1)": Judge(3, 1, answers="surer of the first"),
+    "Each answer has its own temperature (σ 4, b 1.5)": Judge(4, 1.5, answers="own temperature"),
     "Says 50% to 95% in steps of 5 (σ 6, b 1)": Judge(6, 1, answers="round percentages"),
     "Five grades (σ 2.5, b −0.5)": Judge(2.5, -0.5, answers="five grades"),
 }
-"""These were written after the fit's constants were fixed."""
+"""No constant of the fit or the pairing was chosen with these."""
 KINDS = ("verdicts", "log-odds", "two decimals", "graded")
 SAVING = ("Baseline's Spearman", "Comparisons per sample to equal it", "Saving")
 
@@ -82,7 +82,7 @@ def essay(data_sets: int) -> None:
 
 def confidence(data_sets: int) -> None:
     header("The essay judge's answers", *SAVING)
-    for kind in ("bent", "noisy size", "loser missing", "mostly CLEAR", "mixed"):
+    for kind in ("bent", "noisy size", "loser missing", "mostly CLEAR", "mixed", "surer of the first"):
         row(kind, *saved(replace(ESSAY, answers=kind), data_sets))
 
 

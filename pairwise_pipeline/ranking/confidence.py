@@ -27,7 +27,7 @@ MAX_STEP = 0.5
 START_WIDTH = 1.85
 """The SD of the noisy lead under the fit's first guess."""
 DEEPEST_CUT = -3.5
-"""In standard deviations. Where a verdict is more of an upset than this, its level is not used."""
+"""In standard deviations. A greater upset counts as this one, for the normal tail is not to be trusted."""
 
 
 class Confidence:
@@ -68,7 +68,7 @@ class Confidence:
         # A level that may be junk tells less. Where the lead is barely known, two answers could each write
         # the other off in this way, so the allowance fades there.
         unsure = (1 - band.genuine) * (band_slope - band.cut) ** 2 / (1 + (self.slope**2 * variance) ** 2)
-        band_curve = np.maximum(band_curve - unsure, 0)
+        band_curve = (band_curve - unsure).clip(0, 1)
         # The cut takes back what the verdict and the band both say. The two parts then add as EP's sites do.
         slope, curve = slope - genuine * band.cut, curve - genuine * rate * cut_curve
         band_curve *= genuine * rate
@@ -86,7 +86,7 @@ class Confidence:
         widen = band.low * band.low_density - band.high * band.high_density - band.floor * band.cut
         # A column for the slope, one for the junk share, and one for each edge.
         scores = np.zeros((len(level), count + 3), np.float32)
-        scores[:, SLOPE] = self.slope * along * (lead * shift - self.slope * variance * band.scale * widen)
+        scores[:, SLOPE] = along * (band.signal * shift - self.slope**2 * variance * band.scale * widen)
         scores[:, JUNK] = 1 - band.genuine - self.junk
         scores[rows, FLOOR + level] = -along * band.low_density
         scores[rows, FLOOR + level + 1] = along * band.high_density
@@ -96,9 +96,12 @@ class Confidence:
         gradient, information = self._prior()
         gradient += np.ones(len(level), np.float32) @ scores @ chain
         information += chain.T @ (scores.T @ scores) @ chain
-        stuck = np.flatnonzero((self.parameters[:3] >= HIGHEST - 0.02) & (gradient[:3] > 0))
-        information[stuck, stuck] *= 1e3
         step = np.linalg.solve(information, gradient)
+        # A parameter that would pass its limit stops there, and the others must allow for that.
+        room = HIGHEST - self.parameters[:3]
+        if len(stuck := np.flatnonzero(step[:3] > room)):
+            information[stuck], gradient[stuck] = np.eye(count + 2)[stuck], room[stuck]
+            step = np.linalg.solve(information, gradient)
         self.set(self.parameters + pace * step / max(np.abs(step).max() / MAX_STEP, 1))
 
     def _prior(self) -> tuple[Floats, Floats]:
@@ -127,20 +130,22 @@ class _Band:
 
     def __init__(self, model: Confidence, level: Ints, lead: Singles, variance: Singles) -> None:
         self.scale = 1 / np.sqrt(1 + model.slope**2 * variance)
-        signal = model.slope * lead
+        signal = self.signal = np.maximum(model.slope * lead, model.edges[0] + DEEPEST_CUT / self.scale)
         self.low = ((signal - model.edges.take(level)) * self.scale).clip(-LIMIT, LIMIT)
         self.high = ((signal - model.edges[1:].take(level)) * self.scale).clip(-LIMIT, LIMIT)
         self.floor = ((signal - model.edges[0]) * self.scale).clip(-LIMIT, LIMIT)
-        (low_density, low), (high_density, high) = normal(self.low), normal(self.high)
+        # Two probabilities near 1 would lose their difference to rounding, so take the other tail there.
+        tail = np.copysign(np.float32(1), -self.high)
+        (low_density, low), (high_density, high) = normal(tail * self.low), normal(tail * self.high)
         floor_density, floor = normal(self.floor)
-        inside = np.maximum(low - high, 0)
-        genuine = (1 - model.junk) * inside / (floor + float(ndtr(DEEPEST_CUT)))
+        inside = np.abs(low - high)
+        genuine = (1 - model.junk) * inside / floor
         self.chance = genuine + model.junk * model.shares.take(level) + 1e-12
         self.genuine = genuine / self.chance
         """The probability that the level is not junk."""
         inside += 1e-9
         self.low_density, self.high_density = low_density / inside, high_density / inside
-        self.cut = floor_density / (floor + float(ndtr(DEEPEST_CUT)))
+        self.cut = floor_density / floor
 
 
 def _levels(size: Floats) -> tuple[Ints, Floats]:

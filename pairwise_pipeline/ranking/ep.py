@@ -15,6 +15,8 @@ LAPSES = ((0.01, 1.5), (0.025, 0.5), (0.05, 0.5), (0.1, 0.5))
 """Shares of coin-flip verdicts to try in turn, each with the excess of upsets, as a z-score, it needs."""
 LAPSE_MIN_SPREAD, LAPSE_MIN_COMPARISONS = 1.5, 6
 """Below this σ, or this many comparisons per sample, lapses cannot be told from ordinary noise."""
+LOPSIDED = 3.0
+"""The excess of one side's wins, as a z-score, from which each side's confidence is learned by itself."""
 MIN_LOOPS = 0.02
 """The share of judgments that must close a loop. Confidence is used only if answers can check one another."""
 
@@ -68,10 +70,14 @@ def fit(
     if loops < MIN_LOOPS * len(first):
         log_odds = margin = None
 
-    def solve(prior: Prior) -> tuple[Solver, bool]:
-        sites = Sites(first, second, outcome, log_odds, margin, judged_as)
+    def solve(prior: Prior, *, by_side: bool = False) -> tuple[Solver, bool]:
+        sites = Sites(first, second, outcome, log_odds, margin, judged_as, by_side=by_side)
         solver = Solver(sites, prior, component, ordered=ordered)
-        return solver, not len(first) or _settle(solver)
+        converged = not len(first) or solver.settle()
+        # A judge that is surer of one side's wins gets a position effect that its verdicts contradict.
+        if ordered and not by_side and abs(sites.excess_first_wins) > LOPSIDED:
+            return solve(prior, by_side=True)
+        return solver, _allow_for_lapses(solver, converged=converged)
 
     solver, converged = solve(prior)
     # Neighbours in a list need not be alike, and a trend that is not there would only add noise.
@@ -99,9 +105,9 @@ def fit(
     )
 
 
-def _settle(solver: Solver) -> bool:
-    """Fit, and then allow for more and more random answers while there are too many upsets."""
-    sites, converged = solver.sites, solver.settle()
+def _allow_for_lapses(solver: Solver, *, converged: bool) -> bool:
+    """Take more and more answers as random while there are too many upsets. Says whether the fit settled."""
+    sites = solver.sites
     if 2 * len(sites.first) >= LAPSE_MIN_COMPARISONS * np.count_nonzero(solver.component):
         for lapse, needed in LAPSES:
             if solver.belief.spread < LAPSE_MIN_SPREAD or sites.excess_upsets <= needed:

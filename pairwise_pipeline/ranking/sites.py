@@ -1,5 +1,7 @@
 """What each judgment tells the scores, given what all the other judgments say: one sweep of EP."""
 
+from itertools import product
+
 import numpy as np
 from scipy.special import expit
 
@@ -12,7 +14,7 @@ CHUNK = 16_384
 LEARN_FROM = 20_000
 """Judgments, at most, from which the worth of a kind of confidence is learned."""
 TEST_SIZE = 50_000
-"""Upsets are tested as if among this many judgments at most, or a trifling excess would count."""
+"""Verdicts are tested as if among this many judgments at most, or a trifling excess would count."""
 
 PROBITS = ((0.56442484, 0.76862389), (0.43557516, 0.43525073))
 """(w, c) such that logistic(x) ≈ Σ w·Φ(c·x) (Monahan and Stefanski, 1992)."""
@@ -21,7 +23,8 @@ PROBITS = ((0.56442484, 0.76862389), (0.43557516, 0.43525073))
 class Sites:
     """One Gaussian site per judgment, kept as the pull on its margin and the precision that it adds.
 
-    The judgments are reordered so that each kind of answer is one run of rows.
+    The judgments are reordered so that each kind of answer is one run of rows. With `by_side`, wins of
+    the first sample and wins of the second are kinds of their own.
     """
 
     def __init__(
@@ -32,6 +35,8 @@ class Sites:
         log_odds: Floats | None,
         margin: Floats | None,
         judged_as: tuple[Floats, Floats] | None,
+        *,
+        by_side: bool,
     ) -> None:
         sign, tied = np.where(outcome > 0.25, np.float32(1), np.float32(-1)), outcome == 0.5
         sizes = [] if log_odds is None else [sign * np.asarray(log_odds, np.float64)]
@@ -39,8 +44,8 @@ class Sites:
         self.confidences: list[tuple[range, Confidence]] = []
         runs: list[Ints] = []
         bare = np.ones(len(first), bool)
-        for size in sizes:
-            rows = np.flatnonzero(bare & ~tied & ~np.isnan(size))
+        for size, side in product(sizes, [outcome == 1, outcome == 0] if by_side else [~tied]):
+            rows = np.flatnonzero(bare & side & ~np.isnan(size))
             stated, start = size[rows], sum(map(len, runs))
             if len(rows) > 2 and len((confidence := Confidence(stated)).shares) > 1:
                 self.confidences.append((range(start, start + len(rows)), confidence))
@@ -57,7 +62,9 @@ class Sites:
         self.pace = 1.0
         """The share of its step that a site takes. Sites that all move at once can overshoot together."""
         self.scale_slope = self.scale_information = self.known_scale_information = 0.0
-        self.excess_upsets, self.worth = 0.0, 1.0
+        self.excess_upsets = self.excess_first_wins = 0.0
+        """Over what the fit expects, as z-scores."""
+        self.worth = 1.0
 
     def update(self, mean: Floats, precision: Floats, least: float, exact: Floats | None = None) -> None:
         """Match every site to its judgment. The last element of each array is the position effect's.
@@ -65,7 +72,7 @@ class Sites:
         `least` is the least precision of any prior. `exact` is each margin's variance, or NaN if unknown.
         """
         belief = mean.astype(np.float32), precision.astype(np.float32), least, exact
-        sums, worth = np.zeros(5), np.zeros(2)
+        sums, worth = np.zeros(7), np.zeros(2)
         for run, confidence in [*self.confidences, (self.bare, None)]:
             if confidence and self.sweeps:
                 rows = slice(run.start, run.stop, len(run) // LEARN_FROM + 1)
@@ -91,7 +98,7 @@ class Sites:
                 stretch, noise_share = curve * margin**2, 3 / (3 + variance)
                 sums[:4] += stretch @ noise_share**2, stretch.sum(), surprise.sum(), surprise @ surprise
                 if self.confidences:
-                    sums[4] += slope @ lead + variance @ (slope * slope - curve)
+                    sums[4:] += slope @ lead + variance @ (slope * slope - curve), slope @ sign, curve.sum()
                 if confidence:
                     worth[0] += curve @ (1 / (1 - curve * variance))
                     level = confidence.level[rows.start - run.start : rows.stop - run.start]
@@ -111,7 +118,8 @@ class Sites:
                 self.second_precision[rows] = weight / (1 + weight * (doubt - v2))
         self.sweeps += 1
         self.scale_information, self.known_scale_information, self.scale_slope = sums[[0, 1, 4]]
-        self.excess_upsets = sums[2] / np.sqrt(sums[3] * max(len(self.first) / TEST_SIZE, 1) + 1e-12)
+        excesses = sums[[2, 5]] / np.sqrt(sums[[3, 6]] * max(len(self.first) / TEST_SIZE, 1) + 1e-12)
+        self.excess_upsets, self.excess_first_wins = excesses
         self.worth = max(float(worth[1] / (worth[0] + 1e-12)), 1.0)
 
     def _cavity(

@@ -25,6 +25,8 @@ MAX_STEP = 2.0
 """In log-odds. Far from the fixed point, one-sided verdicts have no curvature to stop a step."""
 MAX_STRETCH = 0.3
 """Of the whole scale in one sweep, as a logarithm."""
+OUTLYING = 20
+"""In mean steps: the most that one score's step counts towards the end of a large fit with confidence."""
 MEMORY = 7
 """Sweeps that Anderson mixing looks back on."""
 SMALL = 30
@@ -92,6 +94,11 @@ class Solver:
             state = self._pack()
             units[: len(self.belief.mean)] = np.sqrt(self.belief.precision)
             step = (state - current) * units
+            if self.sites.confidences and not self.together:
+                # A rare score hangs on one level that may be junk. Its wavering must not hold up the rest.
+                own = step[: 2 * len(self.belief.mean)]
+                limit = max(OUTLYING * float(np.abs(own).mean()), 0.02)
+                own.clip(-limit, limit, out=own)
             # With two or three judgments per sample, σ creeps along a ridge that is flat for all purposes.
             if sweep > 3 and step @ step < (TOLERANCE * max(sweep / 20, 1) ** 2) ** 2 * judged:
                 return True

@@ -32,7 +32,8 @@ def test_exact_log_odds_do_as_well_as_a_regression_that_knows_their_unit():
 
 
 @pytest.mark.parametrize(
-    "kind", ["two decimals", "overconfident", "graded", "loser missing", "mixed", "sampled"]
+    "kind",
+    ["two decimals", "overconfident", "graded", "loser missing", "mixed", "sampled", "surer of the first"],
 )
 def test_confidence_improves_the_ranking_and_a_point_keeps_its_meaning(kind):
     truth, fit, first, second, answers = random_study(Judge(3, 1, answers=kind), 20)
