@@ -1,11 +1,10 @@
 """`pairwise demo` and `pairwise ui`."""
 
 import os
+import runpy
 import shutil
-import signal
-import subprocess
 import sys
-from contextlib import suppress
+import warnings
 from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
@@ -82,29 +81,19 @@ def ui(
     root = locate(studies or _studies())
     if (root / "study.toml").exists():
         root = root.parent
-    environment = {
-        **os.environ,
-        "PAIRWISE_STUDIES": str(root),
-        "DAGSTER_HOME": str(dagster_home(root)),
-        "DAGSTER_DISABLE_TELEMETRY": "1",
-    }
+    os.environ.update(
+        PAIRWISE_STUDIES=str(root), DAGSTER_HOME=str(dagster_home(root)), DAGSTER_DISABLE_TELEMETRY="1"
+    )
     typer.echo(f"Dagster, for the studies in {root}, will be at http://127.0.0.1:{port} (Ctrl-C stops it)")
     sys.stdout.flush()
-    command = [
-        "-m",
-        "dagster",
-        "dev",
-        "-m",
-        "pairwise_pipeline.definitions",
-        "-h",
-        "127.0.0.1",
-        "-p",
-        str(port),
-    ]
-    with subprocess.Popen([sys.executable, *command], env=environment) as dagster:
-        # A terminal's Ctrl-C reaches both processes, but a signal that is sent to this one must be passed on.
-        for number in (signal.SIGINT, signal.SIGTERM) if os.name == "posix" else ():
-            signal.signal(number, lambda caught, _: dagster.send_signal(caught))
-        with suppress(KeyboardInterrupt):
-            dagster.wait()
-    raise typer.Exit(dagster.wait())
+    _dagster_dev("-m", "pairwise_pipeline.definitions", "-h", "127.0.0.1", "-p", str(port))
+
+
+def _dagster_dev(*options: str) -> None:
+    """In this process, so that Ctrl-C and signals reach Dagster once, on any system."""
+    from dagster import SupersessionWarning
+
+    # Given a module, `dg dev` calls this same code, and it would bring in the Dagster+ client.
+    warnings.filterwarnings("ignore", ".*dev_command", SupersessionWarning)
+    sys.argv = ["dagster", "dev", *options]
+    runpy.run_module("dagster", run_name="__main__")

@@ -1,6 +1,7 @@
 """Trying a study before it starts, and stopping one that has."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from pairwise_pipeline.results.estimate import Estimate, estimate
 from pairwise_pipeline.results.status import Status, status
 from pairwise_pipeline.steps import control
 from pairwise_pipeline.steps.agreement import require_own_ledger
-from pairwise_pipeline.steps.pilot import Pilot, choose_pilot, pilot_results, run_pilot
+from pairwise_pipeline.steps.pilot import Pilot, choose_pilot, pilot_results
 from pairwise_pipeline.steps.recover import recover
 from pairwise_pipeline.study.study import Study
 from pairwise_pipeline.wording import dollars
@@ -49,18 +50,23 @@ def pilot(folder: Any, person: Person, pairs: int) -> tuple[Pilot, Estimate]:
     """The answers, and the estimate that they give for the rest of the study."""
     if not (isinstance(pairs, int) and 1 <= pairs <= MOST_PILOT_PAIRS):
         raise InputError(f"A pilot takes from 1 to {MOST_PILOT_PAIRS} pairs. For more, run the study.")
-    with Study(folder) as study, study.ledger.lock():
-        require_own_ledger(study)
-        recover(study)
-        # A rehearsal, so that a pilot which is declined changes nothing.
-        with study.ledger.writing(keep=False):
-            requests, high_usd = choose_pilot(study, pairs)
-            _ = study.client
-            for line in estimate(study).warnings:
-                person.say(line, "yellow")
+    with Study(folder) as study:
+        with study.ledger.lock():
+            require_own_ledger(study)
+            recover(study)
+            # A rehearsal, so that a pilot which is declined changes nothing.
+            with study.ledger.writing(keep=False):
+                requests, high_usd = choose_pilot(study, pairs)
+                _ = study.client
+                for line in estimate(study).warnings:
+                    person.say(line, "yellow")
         person.say(f"Asking {requests} requests live, for at most {dollars(high_usd)}.")
         if high_usd > _PILOT_ASKS_ABOVE_USD:
             person.confirm()
-        choose_pilot(study, pairs)
-        run_pilot(study)
+        from pairwise_pipeline.commands.driver import driving
+        from pairwise_pipeline.defs.pilot import NoVerdict
+
+        # Answers without a verdict are the ones that a person most needs to see.
+        with driving(study) as driver, suppress(NoVerdict):
+            driver.launch("pilot_study", pilot={"pairs": pairs})
         return pilot_results(study), replace(estimate(study), warnings=[])

@@ -10,11 +10,10 @@ from functools import lru_cache
 from typing import Any
 
 import dagster as dg
-from filelock import FileLock
 
-from pairwise_pipeline.commands.dagster_instance import dagster_home
+from pairwise_pipeline.commands.dagster_instance import dagster_home, setup_lock
 from pairwise_pipeline.definitions import pipeline
-from pairwise_pipeline.defs.resources import study_partitions
+from pairwise_pipeline.defs.resources import PARTITIONS
 from pairwise_pipeline.defs.runs import COMMAND_LINE_TAG, close_dead_runs, recent_runs, run_tags
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.rows import Activity, Phase, Route, Trouble
@@ -125,13 +124,12 @@ def _give_up_if_lasting(study: Study, trouble: Trouble, wait: bool) -> None:
 @contextmanager
 def driving(study: Study) -> Iterator[Driver]:
     home = dagster_home(study.folder.parent)
-    # Two first runs at once would both create Dagster's tables.
-    with FileLock(home / "setup.lock"):
+    with setup_lock(home):
         try:
             instance = dg.DagsterInstance.local_temp(str(home), _NO_OUTPUT_CAPTURE)
         except dg.DagsterError as error:
             raise InputError(f"Dagster cannot use {home}: {error}") from None
-        instance.add_dynamic_partitions(str(study_partitions.name), [study.name])
+        instance.add_dynamic_partitions(PARTITIONS, [study.name])
     with instance, interruptible():
         if not study.ledger.busy():
             close_dead_runs(instance, recent_runs(instance, study.folder))

@@ -48,7 +48,8 @@ def changed_server(study: Study, snapshot: Snapshot) -> str | None:
     return (
         f"The study's answers came from {judge[SERVER]}, but its server is now {study.judge[SERVER]}, and "
         "verdicts from two servers do not make one scale. Change it back. If it is the same server at a new "
-        "address, confirm that with `pairwise run --same-server`."
+        "address, confirm that with `pairwise run --same-server` (in Dagster, launch run_study with "
+        "same_server: true under samples)."
     )
 
 
@@ -81,7 +82,7 @@ def barred(study: Study, snapshot: Snapshot) -> Bar | None:
         return Bar(
             StudyState.PAUSED,
             f"{running[0].batch_id} is not cancelled yet, so it may still be billed. Use `pairwise cancel` "
-            "again, with the API key that sent it.",
+            "(in Dagster, the job cancel_batches) again, with the API key that sent it.",
         )
     if record.hold and not snapshot.finished:
         state = StudyState.PAUSED if record.hold == Hold.CANCELLED else StudyState.STOPPED
