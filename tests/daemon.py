@@ -74,8 +74,9 @@ class Webserver:
 
     def materialize(self, study):
         """What the Materialize button sends."""
+        found = self.query("{workspaceOrError {... on Workspace {locationEntries {name}}}}")
         selector = {
-            "repositoryLocationName": "pairwise",
+            "repositoryLocationName": found["workspaceOrError"]["locationEntries"][0]["name"],
             "repositoryName": "__repository__",
             "jobName": "__ASSET_JOB",
         }
@@ -91,6 +92,14 @@ class Webserver:
         found = self.query("{runsOrError {... on Runs {results {jobName status tags {key value}}}}}")
         runs = found["runsOrError"]["results"][::-1]
         return [run | {"tags": {tag["key"]: tag["value"] for tag in run["tags"]}} for run in runs]
+
+    def unsynced(self, study):
+        found = self.query(
+            "query($s: String) {assetNodes {assetKey {path} isPartitioned staleStatus(partition: $s)}}",
+            s=study,
+        )
+        nodes = (node for node in found["assetNodes"] if node["isPartitioned"])
+        return [node["assetKey"]["path"][0] for node in nodes if node["staleStatus"] != "FRESH"]
 
     def idle(self):
         return all(run["status"] in ("SUCCESS", "FAILURE") for run in self.runs())

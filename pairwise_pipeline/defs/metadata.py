@@ -21,7 +21,7 @@ Metadata = dict[str, Any]
 Rows = Sequence[Mapping[str, Any]]
 TABLE_KINDS = {"csv", "parquet"}
 PREVIEW_ROWS = 10
-_EXPIRIES_SHOWN = 200
+_BATCHES_SHOWN, _EXPIRIES_SHOWN = 25, 200
 _CELL_CHARACTERS = 300
 
 # A batch's columns. An asset shows only those that cannot change before it is materialized again.
@@ -119,10 +119,10 @@ def request(study: Study) -> Metadata:
 
 
 def batch_table(study: Study, batches: Rows, columns: Mapping[str, str]) -> tuple[str, Metadata]:
-    """Its version, and its metadata. The preview has the newest batches, and those of an expiry."""
+    """Its version, and its metadata. The preview has the newest batches, and older ones that expired."""
     version = digest([[batch[name] for name in columns] for batch in batches])
-    older = [batch for batch in batches[:-PREVIEW_ROWS] if batch["state"] == BatchState.EXPIRED]
-    shown = [*older[-_EXPIRIES_SHOWN:], *batches[-PREVIEW_ROWS:]]
+    older = [batch for batch in batches[:-_BATCHES_SHOWN] if batch["state"] == BatchState.EXPIRED]
+    shown = [*older[-_EXPIRIES_SHOWN:], *batches[-_BATCHES_SHOWN:]]
     return version, table(len(batches), columns, shown[::-1], study.home)
 
 

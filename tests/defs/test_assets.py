@@ -30,7 +30,9 @@ def test_the_graph_is_the_documented_one():
     }
     assert all(node.description and node.partitions_def.name == "studies" for node in graph.asset_nodes)
     assert {sensor.default_status for sensor in defs.sensors} == {dg.DefaultSensorStatus.RUNNING}
-    assert defs.resolve_schedule_def("refresh_schedule").default_status == dg.DefaultScheduleStatus.STOPPED
+    assert all(sensor.description for sensor in defs.sensors)
+    schedule = defs.resolve_schedule_def("refresh_schedule")
+    assert schedule.default_status == dg.DefaultScheduleStatus.STOPPED and "spend" in schedule.description
 
 
 def test_another_team_can_merge_the_definitions(tmp_path):

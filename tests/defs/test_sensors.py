@@ -4,10 +4,12 @@ import dagster as dg
 import time_machine
 
 from pairwise_pipeline.defs.runs import run_tags
-from tests.support import Lab, essays
+from tests.support import Lab
 
 
 def test_finding_a_folder_never_starts_spending(location, lab, sandbox):
+    location.instance.delete_dynamic_partition("studies", "essays")
+    location.tick("study_sensor")
     assert location.instance.get_dynamic_partitions("studies") == ["essays"]
     assert "Not started" in location.tick("batch_sensor").skip_message
     location.launch("send_requests", tags={"dagster/sensor_name": "batch_sensor"})
@@ -109,20 +111,30 @@ def test_failed_runs_are_repeated_under_new_keys_up_to_a_cap(location, lab, sand
         assert location.tick("batch_sensor").run_requests
 
 
-def test_the_schedule_picks_up_new_samples_in_started_studies_only(location, lab, sandbox):
-    Lab(lab.folder.parent / "draft").status()
-    location.tick("study_sensor")
-    lab.finish()
-    lab.write_samples(lab.texts | essays(1, start=50))
-    assert location.settle() == []
+def test_other_peoples_runs_on_the_partitions_are_neither_awaited_nor_closed(location, lab, sandbox):
+    @dg.asset(deps=["samples"], partitions_def=dg.DynamicPartitionsDefinition(name="studies"))
+    def slow_export(context: dg.AssetExecutionContext):
+        with time_machine.travel(time.time() + 600):
+            assert location.tick("batch_sensor").run_requests
+        assert context.instance.get_run_by_id(context.run.run_id).status == dg.DagsterRunStatus.STARTED
 
-    context = dg.build_schedule_context(
-        location.instance,
-        resources=location.defs.resources,
-        repository_def=location.defs.get_repository_def(),
-    )
-    (request,) = location.defs.resolve_schedule_def("refresh_schedule").evaluate_tick(context).run_requests
-    location.launch("run_study", request.partition_key, tags={"dagster/schedule_name": "refresh_schedule"})
-    location.settle()
-    assert lab.table("scores").set_index("ID").comparisons["a_050"] >= 5
-    lab.assert_matches(sandbox.bill())
+    lab.begin()
+    location.defs = dg.Definitions.merge(location.defs, dg.Definitions(assets=[slow_export]))
+    assert location.materialize("samples", "slow_export").success
+
+
+def test_a_broken_study_is_named_first_with_its_error_even_if_it_never_started(location, lab):
+    (Lab(lab.folder.parent / "zebra").folder / "study.toml").write_text("[")
+    location.tick("study_sensor")
+    for sensor in ("batch_sensor", "expired_batch_sensor"):
+        first, *_, last = location.tick(sensor).skip_message.splitlines()
+        assert first.startswith("zebra:") and "not valid TOML" in first
+        assert last.startswith("essays: Not started")
+
+
+def test_a_renamed_study_loses_its_old_partition_and_other_peoples_stay(location, lab):
+    location.instance.add_dynamic_partitions("studies", ["theirs", "not|a|name"])
+    location.tick("study_sensor")
+    lab.folder.rename(lab.folder.with_name("autumn"))
+    location.tick("study_sensor")
+    assert set(location.instance.get_dynamic_partitions("studies")) == {"autumn", "theirs", "not|a|name"}

@@ -1,0 +1,89 @@
+"""Which runs may buy something new."""
+
+import shutil
+
+import dagster as dg
+import pytest
+
+from pairwise_pipeline.sandbox.server import serve
+from tests.support import Lab, cli, essays, point_at
+
+LOOK = ("samples", "pairs", "batch_requests")
+
+
+def files_of(folder):
+    return {path.name: path.read_bytes() for path in (folder / "results").iterdir()}
+
+
+def test_looking_at_edits_changes_nothing_and_a_launch_that_can_send_agrees(location, lab, sandbox):
+    lab.finish()
+    results, paid = files_of(lab.folder), len(sandbox.bill())
+    lab.write_samples(lab.texts | essays(2, start=50) | {"a_001": "Written afresh."})
+
+    location.materialize(*LOOK)
+    assert location.shown("samples")["dagster/row_count"] == 12
+    to_buy = location.shown("batch_requests")["requests"]
+    assert location.settle() == []
+    assert (files_of(lab.folder), len(sandbox.bill())) == (results, paid)
+
+    location.materialize("submitted_batches")
+    assert len(sandbox.batches()[-1].custom_ids) == to_buy > 0
+
+
+def test_a_launch_refused_for_its_budget_is_no_agreement(location, lab, sandbox):
+    lab.set(limits={"budget_usd": 1e-6})
+    with pytest.raises(dg.Failure, match="budget_usd"):
+        location.launch("run_study")
+    lab.set(limits={"budget_usd": 5})
+    location.materialize(*LOOK)
+    assert location.settle() == location.scheduled() == sandbox.files() == []
+
+
+def test_the_schedule_agrees_to_new_samples_in_started_studies_only(location, lab, sandbox):
+    Lab(lab.folder.parent / "draft").status()
+    location.tick("study_sensor")
+    lab.finish()
+    lab.write_samples(lab.texts | essays(1, start=50))
+    location.launch("send_requests", tags={"dagster/sensor_name": "batch_sensor"})
+    assert len(sandbox.batches()) == 1
+
+    assert location.scheduled() == ["essays"]
+    location.launch("run_study", tags={"dagster/schedule_name": "refresh_schedule"})
+    assert lab.table("scores").set_index("ID").comparisons["a_050"] >= 5
+    lab.assert_matches(sandbox.bill())
+
+
+def test_a_backup_among_the_studies_is_left_alone(location, lab, sandbox):
+    lab.begin()
+    backup = shutil.copytree(lab.folder, lab.folder.with_name("essays backup"))
+    location.tick("study_sensor")
+    assert {run.partition_key for _, run in location.settle()} == {"essays"}
+    assert location.scheduled() == ["essays"]
+    assert "essays backup: stopped. This folder is a copy" in location.tick("batch_sensor").skip_message
+    assert not (backup / "results/judgments.csv").exists()
+    lab.assert_matches(sandbox.bill())
+
+
+def test_a_moved_server_is_confirmed_in_the_launchpad(location, lab, sandbox, monkeypatch):
+    lab.finish()
+    lab.write_samples(lab.texts | essays(1, start=50))
+    with serve(sandbox) as moved:
+        point_at(monkeypatch, moved)
+        with pytest.raises(dg.Failure, match="same_server: true under samples"):
+            location.launch("send_requests")
+        assert len(sandbox.batches()) == 1
+        confirmed = {"ops": {"samples": {"config": {"same_server": True}}}}
+        location.materialize("samples", "submitted_batches", run_config=confirmed)
+    assert len(sandbox.batches()) == 2
+
+
+def test_a_pilot_is_a_run_and_starts_nothing(location, lab, sandbox, monkeypatch):
+    monkeypatch.setenv("DAGSTER_HOME", location.instance.root_directory)
+    assert cli("pilot", lab.folder, "--pairs", 2).code == 0
+    (run,) = location.instance.get_runs()
+    assert (run.job_name, run.tags["dagster/partition"], run.is_success) == ("pilot_study", "essays", True)
+    assert len(sandbox.bill()) == 4
+
+    location.launch("pilot_study")
+    location.settle()
+    assert len(sandbox.bill()) == 10 and lab.status().state == "not_started"

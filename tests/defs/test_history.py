@@ -1,0 +1,45 @@
+"""The history that the command line and the UI share."""
+
+import csv
+from pathlib import Path
+
+import dagster as dg
+
+from pairwise_pipeline.commands.dagster_instance import dagster_home
+
+
+def test_nothing_of_the_samples_but_their_ids_is_kept(location, lab, sandbox):
+    with (lab.folder / "samples.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(
+            [("ID", "text", "email", "score", "mark")]
+            + [
+                (id_, f"SECRET {text}", f"SECRET{n}@example.org", "SECRET", 987650 + n)
+                for n, (id_, text) in enumerate(lab.texts.items())
+            ]
+        )
+    lab.set(samples={"reference_column": "mark"}, judge={"template": "explained"})
+    location.launch("pilot_study")
+    location.launch("run_study")
+    assert "SECRET1@example.org" in (lab.folder / "results/scores.csv").read_text()
+    history = Path(location.instance.root_directory)
+    kept = b"".join(path.read_bytes() for path in history.rglob("*") if path.is_file())
+    assert b"a_001" in kept
+    answer = lab.table("judgments").content[0][:30].encode()
+    assert not any(private in kept for private in (b"SECRET", b"987651", answer))
+
+
+def test_a_history_moves_with_its_folder(tmp_path):
+    with dg.DagsterInstance.from_config(str(dagster_home(tmp_path / "before"))) as instance:
+        instance.report_runless_asset_event(dg.AssetMaterialization("scores"))
+    moved = (tmp_path / "before").rename(tmp_path / 'Łukasz\'s "new" #1')
+    with dg.DagsterInstance.from_config(str(dagster_home(moved))) as instance:
+        assert instance.has_asset_key(dg.AssetKey("scores"))
+    assert not (tmp_path / "before").exists()
+
+
+def test_a_history_in_dagsters_default_layout_keeps_it(tmp_path, monkeypatch):
+    with dg.DagsterInstance.local_temp(str(tmp_path)) as instance:
+        instance.report_runless_asset_event(dg.AssetMaterialization("scores"))
+    monkeypatch.setenv("DAGSTER_HOME", str(tmp_path))
+    with dg.DagsterInstance.from_config(str(dagster_home(tmp_path))) as instance:
+        assert instance.has_asset_key(dg.AssetKey("scores"))
