@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError, Stopped
-from pairwise_pipeline.ledger.schema import REVISION
+from pairwise_pipeline.ledger.schema import REVISION, metadata
 
 T = TypeVar("T")
 
@@ -115,7 +115,10 @@ class Database:
             raise _damaged(home / _SQLITE, "it is empty")
         if revision != REVISION:
             with self.lock():
-                self._migrate()
+                if self._revision():
+                    self._migrate()
+                else:
+                    self._create_tables()
 
     def _connect(self, file: UPath) -> None:
         self._connection = _engine(sa.URL.create("sqlite", database=str(file)), False).connect()
@@ -132,11 +135,12 @@ class Database:
     def _create_file(self, file: UPath) -> None:
         """It gets its name only once it is whole, so a ledger without tables is always a damaged one."""
         draft = file.with_suffix(".new")
+        draft.unlink(missing_ok=True)
         self._connect(draft)
         with closing(self):
             # A page of the usual size would hold one essay, and stand half empty.
             self._run("PRAGMA page_size = 16384")
-            self._migrate()
+            self._create_tables()
             self._run("PRAGMA journal_mode = WAL")
         draft.rename(file)
 
@@ -159,11 +163,18 @@ class Database:
             return None
         return self._run("SELECT version_num FROM alembic_version").scalar()
 
+    def _create_tables(self) -> None:
+        with self.writing():
+            if self._schema:
+                self._run(f"CREATE SCHEMA IF NOT EXISTS {self._schema}")
+            metadata.create_all(self._connection, checkfirst=False)
+            self._run("INSERT INTO study (key) VALUES (1)")
+            self._run("CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)")
+            self._run(f"INSERT INTO alembic_version VALUES ('{REVISION}')")
+
     def _migrate(self) -> None:
         from alembic import command, config, util
 
-        if self._schema:
-            self._run(f"CREATE SCHEMA IF NOT EXISTS {self._schema}")
         if isinstance(self._home, Path):
             with suppress(PermissionError):  # The folder belongs to somebody else.
                 self._home.chmod(0o700)

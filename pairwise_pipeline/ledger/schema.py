@@ -1,4 +1,4 @@
-"""The ledger's tables, made from the classes in rows.py. Column defaults are set by the migrations."""
+"""The ledger's tables, made from the classes in rows.py."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -36,7 +36,12 @@ def _column(name: str, hint: Any, primary: bool) -> sa.Column[Any]:
         stored = sa.JSON
     else:
         stored = _TYPES.get(kind) or _Word(kind)
-    return sa.Column(name, stored, primary_key=primary, autoincrement=False, nullable=NoneType in kinds)
+    nullable = NoneType in kinds
+    counted = not (primary or nullable) and kind in (int, float, bool, rows.Small)
+    default = rows.State.WAITING.value if kind is rows.State else "0" if counted else None
+    return sa.Column(
+        name, stored, primary_key=primary, autoincrement=False, nullable=nullable, server_default=default
+    )
 
 
 def _table(name: str, row: type, key: Iterable[str] = ("key",)) -> sa.Table:

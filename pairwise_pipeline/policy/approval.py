@@ -54,7 +54,7 @@ def changed_server(study: Study, snapshot: Snapshot) -> str | None:
 
 
 def uncancelled(snapshot: Snapshot) -> list[Batch]:
-    at_work = (b for b in snapshot.unsettled if b.state in (BatchState.PENDING, BatchState.RUNNING))
+    at_work = (b for b in snapshot.unsettled if b.state in (None, BatchState.PENDING, BatchState.RUNNING))
     return [batch for batch in at_work if batch.cancel_wanted and batch.route == Route.BATCH]
 
 
@@ -79,11 +79,14 @@ def barred(study: Study, snapshot: Snapshot) -> Bar | None:
         if moved := changed_server(study, snapshot):
             return Bar(StudyState.STOPPED, moved)
     if record.hold == Hold.CANCELLED and (running := uncancelled(snapshot)):
-        return Bar(
-            StudyState.PAUSED,
+        message = (
             f"{running[0].batch_id} is not cancelled yet, so it may still be billed. Use `pairwise cancel` "
-            "(in Dagster, the job cancel_batches) again, with the API key that sent it.",
+            "(in Dagster, the job cancel_batches) again, with the API key that sent it."
+            if running[0].batch_id
+            else "A batch whose creation went unconfirmed cannot be cancelled until it is found, so it may still "
+            "be billed. `pairwise run` keeps looking for it, and sends nothing."
         )
+        return Bar(StudyState.PAUSED, message)
     if record.hold and not snapshot.finished:
         state = StudyState.PAUSED if record.hold == Hold.CANCELLED else StudyState.STOPPED
         return Bar(state, record.hold_message or "")

@@ -11,6 +11,7 @@ from pairwise_pipeline.policy.capacity import Capacity, is_watched
 from pairwise_pipeline.policy.forecast import route_of
 from pairwise_pipeline.policy.staleness import is_due, outputs_of
 from pairwise_pipeline.providers.base import BatchState
+from pairwise_pipeline.study.progress_mark import ledger_is_behind
 from pairwise_pipeline.study.shared_queue import siblings_ahead
 from pairwise_pipeline.study.study import Study
 from pairwise_pipeline.wording import some_of
@@ -160,7 +161,8 @@ def _tidying(study: Study, snapshot: Snapshot, action: NextAction) -> NextAction
             due |= has_passed(
                 max(batch.polled_at - batch.unsure_since, study.limits.poll_seconds), batch.polled_at
             )
-    if any(not b.cleaned and b.phase in (Phase.INGESTED, Phase.ABANDONED) for b in snapshot.batches):
+    uncleaned = any(not b.cleaned and b.phase in (Phase.INGESTED, Phase.ABANDONED) for b in snapshot.batches)
+    if uncleaned and not ledger_is_behind(study):
         if not trouble:
             due = True
         elif trouble.strikes < _CLEANING_STRIKES:

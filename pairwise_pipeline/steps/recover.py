@@ -9,6 +9,7 @@ from pairwise_pipeline.providers.base import Absent, RemoteBatch, Undecided
 from pairwise_pipeline.steps.attempts import attempting
 from pairwise_pipeline.steps.live import close_group
 from pairwise_pipeline.steps.poll import open_fields, unsure_since
+from pairwise_pipeline.study.progress_mark import ledger_is_behind
 from pairwise_pipeline.study.study import Study
 
 
@@ -77,7 +78,8 @@ def _adopt(study: Study, batch: Batch, remote: RemoteBatch) -> None:
 def clean(study: Study) -> None:
     """Delete the provider's copies, which hold the samples' text, once nothing more is needed from them."""
     done = [batch for batch in study.ledger.batches.all(Phase.INGESTED, Phase.ABANDONED) if not batch.cleaned]
-    if not done:
+    # A newer ledger that is put back may still need the provider's copies.
+    if not done or ledger_is_behind(study):
         return
     with attempting(study, Activity.CLEAN, vital=False):
         # An upload whose reply was lost must be searched for, which not every server allows. Those come last.

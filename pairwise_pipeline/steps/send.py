@@ -142,7 +142,7 @@ def _submit(study: Study, batch: Batch, lines: Lines) -> None:
         return
     if not batches.update(batch.key, only_in=Phase.CLAIMED, phase=Phase.CREATING, handle=handle):
         return
-    study.ledger.flush()
+    mark_progress(study)
     try:
         remote = study.client.create(batch.intent._replace(handle=handle), lines)
     except ProviderError as error:

@@ -8,6 +8,7 @@ import csv
 import json
 import re
 from contextlib import suppress
+from itertools import islice
 
 from upath import UPath
 
@@ -27,41 +28,48 @@ def _stem(batch: Batch) -> str:
     return re.sub(r"[^\w-]", "_", f"{batch.key:04}-{batch.batch_id}")[:100]
 
 
+def _counts(batches: list[Batch]) -> tuple[int, int]:
+    """The batches that were handed to the provider, and the requests that came back. Neither ever falls."""
+    return sum(batch.handle is not None for batch in batches), sum(batch.settled for batch in batches)
+
+
 def mark_progress(study: Study) -> None:
     """Call this outside any transaction."""
     study.ledger.flush()
     if (batches := study.ledger.batches.all()) and not ledger_is_behind(study):
         study.results.mkdir(0o700, exist_ok=True)
-        mark = {"token": batches[-1].token, "settled": sum(batch.settled for batch in batches)}
+        mark = {"token": batches[-1].token, "counts": _counts(batches)}
         (study.results / _MARK).write_text(json.dumps(mark))
+
+
+def _listed_answers(study: Study) -> dict[str, int]:
+    """What the result tables say each batch answered. They stand in for a mark that is missing."""
+    listed: dict[str, int] = {}
+    with suppress(OSError, csv.Error, KeyError, TypeError, ValueError):
+        with (study.results / "judgments.csv").open(encoding="utf-8-sig", errors="replace") as file:
+            listed |= {row["batch_id"]: 1 for row in islice(csv.DictReader(file), 1)}
+        with (study.results / "batches.csv").open(encoding="utf-8-sig", errors="replace") as file:
+            listed |= {row["batch_id"]: int(row["answered"]) for row in csv.DictReader(file)}
+    return listed
 
 
 def ledger_is_behind(study: Study) -> str | None:
     """What to tell a person, if the study's folder shows purchases that its ledger does not know."""
-    mark, listed, stems = None, [], set()
+    mark, files = None, set()
     with suppress(OSError, ValueError):
         mark = json.loads((study.results / _MARK).read_bytes())
     with suppress(OSError):
-        stems = {path.name.split(".")[0] for path in (study.home / "batches").glob("[0-9]*.jsonl")}
-    if not mark:
-        with suppress(OSError, csv.Error):
-            table = (study.results / "batches.csv").read_text("utf-8-sig", "replace").splitlines(True)
-            listed = [row for row in csv.DictReader(table) if row.get("batch_id") and row.get("answered")]
+        files = {path.name.split(".")[0] for path in (study.home / "batches").glob("[0-9]*.jsonl")}
+    listed = {} if mark else _listed_answers(study)
+
     batches = study.ledger.batches.all()
     answered = {batch.batch_id: batch.answered for batch in batches}
-    # A batch whose id is not known yet may turn out to be the one that a file belongs to.
-    unnamed = {f"{batch.key:04}" for batch in batches if not batch.batch_id}
-    signs = (
-        any(stem.split("-")[0] not in unnamed for stem in stems.difference(map(_stem, batches))),
-        mark and all(batch.token != mark["token"] for batch in batches),
-        mark and sum(batch.settled for batch in batches) < mark["settled"],
-        any(
-            row["answered"].isdigit() and answered.get(row["batch_id"], -1) < int(row["answered"])
-            for row in listed
-        ),
-        not batches and any((study.results / f"judgments.{kind}").exists() for kind in ("csv", "parquet")),
-    )
-    if not any(signs):
+    behind = any(answered.get(batch_id, -1) < count for batch_id, count in listed.items())
+    behind |= not files <= set(map(_stem, batches))
+    if mark:
+        behind |= all(batch.token != mark["token"] for batch in batches)
+        behind |= any(ours < marked for ours, marked in zip(_counts(batches), mark["counts"], strict=True))
+    if not behind:
         return None
     return (
         "This study has bought answers that its ledger does not know: the ledger is an older copy, or was "

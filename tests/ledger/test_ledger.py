@@ -29,9 +29,14 @@ def other(home, ledger):
 
 
 def test_the_migrations_build_the_tables_that_the_code_uses(ledger):
+    schema.metadata.drop_all(ledger._connection)
+    ledger.execute(sa.text("DROP TABLE alembic_version"))
+    ledger._migrate()
     context = MigrationContext.configure(ledger._connection)
     assert context.get_current_revision() == schema.REVISION
     assert compare_metadata(context, schema.metadata) == []
+    ledger.requests.add(1, ["a"], [1], [2], [9])
+    assert ledger.requests.count_by_state()[0]["waiting"] == 1
 
 
 def test_a_ledger_from_a_newer_release_is_refused_untouched(home, ledger):

@@ -1,6 +1,7 @@
-"""The four promises, as comparisons of a study's ledger with the sandbox's own record."""
+"""The promises, as comparisons of a study's ledger with the sandbox's own record."""
 
 import json
+import re
 from collections import Counter
 
 import sqlalchemy as sa
@@ -39,9 +40,9 @@ class Audit:
         return [verdict for verdict in held if verdict not in given]
 
     def missing(self):
-        """Billed answers that the ledger does not hold, as (batch_id, custom_id, digest1, digest2)."""
+        """Billed answers that the ledger does not hold, apart from those that the provider destroyed."""
         kept = Counter(self._entry(answer.request, answer.batch) for answer in self.answers)
-        billed = Counter(map(self.entry, self.bill))
+        billed = Counter(self.entry(charge) for charge in self.bill if not charge.lost)
         assert not kept - billed, "The ledger holds answers that were never given."
         return billed - kept
 
@@ -51,19 +52,24 @@ class Audit:
         for charge in self.bill:
             question = (charge.model, *self.entry(charge)[1:])
             again[charge.custom_id] += bool(last_verdict.get(question))
-            last_verdict[question] = charge.verdict
+            last_verdict[question] = charge.verdict and not charge.lost
         return +again
 
     def assert_accounted(self, now):
         """The status's figures are a count of the requests, and no batch runs that the ledger lacks."""
-        states = Counter(r.state for r in self.requests.values() if not r.stale and r.state != State.VOID)
+        states = Counter(
+            r.state
+            for r in self.requests.values()
+            if not r.stale and r.state not in (State.VOID, State.NEEDLESS)
+        )
         assert now.planned == now.answered + now.in_flight + now.waiting + now.gaps
         assert now.planned == states.total() + now.unpaired
         assert (now.answered, now.in_flight) == (states[State.ANSWERED], states[State.IN_FLIGHT])
-        by_token = {batch.token: batch for batch in self.batches.values()}
+        by_token = {batch.token[:12]: batch for batch in self.batches.values()}
         flying = {(r.batch, r.custom_id) for r in self.requests.values() if r.state == State.IN_FLIGHT}
         assert all(self.batches[key].phase not in ("ingested", "abandoned") for key, _ in flying)
-        assert len(self.remote) == len({remote.metadata["pairwise_token"] for remote in self.remote})
-        for remote in self.remote:
-            batch = by_token[remote.metadata["pairwise_token"]]
+        tokens = [re.search("[0-9a-f]{12}", str(remote.metadata))[0] for remote in self.remote]
+        assert len(set(tokens)) == len(tokens)
+        for remote, token in zip(self.remote, tokens, strict=True):
+            batch = by_token[token]
             assert batch.phase == "ingested" or {(batch.key, id_) for id_ in remote.custom_ids} <= flying

@@ -1,5 +1,6 @@
 """A study, the sandbox in this process as its provider, and a clock that moves only when asked."""
 
+import re
 import time
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
@@ -29,16 +30,59 @@ from tests.support import KEY, Lab, do, use_key
 TODAY = datetime(2027, 1, 4, tzinfo=UTC)
 HOUR = 3600
 CREATE, UPLOAD = "POST /v1/batches", "POST /v1/files"
+# Anthropic has no uploads.
+UPLOADING = pytest.param(UPLOAD, marks=pytest.mark.only("openai", "gemini"))
+# For a test of both endpoints.
+ENDPOINTS = ["chat.completions", pytest.param("responses", marks=pytest.mark.only("openai"))]
 ASKS = ("POST /v1/chat/completions", "POST /v1/responses")
+# Two models of each provider.
+MODELS = {
+    "openai": ("gpt-5.6-luna", "gpt-6-luna"),
+    "anthropic": ("claude-haiku-5-5", "claude-sonnet-5-5"),
+    "gemini": ("gemini-3.5-flash-lite", "gemini-3.1-flash-lite"),
+}
+# The other providers' calls go by OpenAI's names, so that one test serves all three.
+_SAME_CALLS = {
+    r"POST (/v1/messages/batches|.*:batchGenerateContent)": CREATE,
+    r"POST (/v1/messages|.*:generateContent)": ASKS[0],
+    r"POST /upload/v1beta/files": UPLOAD,
+    r"GET /v1(/messages|beta)/batches": "GET /v1/batches",
+    r"GET /v1(/messages|beta)/batches/[^/]+": "GET /v1/batches/ID",
+}
+
+
+def _own(custom_id):
+    """Without the part of the batch's token that Anthropic's ids begin with."""
+    return re.sub(r"^[0-9a-f]{12}-", "", custom_id)
+
+
+class Server(Sandbox):
+    """Its records name requests as the study does."""
+
+    def bill(self):
+        return [charge._replace(custom_id=_own(charge.custom_id)) for charge in super().bill()]
+
+    def batches(self):
+        return [
+            batch._replace(
+                custom_ids=list(map(_own, batch.custom_ids)),
+                expired_custom_ids=list(map(_own, batch.expired_custom_ids)),
+                metadata=batch.metadata or {"token": batch.custom_ids[0][:12]},
+            )
+            for batch in super().batches()
+        ]
 
 
 class Rig(Lab):
     """Polls and waits take their default minutes, of which none really passes."""
 
-    def __init__(self, folder, patch, clock):
+    def __init__(self, folder, patch, clock, provider):
         super().__init__(folder / "studies" / "essays")
-        self.set(limits={"poll_seconds": None, "listing_lag_seconds": None})
-        self.box = Sandbox(folder / "server", Faults(batch_seconds=0))
+        self.provider = provider
+        self.set(
+            judge={"model": MODELS[provider][0]}, limits={"poll_seconds": None, "listing_lag_seconds": None}
+        )
+        self.box = Server(folder / "server", Faults(batch_seconds=0))
         self.patch, self._clock, self._shifting = patch, clock, Lock()
         # Each call that reached the server, and a hook that can stand in for its reply.
         self.calls, self.headers, self.serve = [], [], lambda call, request: self.box.handle(request)
@@ -53,15 +97,26 @@ class Rig(Lab):
                 module, "time", SimpleNamespace(time=time.time, monotonic=time.time, sleep=self.wait)
             )
 
+    def set(self, **sections):
+        """Only OpenAI has a choice of endpoint."""
+        if not self.settings["judge"]["model"].startswith("gpt"):
+            sections.get("judge", {}).pop("endpoint", None)
+        super().set(**sections)
+
     def _handle(self, request):
         self.wait(0.001)
-        self.calls.append(call := f"{request.method} {request.path}")
+        call = f"{request.method} {request.path}"
+        call = next((same for pattern, same in _SAME_CALLS.items() if re.fullmatch(pattern, call)), call)
+        self.calls.append(call)
         self.headers.append(dict(request.headers))
         return self.serve(call, request)
 
     def wait(self, seconds):
         with self._shifting:
             self._clock.shift(max(seconds, 0.001))
+
+    def set_clock_back(self, seconds):
+        self._clock.shift(-seconds)
 
     def faults(self, **switches):
         for name, value in switches.items():
@@ -149,15 +204,15 @@ class Rig(Lab):
     def assert_complete(self, now, requests=30):
         """Every request has the server's own verdict, paid for once, and nothing is left at the provider."""
         assert (now.state, now.planned, now.answered) == ("complete", requests, requests), now.next_step
-        self.assert_matches(self.box.bill())
+        self.assert_matches([charge for charge in self.box.bill() if not charge.lost])
         assert self.box.files() == []
 
 
 @contextmanager
-def rigged(folder):
+def rigged(folder, provider="openai"):
     with ExitStack() as stack:
         patch = stack.enter_context(pytest.MonkeyPatch.context())
-        rig = Rig(folder, patch, stack.enter_context(time_machine.travel(TODAY, tick=False)))
+        rig = Rig(folder, patch, stack.enter_context(time_machine.travel(TODAY, tick=False)), provider)
         stack.enter_context(closing(rig.box))
         stack.callback(rig.restart)
         yield rig

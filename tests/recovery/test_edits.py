@@ -8,6 +8,8 @@ from tests.recovery.audit import Audit
 from tests.recovery.rig import HOUR
 from tests.support import essays
 
+# Edits are taken in before any provider is involved, and the state machine makes them on each.
+pytestmark = pytest.mark.only("openai")
 DESIGNS = ["balanced", "adaptive", "random", "all"]
 JUDGE_CHANGES = [
     ({"judge": {"model": "gpt-6-luna"}}, "model"),

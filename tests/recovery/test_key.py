@@ -9,7 +9,7 @@ from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.schema import metadata
 from pairwise_pipeline.sandbox import answers, batches
 from pairwise_pipeline.sandbox.wire import ApiError
-from tests.recovery.rig import ASKS, CREATE, UPLOAD
+from tests.recovery.rig import ASKS, CREATE, UPLOADING
 from tests.support import KEY, cli
 
 ECHO = f"Incorrect API key provided: {KEY}."
@@ -24,7 +24,7 @@ def assert_key_is_nowhere(lab, *outputs):
 
 
 @pytest.mark.parametrize("status", [400, 401, 500])
-@pytest.mark.parametrize("echoing", [UPLOAD, CREATE, "GET /v1/batches/", "DELETE", ASKS[0]])
+@pytest.mark.parametrize("echoing", [UPLOADING, CREATE, "GET /v1/batches/", "DELETE", ASKS[0]])
 def test_a_key_that_an_error_echoes_is_not_kept(rig, caplog, echoing, status):
     serve, stopped = rig.serve, None
     caplog.set_level(logging.INFO)
@@ -52,6 +52,7 @@ def test_a_key_that_a_result_echoes_is_not_kept(rig, monkeypatch, place):
     assert_key_is_nowhere(rig)
 
 
+@pytest.mark.only("openai")
 def test_a_key_split_between_two_parts_of_a_download_is_masked(rig):
     with rig.open() as study:
         parts = [b"a" + KEY[:9].encode(), KEY[9:12].encode(), KEY[12:].encode() + b"z"]
@@ -72,6 +73,7 @@ def test_the_key_is_in_no_output_result_or_dagster_history(lab, sandbox, monkeyp
 
 @pytest.mark.parametrize("route", ["batch", "live"])
 @pytest.mark.parametrize("variable", [None, "OTHER_KEY"])
+@pytest.mark.only("openai")
 def test_a_studys_own_server_gets_only_the_key_that_the_study_names(
     rig, monkeypatch, dead_url, route, variable
 ):
@@ -86,7 +88,7 @@ def test_a_studys_own_server_gets_only_the_key_that_the_study_names(
 
 
 def test_without_a_key_nothing_is_started_or_simulated(rig, monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY")
-    with pytest.raises(InputError, match="OPENAI_API_KEY is not set"):
+    monkeypatch.delenv(variable := f"{rig.provider.upper()}_API_KEY")
+    with pytest.raises(InputError, match=f"{variable} is not set"):
         rig.begin()
     assert (rig.status().state, rig.calls) == ("not_started", [])

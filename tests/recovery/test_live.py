@@ -11,7 +11,7 @@ from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.sandbox.wire import Reply, rate_limit, server_error
 from pairwise_pipeline.steps import control
 from pairwise_pipeline.study.study import Study
-from tests.recovery.rig import ASKS, HOUR
+from tests.recovery.rig import ASKS, ENDPOINTS, HOUR
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def asked(request):
     return unquote(request.headers.get("x-client-request-id", ""))
 
 
-@pytest.mark.parametrize("endpoint", ["chat.completions", "responses"])
+@pytest.mark.parametrize("endpoint", ENDPOINTS)
 @pytest.mark.parametrize("structured", [False, True])
 def test_adaptive_rounds_run_live_through_passing_failures(live, endpoint, structured):
     live.set(judge={"endpoint": endpoint, "structured_output": structured}, pairs={"design": "adaptive"})
@@ -37,6 +37,7 @@ def test_adaptive_rounds_run_live_through_passing_failures(live, endpoint, struc
 
 
 def test_thinking_is_kept_and_not_searched_for_the_verdict(live):
+    live.set(judge={"include_thoughts": live.provider != "openai"})
     live.faults(think_share=1)
     live.assert_complete(live.finish())
     assert live.table("judgments").thoughts.str.startswith("My first thought").all()
@@ -150,6 +151,7 @@ def test_cancel_stops_the_calls_and_keeps_those_in_flight(live):
     live.assert_complete(live.retry())
 
 
+@pytest.mark.only("openai", "anthropic")
 def test_stragglers_go_live_after_so_many_attempts_at_the_live_price(rig):
     rig.set(judge={"input_price": 2, "output_price": 2}, limits={"live_after_attempts": 2})
     rig.faults(expire_over=0)
@@ -269,6 +271,7 @@ def test_a_pilot_keeps_to_the_budget(rig):
     assert 0 < sum(charge.input_tokens + charge.output_tokens for charge in rig.box.bill()) <= 2000
 
 
+@pytest.mark.only("openai")
 def test_a_local_model_needs_no_key_no_price_and_no_budget(live, monkeypatch, dead_url):
     monkeypatch.delenv("OPENAI_API_KEY")
     live.set(judge={"model": "smol:360m", "base_url": dead_url}, limits={"budget_usd": 0})

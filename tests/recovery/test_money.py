@@ -17,6 +17,7 @@ def billed(rig):
 
 @pytest.mark.parametrize("endpoint", ["chat.completions", "responses"])
 @pytest.mark.parametrize(("route", "factor"), [("batch", 1), ("live", 2)])
+@pytest.mark.only("openai")
 def test_cost_follows_cached_written_and_reasoning_tokens_and_counts_unusable_answers(
     rig, endpoint, route, factor
 ):
@@ -35,6 +36,7 @@ def test_cost_follows_cached_written_and_reasoning_tokens_and_counts_unusable_an
     assert each == approx({charge.custom_id: by_hand(charge) for charge in bill if charge.verdict})
 
 
+@pytest.mark.only("openai")
 def test_the_long_context_tier_applies_to_each_line_and_never_to_a_sum(rig):
     rig.write_samples({"a": "é" * 350_000, "b": "é" * 250_000, "c": "c" * 100_000})
     rig.set(judge={"model": "gpt-5.6-sol"}, pairs={"design": "all", "reversed_share": 0.0})
@@ -45,6 +47,7 @@ def test_the_long_context_tier_applies_to_each_line_and_never_to_a_sum(rig):
     assert now.spent_usd == approx((plain + long.input_tokens * 5 + long.output_tokens * 22.5) / 1e6)
 
 
+@pytest.mark.only("openai")
 def test_an_unknown_price_stops_a_study_before_it_starts_and_own_prices_let_it_run(rig):
     rig.set(judge={"model": "house-judge", "prompt_caching": "implicit"})
     with pytest.raises(InputError, match="input_price and output_price"):
@@ -66,7 +69,7 @@ def test_answers_cut_short_by_a_cap_do_not_forecast_uncapped_ones(rig):
 def test_answers_without_usage_count_against_the_budget_at_their_high_estimate(rig):
     def without_usage(call, request):
         reply = rig.box.handle(request)
-        reply.content = reply.content.replace(b'"usage"', b'"other"')
+        reply.content = reply.content.replace(b'"usage', b'"other')
         return reply
 
     rig.set(judge={"route": "live", **DEAR}, limits={"budget_usd": 20})
@@ -121,6 +124,7 @@ def test_the_bill_never_passes_the_budget_however_many_tokens_are_counted(rig, r
     assert now.spent_usd <= budget
 
 
+@pytest.mark.only("openai")
 def test_a_default_study_of_1000_essays_is_one_batch_a_round_or_is_told_what_budget_would_be(rig):
     rig.write_samples({f"e{n}": f"Essay {n}. " + "Some ordinary words. " * 200 for n in range(1000)})
     rig.settings["pairs"] = {}
@@ -165,6 +169,7 @@ def test_the_budget_holds_on_every_path(rig, path):
     assert rig.retry().state == "complete"
 
 
+@pytest.mark.only("openai", "anthropic")
 def test_a_lowered_budget_stops_retries_but_not_collecting(rig):
     rig.faults(expire_batches=1)
     rig.begin()
@@ -173,6 +178,7 @@ def test_a_lowered_budget_stops_retries_but_not_collecting(rig):
     assert (now.state, now.answered, now.gaps, len(rig.box.batches())) == ("over_budget", 21, 9, 1)
 
 
+@pytest.mark.only("openai", "anthropic")
 def test_the_estimate_is_corrected_by_usage(rig):
     rig.set(judge=DEAR | {"reasoning": "low", "max_output_tokens": 3000}, limits={"budget_usd": 500})
     rig.faults(reasoning_tokens=2000, expire_batches=1, expire_share=0.5)
@@ -185,6 +191,7 @@ def test_the_estimate_is_corrected_by_usage(rig):
     assert ahead.high_usd > billed(rig) - so_far == approx(ahead.expected_usd, rel=0.01)
 
 
+@pytest.mark.only("openai", "anthropic")
 def test_status_gives_the_inventory_at_each_stage(rig):
     def figures(now):
         return now.planned, now.answered, now.in_flight, now.waiting, now.gaps

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from pairwise_pipeline.policy.next_action import next_action
-from tests.recovery.rig import HOUR
+from tests.recovery.rig import ENDPOINTS, HOUR
 from tests.support import KEY, essays
 
 PASSING = ["server_error", "rate_limit", "http_timeout", "request_timeout", "absent", "unreadable"]
@@ -15,7 +15,7 @@ def times_sent(rig):
     return Counter(id_ for batch in rig.box.batches() for id_ in batch.custom_ids)
 
 
-@pytest.mark.parametrize("endpoint", ["chat.completions", "responses"])
+@pytest.mark.parametrize("endpoint", ENDPOINTS)
 def test_every_verdict_belongs_to_its_pair_whatever_the_ids_and_the_order(rig, endpoint):
     ids = ["a_001", "a_vs_b", "a", "b_vs_c", "c", "100000", "1e+05", "é 字", "007", "b"]
     texts = [f"{text} {{SAMPLE_2}} \u2028 ü" for text in essays(10).values()]
@@ -44,11 +44,15 @@ def test_an_expired_batch_keeps_its_answers_and_only_the_rest_is_resent(rig, swi
     assert now.batches[1]["retry_of"] == first.id
 
 
+@pytest.mark.only("openai", "anthropic")
 def test_server_errors_in_an_expired_batch_are_named_and_resent_too(rig):
     rig.faults(expire_batches=1, server_error_share=0.3)
     rig.begin()
     rig.step()
-    assert set(rig.table("gaps").reason) == {"batch_expired", "server_error"}
+    assert set(rig.table("gaps").reason) == {
+        "batch_expired",
+        "server_error" if rig.provider == "openai" else "api_error",
+    }
     rig.faults(server_error_share=0)
     rig.assert_complete(rig.follow())
 
@@ -78,7 +82,7 @@ def test_retries_end_at_max_attempts_until_a_person_asks(rig):
 @pytest.mark.parametrize(
     ("fault", "reason"),
     [
-        ("refusal", "refusal"),
+        pytest.param("refusal", "refusal", marks=pytest.mark.only("openai")),
         ("cut_off", "cut_off"),
         ("no_tag", "no_verdict"),
         ("both_tags", "conflicting_verdicts"),
@@ -118,8 +122,9 @@ def test_a_rejected_request_is_a_gap_at_once_with_the_providers_message(rig, mis
     (batch,) = rig.box.batches()
     assert now.state == "incomplete"
     assert set(gaps.custom_id) == set(batch.custom_ids) - {charge.custom_id for charge in rig.box.bill()}
+    code = {"openai": "invalid_prompt", "anthropic": "invalid_request_error", "gemini": "invalid_argument"}
     assert set(zip(gaps.reason, gaps.message, strict=True)) == {
-        ("invalid_prompt", "Invalid prompt (simulated).")
+        (code[rig.provider], "Invalid prompt (simulated).")
     }
 
 
@@ -129,7 +134,13 @@ def test_a_rejected_request_is_a_gap_at_once_with_the_providers_message(rig, mis
         ("bad_request_share", 1, 0, "invalid_prompt"),
         ("no_credit_share", 1, 0, "insufficient_quota"),
         ("validation_fails", 1, 0, "invalid_request"),
-        ("unknown_models", ["gpt-5.6-luna"], [], "model_not_found"),
+        pytest.param(
+            "unknown_models",
+            ["gpt-5.6-luna", "claude-haiku-5-5"],
+            [],
+            "model_not_found",
+            marks=pytest.mark.only("openai", "anthropic"),
+        ),
     ],
 )
 def test_nothing_more_is_sent_after_most_of_a_batch_is_rejected(rig, switch, value, off, reason):
@@ -138,7 +149,7 @@ def test_nothing_more_is_sent_after_most_of_a_batch_is_rejected(rig, switch, val
     assert rig.finish().state == "stopped"
     now = rig.steps(3)
     assert (now.state, now.answered, len(rig.box.batches())) == ("stopped", 0, 1)
-    assert reason in now.next_step
+    assert (reason if rig.provider == "openai" else now.gap_reasons[0]["message"]) in now.next_step
     rig.faults(**{switch: off})
     rig.assert_complete(rig.retry())
 
@@ -163,7 +174,7 @@ def test_slow_odd_or_cut_off_replies_cause_no_resending(rig, switches):
     rig.assert_complete(rig.finish())
     assert len(rig.box.batches()) == 1
     (kept,) = (rig.folder / ".pairwise" / "batches").iterdir()
-    assert kept.read_bytes().count(b"\n") == 30
+    assert len(kept.read_bytes().splitlines()) == 30
 
 
 @pytest.mark.parametrize("ranges", [True, False])
@@ -213,7 +224,7 @@ def test_a_batch_that_cannot_be_found_stops_the_study_and_is_never_resent_unaske
 
 def test_retry_gives_up_a_batch_whose_files_are_gone_and_counts_its_cost(rig):
     rig.begin()
-    rig.wait(31 * 24 * HOUR)
+    rig.wait(43 * 24 * HOUR)
     assert rig.follow().state == "stopped"
     now = rig.retry()
     assert (now.state, now.answered, now.batches[0]["status"]) == ("complete", 30, "lost")
@@ -222,6 +233,7 @@ def test_retry_gives_up_a_batch_whose_files_are_gone_and_counts_its_cost(rig):
 
 @pytest.mark.parametrize("by_us", [True, False])
 @pytest.mark.parametrize("switches", [{}, {"omit_unfinished": True, "late_file_polls": 2}])
+@pytest.mark.only("openai", "anthropic")
 def test_a_cancelled_batch_keeps_what_it_answered_and_the_study_waits_for_retry(rig, by_us, switches):
     rig.set(limits={"max_attempts": 1})
     rig.faults(batch_seconds=2 * HOUR, cancel_seconds=1500, **switches)

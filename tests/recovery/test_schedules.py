@@ -1,9 +1,12 @@
-"""The four promises under random schedules of faults, kills, edits and rival processes.
+"""The five promises under random schedules of faults, kills, edits, copies, restores and rival processes.
 
-RECOVERY_SCHEDULES sets how many are run, and RECOVERY_SEED which. `pytest -s` shows the totals.
+RECOVERY_SCHEDULES sets how many are run for each provider, and RECOVERY_SEED which.
+`pytest -s` shows the totals.
 """
 
 import os
+import re
+import shutil
 import tempfile
 import threading
 from collections import Counter
@@ -19,14 +22,18 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.database import Database
-from pairwise_pipeline.policy.next_action import Task
+from pairwise_pipeline.policy.next_action import Task, next_action
+from pairwise_pipeline.results.publish import publish
 from pairwise_pipeline.sandbox.answers import SHARES
 from pairwise_pipeline.sandbox.faults import COUNTED, Faults
+from pairwise_pipeline.sandbox.judge import digest
 from pairwise_pipeline.steps import control
+from pairwise_pipeline.steps.agreement import take_harmless_edits
 from pairwise_pipeline.steps.poll import poll
+from pairwise_pipeline.study.progress_mark import ledger_is_behind
 from pairwise_pipeline.study.study import Study
 from tests.recovery.audit import Audit
-from tests.recovery.rig import ASKS, CREATE, HOUR, rigged
+from tests.recovery.rig import ASKS, CREATE, HOUR, MODELS, rigged
 from tests.support import do, essays
 
 SEED = int(os.environ.get("RECOVERY_SEED", 1))
@@ -44,9 +51,14 @@ SWITCHES = [
     *{"max_upload_bytes": 6000, "finalizing_seconds": 200, "cancel_seconds": 100}.items(),
     ("required_key", "another"),
 ]
+HOSTILE = [{}, {}, {"tokens_per_byte": 1}, {"long_reasoning_share": 0.3}, {"reasoning_tokens": 20_000}]
 EDITS = ("add", "edit", "remove", "rename", "undo", "more", "judge")
 DEEDS = ("run", "retry", "retry_live", "cancel", "pilot")
 totals = Counter()
+
+
+def pupils(count, start=0):
+    return {id_.replace("a_", "pupil_"): text for id_, text in essays(count, start).items()}
 
 
 class Killed(BaseException):
@@ -54,11 +66,11 @@ class Killed(BaseException):
 
 
 class Schedule(RuleBasedStateMachine):
-    def __init__(self):
+    def __init__(self, provider):
         super().__init__()
         self.stack = ExitStack()
         self.rig = self.stack.enter_context(
-            rigged(Path(self.stack.enter_context(tempfile.TemporaryDirectory())))
+            rigged(Path(self.stack.enter_context(tempfile.TemporaryDirectory())), provider)
         )
         self.rig.serve, self.guard = self.serve, threading.Lock()
         self.fuse, self.dead, self.rival, self.failed, self.hid_files = None, False, None, False, False
@@ -66,6 +78,8 @@ class Schedule(RuleBasedStateMachine):
         self.asked, self.unasked, self.budget = False, [], 0
         self.dropped, self.excused = Counter(), Counter()
         self.planned, self.history, self.fresh, self.tally = None, [], 100, Counter()
+        # The texts that a person has agreed to send, and any call that held a sample's ID.
+        self.agreed, self.leaks, self.backup = set(), [], None
         run, execute = Database._run, Database.execute
 
         def watched_run(ledger, sql, *values):
@@ -108,6 +122,9 @@ class Schedule(RuleBasedStateMachine):
         if call == CREATE or call in ASKS:
             self.budget = self.rig.settings["limits"]["budget_usd"]
             self.unasked += [call] * (not self.asked)
+        request.chunks = list(request.chunks)
+        sent = b"".join(request.chunks) + str([request.path, request.query, request.headers]).encode()
+        self.leaks += re.findall(rb"pupil_\d+", sent)
         reply = self.rig.box.handle(request)
         if call in ASKS and reply.broken:
             with self.guard:
@@ -145,8 +162,12 @@ class Schedule(RuleBasedStateMachine):
         audit.assert_accounted(now)
         assert replans or self.planned in (None, now.planned)
         self.planned = now.planned
-        assert self.unasked == []
-        tokens = sum((c.input_tokens + c.output_tokens) / (2 if c.batch_id else 1) for c in audit.bill)
+        assert (self.unasked, self.leaks) == ([], [])
+        assert {text for charge in audit.bill for text in (charge.digest1, charge.digest2)} <= self.agreed
+        tokens = sum(
+            (c.input_tokens + c.cache_write_tokens / 4 + c.output_tokens) / (2 if c.batch_id else 1)
+            for c in audit.bill
+        )
         assert tokens * PRICE / 1e6 <= self.budget + 1e-9
         return audit, now, tokens * PRICE / 1e6
 
@@ -158,12 +179,12 @@ class Schedule(RuleBasedStateMachine):
         pick, rig = dice.choice, self.rig
         route = pick(["batch", "batch", "fallback", "live"])
         self.tally[f"on the {route} route"] += 1
-        rig.write_samples(essays(6))
+        rig.write_samples(pupils(6))
         rig.set(
             judge={
                 "route": "live" if route == "live" else "batch",
-                "endpoint": pick(["chat.completions", "responses"]),
-                "max_output_tokens": pick([None, 64]),
+                "endpoint": pick(["chat.completions", "responses"]) if rig.provider == "openai" else None,
+                "max_output_tokens": pick([None, 64, 64, 400]),
                 "input_price": PRICE,
                 "output_price": PRICE,
             },
@@ -173,7 +194,7 @@ class Schedule(RuleBasedStateMachine):
                 "rounds": 2,
             },
             limits={
-                "budget_usd": pick([3, 5, 100, 100]),
+                "budget_usd": pick([3, 5, 10, 100, 100]),
                 "requests_per_batch": pick([3, 5, 50]),
                 "live_after_attempts": 1 if route == "fallback" else None,
                 "max_attempts": 3,
@@ -192,6 +213,7 @@ class Schedule(RuleBasedStateMachine):
     def break_something(self):
         self.rig.box.arm(**dict.fromkeys(self.dice.sample(COUNTED, 4), 1))
         self.rig.faults(**dict(self.dice.sample(SWITCHES, 2)))
+        self.rig.faults(**self.dice.choice(HOSTILE))
         self.hid_files |= self.rig.box.faults.vanish_files
 
     @rule()
@@ -230,9 +252,11 @@ class Schedule(RuleBasedStateMachine):
                 rig.cancel()
                 self.asked &= not study.ledger.study().hold
             elif deed == "run":
-                self.asked |= not held
+                self.asked |= not held or study.snapshot().finished
+                self.agreed.update(map(digest, rig.texts.values()))
                 rig.begin()
             elif deed == "pilot":
+                self.agreed.update(map(digest, rig.texts.values()))
                 was, self.asked = self.asked, True
                 try:
                     with suppress(InputError):
@@ -240,9 +264,11 @@ class Schedule(RuleBasedStateMachine):
                 finally:
                     self.asked = was
             # A person who is warned that a lost batch may be paid for twice says no.
-            elif started and not control.preview_retry(study, False).lost_batches:
-                self.asked = True
-                rig.reopen(live=deed == "retry_live")
+            elif started:
+                control.catch_up(study)
+                if not control.preview_retry(study, False).lost_batches:
+                    self.asked = True
+                    rig.reopen(live=deed == "retry_live")
         with rig.open() as study:
             self.asked &= bool(study.ledger.study().started_at)
 
@@ -250,7 +276,7 @@ class Schedule(RuleBasedStateMachine):
     def edit(self):
         edit = self.dice.choice(EDITS)
         rig, texts, self.fresh = self.rig, dict(self.rig.texts), self.fresh + 1
-        some, new = self.dice.choice(sorted(texts)), essays(1, self.fresh)
+        some, new = self.dice.choice(sorted(texts)), pupils(1, self.fresh)
         if edit == "judge":
             return self.change_judge()
         if edit == "more":
@@ -262,24 +288,91 @@ class Schedule(RuleBasedStateMachine):
         else:
             self.history.append(rig.texts)
             if edit == "rename":
-                texts[f"b_vs_{self.fresh}"] = texts.pop(some)
+                texts[f"pupil_{self.fresh}_vs_b"] = texts.pop(some)
             elif edit == "remove" and len(texts) > 4:
                 del texts[some]
             else:
                 texts.update(new if edit == "add" and len(texts) < 8 else {some: next(iter(new.values()))})
         rig.write_samples(texts)
-        return self.act("run")
+        if self.dice.random() < 0.6:
+            return self.act("run")
+        self.tally["edits that were only looked at"] += 1
+        with rig.open() as study, self.process(replans=not study.ledger.study().started_at):
+            take_harmless_edits(study)
+        return self.sensors()
 
     def change_judge(self):
         old = self.rig.settings["judge"]["model"]
-        self.rig.set(judge={"model": "gpt-6-luna" if old != "gpt-6-luna" else "gpt-5.6-luna"})
+        self.rig.set(judge={"model": next(model for model in MODELS[self.rig.provider] if model != old)})
         with self.process(replans=True):
             was, self.asked = self.asked, True
+            self.agreed.update(map(digest, self.rig.texts.values()))
             try:
                 self.rig.begin()
-            except InputError:
+            except (InputError, Stopped):
+                with self.rig.open() as study:
+                    if not study.judge_changes(study.ledger.study().judge):
+                        return
                 self.asked = was
                 self.rig.set(judge={"model": old})
+
+    @rule()
+    def copy_or_move(self):
+        """The sensors visit every folder among the studies."""
+        rig, self.fresh = self.rig, self.fresh + 1
+        other = rig.folder.with_name(f"essays {self.fresh}")
+        rig.restart()
+        if self.dice.random() < 0.3:
+            self.tally["moves"] += 1
+            rig.folder = rig.folder.rename(other)
+            return self.sensors()
+        self.tally["copies"] += 1
+        with rig.open() as study:
+            started, calls = study.ledger.study().started_at, len(rig.calls)
+        with Study(shutil.copytree(rig.folder, other)) as copy, suppress(Stopped):
+            poll(copy)
+            if task := next_action(copy).task:
+                do(copy, task)
+        assert len(rig.calls) == calls or not started
+        shutil.rmtree(other)
+        return self.sensors()
+
+    @rule()
+    def back_up_or_restore(self):
+        rig, home = self.rig, self.rig.folder / ".pairwise"
+        with rig.open() as study, suppress(Stopped), study.ledger.lock():
+            publish(study, "judgments")
+        rig.restart()
+        if not self.backup:
+            self.backup = shutil.copytree(home, rig.folder.parents[1] / "backup"), self.asked
+            return
+        self.tally["restores"] += 1
+        (backup, asked_then), self.backup = self.backup, None
+        newest, results = home.rename(backup.with_name("newest")), rig.folder / "results/judgments.csv"
+        kept, calls = results.exists() and results.read_bytes(), len(rig.calls)
+        if self.dice.random() < 0.8:
+            shutil.copytree(backup, home)
+        asked_now, self.asked = self.asked, self.asked or asked_then
+        for _ in range(2):
+            with suppress(Stopped):
+                rig.step()
+        with rig.open() as study:
+            if behind := ledger_is_behind(study):
+                with suppress(Stopped):
+                    publish(study, "judgments")
+                with pytest.raises(Stopped, match="does not know"):
+                    rig.begin()
+        if behind:
+            # The person does as the message says, and puts the newest back.
+            assert not {CREATE, *ASKS} & set(rig.calls[calls:])
+            assert kept == (results.exists() and results.read_bytes())
+            rig.restart()
+            shutil.rmtree(home)
+            newest.rename(home)
+            self.asked = asked_now
+        shutil.rmtree(newest, ignore_errors=True)
+        shutil.rmtree(backup)
+        self.check(replans=not behind)
 
     @rule()
     def race(self):
@@ -318,9 +411,10 @@ class Schedule(RuleBasedStateMachine):
     def finish(self):
         """With a healthy provider and enough money, `run` and `retry` bring any study to its end."""
         rig, self.asked = self.rig, True
+        self.agreed.update(map(digest, rig.texts.values()))
         self.heal()
         rig.box.disarm()
-        rig.set(limits={"budget_usd": 1000})
+        rig.set(limits={"budget_usd": 10_000})
         rig.wait(2 * HOUR)
         with rig.open() as study:
             study.ledger.clear_trouble("send", "poll", "search", "ingest", "clean")
@@ -330,18 +424,23 @@ class Schedule(RuleBasedStateMachine):
         audit, now, billed = self.check(replans=True)
         assert (now.state, now.answered) == ("complete", now.planned), now.next_step
         assert [entry for entry in audit.missing() if entry[0]] == []
-        assert now.spent_usd == pytest.approx(billed) if not self.excused else now.spent_usd < billed
-        assert now.unconfirmed_usd > 0 or not self.excused
+        destroyed = sum(charge.lost for charge in audit.bill)
+        if self.excused or destroyed:
+            assert now.spent_usd < billed <= now.spent_usd + now.unconfirmed_usd + 1e-9
+        else:
+            assert now.spent_usd == pytest.approx(billed)
+        self.tally["answers that an expiry or a cancel destroyed"] += destroyed
         assert self.hid_files or rig.box.files() == []
         assert len(rig.table("judgments")) == now.answered
         totals.update(self.tally, schedules=1, batches=len(audit.remote), answers=len(audit.bill))
         totals["of those two kinds, paid again"] += audit.paid_again().total()
 
 
-def test_the_four_promises_hold_under_any_schedule():
-    wanted = int(os.environ.get("RECOVERY_SCHEDULES", 25))
+def test_the_five_promises_hold_under_any_schedule(provider):
+    totals.clear()
+    wanted = int(os.environ.get("RECOVERY_SCHEDULES", 10))
     run_state_machine_as_test(
-        seed(SEED)(lambda: Schedule()),
+        seed(SEED)(lambda: Schedule(provider)),
         settings=settings(
             max_examples=wanted,
             stateful_step_count=12,
@@ -353,5 +452,5 @@ def test_the_four_promises_hold_under_any_schedule():
         ),
     )
     assert totals["schedules"] >= wanted
-    print("\n0 lost, 0 wrong and 0 paid twice, apart from the live calls counted here:")
+    print(f"\n{provider}: 0 lost, 0 wrong and 0 paid twice, apart from the answers counted here:")
     print("\n".join(f"{count:>9,} {name}" for name, count in totals.items()))

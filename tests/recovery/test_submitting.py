@@ -6,7 +6,7 @@ from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.policy.next_action import Task, next_action
 from pairwise_pipeline.sandbox.batches import ACCEPTED, REFUSED
 from pairwise_pipeline.sandbox.wire import ApiError
-from tests.recovery.rig import CREATE, HOUR, UPLOAD
+from tests.recovery.rig import CREATE, HOUR, UPLOADING
 from tests.support import KEY, essays
 
 
@@ -67,6 +67,7 @@ def test_a_lost_create_is_not_given_up_on_the_word_of_another_projects_list(rig)
     rig.assert_complete(rig.run())
 
 
+@pytest.mark.only("openai")
 def test_a_batch_listed_later_than_we_wait_is_cancelled_and_its_cost_is_counted(rig):
     rig.faults(create_accepted_drop=1, list_lag=HOUR, batch_seconds=5 * HOUR)
     now = rig.finish()
@@ -135,7 +136,7 @@ def test_the_queue_allowance_is_learned_and_costs_no_attempt(rig, switches):
     rig.set(limits={"max_attempts": 1, "poll_seconds": 300, "requests_per_batch": 20})
     rig.faults(batch_seconds=600, **switches)
     rig.assert_complete(rig.finish())
-    assert len(ran(rig)) < min(len(rig.box.batches()), 13)
+    assert len(ran(rig)) < min(rig.calls.count(CREATE), 13)
 
 
 def test_batches_grow_again_after_the_queue_was_full_for_hours(rig):
@@ -166,7 +167,8 @@ def test_a_set_byte_cap_counts_encoded_bytes(rig):
     rig.set(limits={"bytes_per_batch": 20_000})
     rig.faults(max_upload_bytes=20_000)
     rig.assert_complete(rig.finish())
-    assert rig.calls.count(UPLOAD) == len(rig.box.batches()) > 4
+    with rig.open() as study:
+        assert len(study.ledger.batches.all()) == len(rig.box.batches()) > 4
 
 
 @pytest.mark.parametrize("cap", [{"max_upload_bytes": 15_000}, {"max_file_bytes": 15_000}, {"max_lines": 7}])
@@ -176,7 +178,10 @@ def test_an_unknown_cap_on_files_is_learned_and_costs_no_attempt(rig, cap):
     rig.assert_complete(rig.finish())
 
 
-@pytest.mark.parametrize("cap", [{"max_upload_bytes": 15_000}, {"queued_tokens": 4000}])
+@pytest.mark.parametrize(
+    "cap",
+    [{"max_upload_bytes": 15_000}, pytest.param({"queued_tokens": 4000}, marks=pytest.mark.only("openai"))],
+)
 def test_a_request_too_large_by_itself_is_a_gap_and_holds_up_no_other(rig, cap):
     rig.write_samples(essays(9) | {"long": "word " * 5000 + "end"})
     rig.faults(**cap)
@@ -185,7 +190,7 @@ def test_a_request_too_large_by_itself_is_a_gap_and_holds_up_no_other(rig, cap):
     assert all((gaps.ID1 == "long") | (gaps.ID2 == "long"))
 
 
-@pytest.mark.parametrize("refused", [UPLOAD, CREATE])
+@pytest.mark.parametrize("refused", [UPLOADING, CREATE])
 def test_a_refusal_of_the_account_stops_the_study_and_makes_no_gaps(rig, refused):
     serve, refusal = rig.serve, ApiError(400, "Billing hard limit reached.", "billing_hard_limit_reached")
     rig.serve = lambda call, request: refusal.reply() if call == refused else serve(call, request)
@@ -196,6 +201,7 @@ def test_a_refusal_of_the_account_stops_the_study_and_makes_no_gaps(rig, refused
     rig.assert_complete(rig.run())
 
 
+@pytest.mark.only("openai", "gemini")
 def test_provider_files_can_be_kept_but_an_upload_that_became_no_batch_is_not(rig):
     rig.set(judge={"keep_provider_files": True})
     rig.faults(upload_accepted_drop=1, create_refused_500=1)
