@@ -83,8 +83,8 @@ def barred(study: Study, snapshot: Snapshot) -> Bar | None:
             f"{running[0].batch_id} is not cancelled yet, so it may still be billed. Use `pairwise cancel` "
             "(in Dagster, the job cancel_batches) again, with the API key that sent it."
             if running[0].batch_id
-            else "A batch whose creation went unconfirmed cannot be cancelled until it is found, so it may still "
-            "be billed. `pairwise run` keeps looking for it, and sends nothing."
+            else "A batch whose creation went unconfirmed cannot be cancelled until it is found, so it may "
+            "still be billed. `pairwise run` keeps looking for it, and sends nothing."
         )
         return Bar(StudyState.PAUSED, message)
     if record.hold and not snapshot.finished:

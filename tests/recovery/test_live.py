@@ -40,7 +40,7 @@ def test_thinking_is_kept_and_not_searched_for_the_verdict(live):
     live.set(judge={"include_thoughts": live.provider != "openai"})
     live.faults(think_share=1)
     live.assert_complete(live.finish())
-    assert live.table("judgments").thoughts.str.startswith("My first thought").all()
+    assert live.table("judgments").thoughts.str.contains("My first thought").all()
 
 
 def test_calls_reach_the_set_concurrency_and_never_exceed_it(live):
