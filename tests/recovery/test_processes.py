@@ -189,6 +189,7 @@ def test_the_command_reports_a_full_disk(study, sandbox, route):
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (600_000, 600_000))
 
+    study.set(judge={"max_output_tokens": 40_000})
     sandbox.faults.output_tokens = 30_000
     with command(study, preexec_fn=fill_disk) as process:
         pass
