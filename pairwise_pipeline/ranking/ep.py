@@ -75,7 +75,7 @@ def fit(
         solver = Solver(sites, prior, component, ordered=ordered)
         converged = not len(first) or solver.settle()
         # A judge that is surer of one side's wins gets a position effect that its verdicts contradict.
-        if ordered and not by_side and abs(sites.excess_first_wins) > LOPSIDED:
+        if ordered and not by_side and abs(sites.verdicts.excess_first_wins) > LOPSIDED:
             return solve(prior, by_side=True)
         return solver, _allow_for_lapses(solver, converged=converged)
 
@@ -110,7 +110,7 @@ def _allow_for_lapses(solver: Solver, *, converged: bool) -> bool:
     sites = solver.sites
     if 2 * len(sites.first) >= LAPSE_MIN_COMPARISONS * np.count_nonzero(solver.component):
         for lapse, needed in LAPSES:
-            if solver.belief.spread < LAPSE_MIN_SPREAD or sites.excess_upsets <= needed:
+            if solver.belief.spread < LAPSE_MIN_SPREAD or sites.verdicts.excess_upsets <= needed:
                 break
             sites.lapse = lapse
             converged = solver.settle()

@@ -8,13 +8,12 @@ from scipy.special import expit
 from pairwise_pipeline.ranking.confidence import Confidence
 from pairwise_pipeline.ranking.model import MARGINS, Floats, Ints
 from pairwise_pipeline.ranking.normal import LIMIT, Singles, normal
+from pairwise_pipeline.ranking.verdict_sums import VerdictSums
 
 CHUNK = 16_384
 """Judgments at a time. In single precision a chunk's intermediate arrays stay in the processor's cache."""
 LEARN_FROM = 20_000
 """Judgments, at most, from which the worth of a kind of confidence is learned."""
-TEST_SIZE = 50_000
-"""Verdicts are tested as if among this many judgments at most, or a trifling excess would count."""
 
 PROBITS = ((0.56442484, 0.76862389), (0.43557516, 0.43525073))
 """(w, c) such that logistic(x) ≈ Σ w·Φ(c·x) (Monahan and Stefanski, 1992)."""
@@ -61,10 +60,7 @@ class Sites:
         self.sweeps, self.lapse = 0, 0.0
         self.pace = 1.0
         """The share of its step that a site takes. Sites that all move at once can overshoot together."""
-        self.scale_slope = self.scale_information = self.known_scale_information = 0.0
-        self.excess_upsets = self.excess_first_wins = 0.0
-        """Over what the fit expects, as z-scores."""
-        self.worth = 1.0
+        self.verdicts, self.worth = VerdictSums(), 1.0
 
     def update(self, mean: Floats, precision: Floats, least: float, exact: Floats | None = None) -> None:
         """Match every site to its judgment. The last element of each array is the position effect's.
@@ -72,7 +68,7 @@ class Sites:
         `least` is the least precision of any prior. `exact` is each margin's variance, or NaN if unknown.
         """
         belief = mean.astype(np.float32), precision.astype(np.float32), least, exact
-        sums, worth = np.zeros(7), np.zeros(2)
+        self.verdicts, with_confidence, without = VerdictSums(), 0.0, 0.0
         for run, confidence in [*self.confidences, (self.bare, None)]:
             if confidence and self.sweeps:
                 rows = slice(run.start, run.stop, len(run) // LEARN_FROM + 1)
@@ -94,16 +90,14 @@ class Sites:
                     loss = _win(-margin[ties], variance[ties], self.lapse)
                     slope[ties], curve[ties] = (slope[ties] - loss[0]) / 2, (curve[ties] + loss[1]) / 2
                     surprise[ties] = 0
-                # Stretching the scale stretches the cavity too: only the judge's own noise reveals the unit.
-                stretch, noise_share = curve * margin**2, 3 / (3 + variance)
-                sums[:4] += stretch @ noise_share**2, stretch.sum(), surprise.sum(), surprise @ surprise
+                self.verdicts.add(lead, variance, curve, surprise)
                 if self.confidences:
-                    sums[4:] += slope @ lead + variance @ (slope * slope - curve), slope @ sign, curve.sum()
+                    self.verdicts.add_beside_confidence(sign, lead, variance, slope, curve)
                 if confidence:
-                    worth[0] += curve @ (1 / (1 - curve * variance))
+                    without += float(curve @ (1 / (1 - curve * variance)))
                     level = confidence.level[rows.start - run.start : rows.stop - run.start]
                     slope, curve = confidence.add_to(slope, curve, level, lead, variance)
-                    worth[1] += curve @ (1 / (1 - curve * variance))
+                    with_confidence += float(curve @ (1 / (1 - curve * variance)))
                 if self.judged_as is not None:
                     slope, curve = slope * self.judged_as[0, rows], curve * self.judged_as[0, rows] ** 2
 
@@ -117,10 +111,7 @@ class Sites:
                 self.first_precision[rows] = weight / (1 + weight * (doubt - v1))
                 self.second_precision[rows] = weight / (1 + weight * (doubt - v2))
         self.sweeps += 1
-        self.scale_information, self.known_scale_information, self.scale_slope = sums[[0, 1, 4]]
-        excesses = sums[[2, 5]] / np.sqrt(sums[[3, 6]] * max(len(self.first) / TEST_SIZE, 1) + 1e-12)
-        self.excess_upsets, self.excess_first_wins = excesses
-        self.worth = max(float(worth[1] / (worth[0] + 1e-12)), 1.0)
+        self.worth = max(with_confidence / (without + 1e-12), 1.0)
 
     def _cavity(
         self, rows: slice, mean: Singles, precision: Singles, least: float, exact: Floats | None

@@ -59,6 +59,7 @@ class Solver:
             self.blocks = Blocks(component, sites.first, sites.second, SMALL)
         sparse = len(sites.first) < max(5 * sizes.sum(), 50_000)
         self.together = bool(prior.trends.size or prior.anchored or (sites.confidences and sparse))
+        """Whether all means move in one Newton step. That is surer, but too slow for large, dense fits."""
         self._design: csr_array | None = None
 
     def information(self, *, trends: bool = True) -> Information:
@@ -78,39 +79,29 @@ class Solver:
         return Information(design, sites.weight.astype(np.float64), diagonal)
 
     def settle(self) -> bool:
-        """Sweep to the fixed point. Anderson mixing (1965) cuts the sweeps of adaptive pairs tenfold."""
-        judged = np.count_nonzero(self.component)
+        """Sweep to the fixed point. Says whether it was reached."""
+        sites, judged, size = self.sites, np.count_nonzero(self.component), len(self.belief.mean)
         current = self._pack()
-        states, steps = np.zeros((2, MEMORY, len(current)))
-        overlap = np.zeros((MEMORY, MEMORY))
-        units = np.full(len(current), 0.5)
-        units[2 * len(self.belief.mean)] = 0.6 * math.sqrt(judged)
-        start = MAX_SWEEPS if self.together else 5 if self.sites.confidences and not self.sites.sweeps else 2
+        mixer, units = _Mixer(len(current)), np.full(len(current), 0.5)
+        units[2 * size] = 0.6 * math.sqrt(judged)
+        # Until the confidence has been roughly learned, sweeps are too unlike to be mixed.
+        mix_from = 5 if sites.confidences and not sites.sweeps else 2
         for sweep in range(MAX_SWEEPS):
             if self.together:
-                self.sites.pace = 0.7 if sweep < 20 else 0.4
+                sites.pace = 0.7 if sweep < 20 else 0.4
             self._unpack(current)
             self._sweep()
             state = self._pack()
-            units[: len(self.belief.mean)] = np.sqrt(self.belief.precision)
+            units[:size] = np.sqrt(self.belief.precision)
             step = (state - current) * units
-            if self.sites.confidences and not self.together:
+            if sites.confidences and not self.together:
                 # A rare score hangs on one level that may be junk. Its wavering must not hold up the rest.
-                own = step[: 2 * len(self.belief.mean)]
-                limit = max(OUTLYING * float(np.abs(own).mean()), 0.02)
-                own.clip(-limit, limit, out=own)
+                limit = max(OUTLYING * float(np.abs(step).mean()), 0.02)
+                step[: 2 * size] = step[: 2 * size].clip(-limit, limit)
             # With two or three judgments per sample, σ creeps along a ridge that is flat for all purposes.
             if sweep > 3 and step @ step < (TOLERANCE * max(sweep / 20, 1) ** 2) ** 2 * judged:
                 return True
-            current = state
-            if sweep >= start:
-                slot, kept = (sweep - start) % MEMORY, min(sweep - start + 1, MEMORY)
-                states[slot], steps[slot] = state, step
-                overlap[slot] = overlap[:, slot] = steps @ step
-                ridge = (1e-3 * overlap[slot, slot] + 1e-30) * np.eye(kept)
-                shares = np.linalg.solve(overlap[:kept, :kept] + ridge, np.ones(kept))
-                jump = shares / shares.sum() @ states[:kept] - state
-                current = state + jump / max(np.abs(jump).max() / MAX_STEP, 1)
+            current = state if self.together or sweep < mix_from else mixer.next_state(state, step)
         return False
 
     def _pack(self) -> Floats:
@@ -193,9 +184,12 @@ class Solver:
         otherwise outvote the verdicts with nothing but the errors of EP's approximation.
         """
         belief, sites, prior = self.belief, self.sites, self.prior
-        pull = (belief.spread / SPREAD_PRIOR) ** 2
-        slope = sites.scale_slope + 1 - pull
-        information = sites.scale_information + sites.known_scale_information / 2 + 2 + 2 * pull
+        # The priors on σ and the position effect hold the unit where there is hardly an upset to go by.
+        pull = (belief.spread / SPREAD_PRIOR) ** 2 + float(belief.mean[-1]) ** 2 * POSITION_PRIOR
+        slope = sites.verdicts.scale_slope + 1 + self.ordered - pull
+        information = (
+            sites.verdicts.scale_information + sites.verdicts.known_scale_information / 2 + 2 + 2 * pull
+        )
         middle = 0.0
         if prior.anchored:
             # Known scores carry the old scale's unit, and have their say too.
@@ -212,3 +206,22 @@ class Solver:
         belief.coefficients = belief.coefficients * factor + middle * (1 - factor)
         belief.precision, belief.spread = belief.precision / factor**2, belief.spread * factor
         sites.stretch(step)
+
+
+class _Mixer:
+    """Anderson mixing (1965), which cuts the sweeps that adaptive pairs need tenfold."""
+
+    def __init__(self, size: int) -> None:
+        self.states, self.steps = np.zeros((2, MEMORY, size))
+        self.overlap, self.seen = np.zeros((MEMORY, MEMORY)), 0
+
+    def next_state(self, state: Floats, step: Floats) -> Floats:
+        """The mixture of the latest states whose steps most nearly cancel."""
+        slot, kept = self.seen % MEMORY, min(self.seen + 1, MEMORY)
+        self.seen += 1
+        self.states[slot], self.steps[slot] = state, step
+        self.overlap[slot] = self.overlap[:, slot] = self.steps @ step
+        ridge = (1e-3 * self.overlap[slot, slot] + 1e-30) * np.eye(kept)
+        shares = np.linalg.solve(self.overlap[:kept, :kept] + ridge, np.ones(kept))
+        jump = shares / shares.sum() @ self.states[:kept] - state
+        return np.asarray(state + jump / max(np.abs(jump).max() / MAX_STEP, 1))

@@ -43,16 +43,16 @@ def uncertainty(solver: Solver) -> Uncertainty:
     variance, position_variance = _variances(solver, information)
 
     # The variance of log σ, less the part that the information matrix already has. The prior gives the 2.
-    unit_doubt = 1 / (sites.scale_information + 2)
+    unit_doubt = 1 / (sites.verdicts.scale_information + 2)
     if not sites.confidences:
-        unit_doubt -= 1 / (sites.known_scale_information + 2)
+        unit_doubt -= 1 / (sites.verdicts.known_scale_information + 2)
     unit_doubt += _model_doubt(solver)
     scored = solver.learns_from if solver.learns_from.any() else judged
     reliability = _reliability(score[scored], variance[scored], _spread_information(solver, variance))
     # Adaptive pairs put the weaker sample in the favoured position, so the effect also moves with their gap.
     # Reliable scores grow with σ, and heavily shrunken ones with its square.
     gap = float(sites.weight @ (score[sites.first] - score[sites.second]) / (sites.weight.sum() + 1e-9))
-    gap_doubt = (gap * (2 - reliability)) ** 2 / (sites.scale_information + 2)
+    gap_doubt = (gap * (2 - reliability)) ** 2 / (sites.verdicts.scale_information + 2)
     position_variance += max(unit_doubt * position**2, gap_doubt)
 
     if solver.ordered:
@@ -109,9 +109,9 @@ def _model_doubt(solver: Solver) -> float:
     Few and even matches say little about that shape. The doubt fades as each sample gets more judgments.
     """
     sites = solver.sites
-    lapses = 1.0 if sites.lapse else float(expit(2 * sites.excess_upsets - 1))
+    lapses = 1.0 if sites.lapse else float(expit(2 * sites.verdicts.excess_upsets - 1))
     lapses /= 3 if sites.confidences else 1
-    unknown = min(0.6 * np.count_nonzero(solver.component) / (sites.scale_information + 1e-9), 1)
+    unknown = min(0.6 * np.count_nonzero(solver.component) / (sites.verdicts.scale_information + 1e-9), 1)
     return float(NOISE_DOUBT**2 * min(2 * unknown, 1) + lapses * LAPSE_DOUBT**2 * unknown)
 
 
@@ -130,9 +130,9 @@ def _side_variance(solver: Solver) -> float:
 def _spread_information(solver: Solver, variance: Floats) -> float:
     """How well the judgments show that the scores differ at all."""
     if not solver.sites.confidences:
-        return solver.sites.scale_information
+        return solver.sites.verdicts.scale_information
     learned = (1 - variance / solver.belief.spread**2).clip(0)[solver.component > 0]
-    return max(solver.sites.scale_information, float(learned @ learned))
+    return max(solver.sites.verdicts.scale_information, float(learned @ learned))
 
 
 def _reliability(score: Floats, variance: Floats, scale_information: float) -> float:
