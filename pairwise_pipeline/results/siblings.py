@@ -1,13 +1,14 @@
 """Several studies' published scores, lined up by ID."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
+from upath import UPath
 
-from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.report.checks import Summary
 from pairwise_pipeline.results.publish import read_result
 from pairwise_pipeline.results.status import Status, status
@@ -32,9 +33,23 @@ class Sibling:
     people_source: str | None
 
 
-def has_scores(study: Study) -> bool:
+def _has_scores(study: Study) -> bool:
     written = study.ledger.outputs().get("scores")
     return bool(written and written.summary["judgments"] and (study.results / "scores.parquet").exists())
+
+
+def sibling_sets(folders: Sequence[UPath], warn: Callable[[str], None]) -> list[list[UPath]]:
+    """Those of the studies that have scores, in sets of two or more with the same IDs and texts."""
+    sets: dict[str, list[UPath]] = {}
+    for folder in folders:
+        try:
+            with Study(folder) as study:
+                if _has_scores(study) and not study.copy:
+                    ids, _, texts = study.ledger.samples.current("digest")
+                    sets.setdefault(digest(ids, texts), []).append(folder)
+        except (InputError, Stopped) as error:
+            warn(f"{folder.name} is left out. {error}")
+    return [each for each in sets.values() if len(each) > 1]
 
 
 def read_siblings(folders: Sequence[Any]) -> list[Sibling]:
@@ -57,7 +72,7 @@ def read_siblings(folders: Sequence[Any]) -> list[Sibling]:
 
 def _read(study: Study, known: dict[str | None, pd.DataFrame]) -> Sibling:
     """`known` keeps the ledgers' samples by their source, which siblings usually share."""
-    if not has_scores(study):
+    if not _has_scores(study):
         raise InputError(f"{study.name} has no scores in its results folder. Run it, and compare again.")
     record, summary = study.ledger.study(), study.ledger.outputs()["scores"].summary
     if record.source not in known:

@@ -1,0 +1,50 @@
+"""The one asset that stands above several studies."""
+
+from typing import Any
+
+import dagster as dg
+
+from pairwise_pipeline.defs import metadata as show
+from pairwise_pipeline.defs.building import Context, Result, result
+from pairwise_pipeline.defs.resources import Studies
+from pairwise_pipeline.defs.runs import PROJECT_GROUP
+from pairwise_pipeline.errors import InputError, Stopped
+from pairwise_pipeline.results.comparison import FOLDER, compare
+from pairwise_pipeline.results.siblings import sibling_sets
+from pairwise_pipeline.study.study import digest, locate
+
+_COLUMNS = {
+    **dict.fromkeys(("study", "trait", "model"), "string"),
+    **dict.fromkeys(("reliability", "agreement", "position_effect", "cost_usd"), "float"),
+    "simulated": "bool",
+    "folder": "string",
+}
+
+
+class ComparisonConfig(dg.Config):
+    studies: list[str] | None = None
+    """The studies to compare. By default, each set of studies that have scores for the same samples."""
+
+
+@dg.asset(group_name=PROJECT_GROUP, deps=["scores"], kinds={"csv", "html"})
+def comparison(context: Context, config: ComparisonConfig, studies: Studies) -> Result:
+    """One row per study that has a sibling. Each set of siblings gets its own tables and page."""
+    home, rows, conclusions, contents = locate(studies.folder) / FOLDER, list[dict[Any, Any]](), [], []
+    try:
+        if config.studies:
+            sets = [[studies.path(name) for name in config.studies]]
+        else:
+            started = [studies.path(name) for name in studies.names() if studies.has_ledger(name)]
+            sets = sibling_sets(started, context.log.warning)
+        for folders in sets:
+            found, folder = compare(folders), home / folders[0].name
+            for line in found.write(folder):
+                context.log.warning(line)
+            table = found.studies.assign(folder=folder.name).astype(object)
+            rows += table.where(table.notna(), None).to_dict("records")
+            conclusions += found.conclusions
+            contents.append(found.scores.to_json())
+    except (InputError, Stopped) as error:
+        raise dg.Failure(str(error), allow_retries=False) from error
+    said = {"conclusions": " ".join(conclusions)} if conclusions else {}
+    return result(digest(rows, contents), show.table(len(rows), _COLUMNS, rows, home), said)
