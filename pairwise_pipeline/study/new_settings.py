@@ -77,6 +77,8 @@ def _judge(former: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
     model = chosen.get("model", former.get("model", DEFAULT_MODEL))
     if not (isinstance(model, str) and model.strip()):
         raise InputError("The model's name is blank. Name a model, or leave it out.")
+    if "model" not in chosen and chosen.get("provider") in {"anthropic", "gemini"} - {provider_of(model)}:
+        raise InputError(f"Name a model of {chosen['provider']} with --model. The provider follows from it.")
     # Texts that stayed on a server of the user's own, or in the sandbox, leave it only on their word.
     stays = "provider" not in chosen and (former.get("base_url") or former.get("provider") == "sandbox")
     usual = former["provider"] if stays else "openai" if "base_url" in chosen else provider_of(model)

@@ -1,8 +1,8 @@
 """Studies in one folder that share an account's queue tell each other what they hold, and when they wait.
 
 A study that the queue has refused goes before its siblings' next batches. They send nothing while it waits,
-so nobody new can join the wait, and each gets its turn. The notes are hints: each lapses by itself, and one
-that is lost costs only a refused batch.
+so everyone who waits gets a turn before anyone gets a second. The notes are hints: each lapses by itself,
+and one that is lost costs only a refused batch.
 """
 
 import json
@@ -70,9 +70,9 @@ def _notes(study: Study, kind: str) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def siblings_ahead(study: Study) -> list[str]:
-    """The studies whose turn it is, unless this one waits too."""
+    """The studies whose turn it is, unless this one waits too or has yet to try its first batch."""
     waiting = sorted(name for name, _ in _notes(study, "waits"))
-    return [] if study.name in waiting else waiting
+    return waiting if waiting and study.name not in waiting and study.snapshot().has_sent else []
 
 
 def siblings_tokens(study: Study) -> int:

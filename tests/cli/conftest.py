@@ -39,4 +39,6 @@ def light_jobs(monkeypatch):
                 do(study, task)
 
     monkeypatch.setattr(Driver, "launch", launch)
-    monkeypatch.setattr("pairwise_pipeline.commands.driver.driving", lambda study: nullcontext(Driver(study, None, None)))
+    monkeypatch.setattr(
+        "pairwise_pipeline.commands.driver.driving", lambda study: nullcontext(Driver(study, None, None))
+    )

@@ -33,7 +33,12 @@ def test_edits_are_shown_with_their_cost_and_a_no_leaves_everything_as_it_was(la
     answers.append(False)
     code, out, err = cli("run", lab.folder)
     assert (code, answers, results(lab), len(sandbox.batches())) == (3, [], before, 1)
-    for said in ("added (2): a_050, a_051", "changed (1): a_001", "removed (1): a_002", f"set aside: {lost}."):
+    for said in (
+        "added (2): a_050, a_051",
+        "changed (1): a_001",
+        "removed (1): a_002",
+        f"set aside: {lost}.",
+    ):
         assert said in out
     assert "--yes" in err and lab.status().answered == 30
 
@@ -132,7 +137,9 @@ def test_siblings_run_after_one_question_and_take_turns_in_the_queue(lab, sandbo
     other, broken = Lab(lab.folder.with_name("other")), Lab(lab.folder.with_name("broken"))
     other.write_samples(essays(10, start=100))
     lose_the_samples(broken)
-    total = sum(json.loads(cli("estimate", each.folder, "--json").out)["expected_usd"] for each in (lab, other))
+    total = sum(
+        json.loads(cli("estimate", each.folder, "--json").out)["expected_usd"] for each in (lab, other)
+    )
     answers.append(False)
     code, out, _ = cli("run", lab.folder, other.folder)
     assert (code, sandbox.files()) == (3, []) and f"In all: 60 requests, {dollars(total)} expected" in out

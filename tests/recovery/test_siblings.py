@@ -13,7 +13,7 @@ QUEUE = 5000
 def sibling(rig, name, samples, start):
     lab = Lab(rig.folder.with_name(name))
     lab.write_samples(essays(samples, start))
-    lab.set(limits={"poll_seconds": 2 * HOUR, "listing_lag_seconds": None})
+    lab.set(limits={"poll_seconds": 5 * HOUR, "listing_lag_seconds": None})
     return lab
 
 
@@ -44,7 +44,7 @@ def test_siblings_take_turns_in_a_queue_that_one_of_them_could_fill_for_a_week(r
             assert states <= {"running", "complete"}
             if states == {"complete"}:
                 break
-            rig.wait(2 * HOUR)
+            rig.wait(5 * HOUR)
         assert states == {"complete"}
         theirs = admitted(first)
         for study in (second, third):
