@@ -13,12 +13,14 @@ from pairwise_pipeline.commands import control, looking, running
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.policy.approval import StudyState
 from pairwise_pipeline.readers.files import AnyPath
-from pairwise_pipeline.report.checks import run_checks
-from pairwise_pipeline.results import comparison
+from pairwise_pipeline.report.checks import Finding, run_checks
+from pairwise_pipeline.results import audit, comparison
+from pairwise_pipeline.results.decisions import decision_checks
 from pairwise_pipeline.results.estimate import Estimate
 from pairwise_pipeline.results.publish import read_result
 from pairwise_pipeline.results.status import Status
 from pairwise_pipeline.results.table_files import newest
+from pairwise_pipeline.steps.anchors import samples_to_mark
 from pairwise_pipeline.steps.pilot import PilotAnswer
 from pairwise_pipeline.study import study as core
 from pairwise_pipeline.study.new_study import create_study
@@ -26,6 +28,8 @@ from pairwise_pipeline.study.settings import SampleSettings
 from pairwise_pipeline.wording import dollars
 
 _LEADERS_SHOWN = 5
+# These are written only if they have rows.
+_EMPTY = {"review": ["ID", "reason", "detail"], "audit": list(audit.COLUMNS)}
 
 
 def _table(name: str, doc: str) -> Any:
@@ -122,18 +126,28 @@ class Study:
         """Cancel open batches, keep their answers and pause."""
         return control.cancel(self.folder)
 
+    def anchors(self, n: int = 30) -> pd.DataFrame:
+        """The samples that people should mark, to fix the grade boundaries. Sends nothing."""
+        if n < 1:
+            raise InputError(f"n is {n}. Ask for one sample or more.")
+        with core.Study(self.folder) as study:
+            return samples_to_mark(study, n)
+
     scores = _table("scores", "One row per sample, best first.")
     judgments = _table("judgments", "One row per answered request.")
     gaps = _table("gaps", "One row per request that was sent and has no verdict.")
     batches = _table("batches", "One row per batch.")
     review = _table("review", "What a person should read, and why.")
     audit = _table("audit", "One row per level of each factor that was checked for bias.")
+    boundaries = _table("boundaries", "One row per boundary between two grades.")
     systems = _table("systems", "The ranking of system_column's values.")
     judges = _table("judges", "One row per person whose judgments [people] holds.")
 
     def _read(self, name: str) -> pd.DataFrame:
         with core.Study(self.folder) as study:
             if not newest(study.results / f"{name}.parquet").exists():
+                if name in _EMPTY and "report" in study.ledger.outputs():
+                    return pd.DataFrame(columns=_EMPTY[name])
                 raise InputError(
                     f"{self.name} has no {name} table. run() writes it, if the study's settings call for one."
                 )
@@ -144,8 +158,7 @@ class Study:
     def checks(self) -> pd.DataFrame:
         """One row per check of the scores: passed, failed or not tested, and why."""
         with core.Study(self.folder) as study:
-            written, now = study.ledger.outputs().get("scores"), looking.current_status(study)
-        found = run_checks(written.summary if written else {}, complete=not now.provisional)
+            found = _checks(study, looking.current_status(study))
         return pd.DataFrame(
             [(name, each.outcome.value, each.message, list(each.samples)) for name, each in found.items()],
             columns=["check", "outcome", "message", "samples"],
@@ -164,6 +177,12 @@ class Study:
             return f"{self.name}: {error}"
 
 
+def _checks(study: core.Study, now: Status) -> dict[str, Finding]:
+    outputs = study.ledger.outputs()
+    summary = outputs["scores"].summary if "scores" in outputs else {}
+    return run_checks(summary, complete=not now.provisional) | decision_checks(outputs)
+
+
 def _summary(study: core.Study) -> Iterable[str]:
     now, written = looking.current_status(study), study.ledger.outputs().get("scores")
     simulated = " (SIMULATED by the sandbox)" if now.simulated else ""
@@ -174,7 +193,7 @@ def _summary(study: core.Study) -> Iterable[str]:
         f"{dollars(now.budget_usd)} spent"
     )
     if written and (summary := written.summary)["judgments"]:
-        failed = [name for name, found in run_checks(summary).items() if found.failed]
+        failed = [name for name, found in _checks(study, now).items() if found.failed]
         checks = f"failed checks: {', '.join(failed)}" if failed else "no check failed"
         yield f"  {summary['samples']:,} samples, reliability {summary['reliability']:z.2f}, {checks}"
         if leaders := summary.get("leaders", [])[:_LEADERS_SHOWN]:

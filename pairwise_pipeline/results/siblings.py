@@ -10,11 +10,10 @@ from upath import UPath
 
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.report.checks import Summary
+from pairwise_pipeline.results.people import SCORE_COLUMN
 from pairwise_pipeline.results.publish import read_result
 from pairwise_pipeline.results.status import Status, status
 from pairwise_pipeline.study.study import Study, digest, locate
-
-_PEOPLE = "people_score"
 
 
 @dataclass(frozen=True)
@@ -85,8 +84,8 @@ def _read(study: Study, known: dict[str | None, pd.DataFrame]) -> Sibling:
     source = record.reference_column if samples["people"].notna().any() else None
     if not source:
         samples = samples.drop(columns="people")
-        if summary.get("people") and _PEOPLE in scores.column_names:
-            columns[_PEOPLE], source = "people", "people’s judgments"
+        if summary.get("people") and SCORE_COLUMN in scores.column_names:
+            columns[SCORE_COLUMN], source = "people", "people’s judgments"
     judge = record.judge or study.judge
     return Sibling(
         name=study.name,

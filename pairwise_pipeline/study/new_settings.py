@@ -131,12 +131,14 @@ def _check(settings: Tables) -> list[str]:
         raise InputError(f"study.toml takes text, numbers, True, False and lists of them: {error}.") from None
     with tempfile.TemporaryDirectory() as trial:
         Path(trial, "study.toml").write_bytes(text.encode())
-        judge = load_settings(trial).judge
+        loaded = load_settings(trial)
+    judge = loaded.judge
     if judge.template not in TEMPLATES:
         file = address(judge.template)
         if "\n" in judge.template or "{" in judge.template or not file.is_file():
             raise InputError(f"{quoted(judge.template)} is neither a file nor one of {listed(TEMPLATES)}.")
-        read_template(file.parent, judge.model_copy(update={"template": file.name}))
+        named = judge.model_copy(update={"template": file.name})
+        read_template(file.parent, loaded.model_copy(update={"judge": named}))
     try:
         dialect = dialect_for(judge)
         notices = dialect.notices(date.today())

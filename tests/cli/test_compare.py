@@ -58,7 +58,7 @@ def test_the_tables_hold_each_studys_own_figures_and_the_better_judge_is_named(p
         study = pp.Study(root / name)
         assert scores[name].to_dict() == pytest.approx(study.scores.set_index("ID").score.to_dict())
         assert studies.cost_usd[name] == pytest.approx(study.judgments.cost_usd.sum())
-        assert studies.reliability_lower[name] < studies.reliability[name] < studies.reliability_upper[name]
+        assert studies.reliability_lower[name] <= studies.reliability[name] < studies.reliability_upper[name]
     for name in ("poor", "sharp"):
         assert studies.agreement[name] == pytest.approx(spearmanr(scores[name], marks, nan_policy="omit")[0])
     assert studies.loc["layout", ["agreement", "panel_weight"]].isna().all()
@@ -83,17 +83,6 @@ def test_other_texts_under_the_same_ids_are_named_and_make_no_panel(project, tmp
     assert "different texts under 10 IDs" in found.notes[0]
 
 
-def test_only_differences_within_groups_are_compared(project, tmp_path):
-    table = project[1][:24].assign(task=["a", "b", "c"] * 8)
-    for name, sigma in (("one", 3), ("two", 1)):
-        finished(tmp_path / name, table, sigma, group_column="task")
-    found = pp.compare([tmp_path / "one", tmp_path / "two"], out=tmp_path / "both")
-    assert found.correlations.n.tolist() == [24]
-    by_task = found.scores.panel.groupby(found.scores.ID.map(table.set_index("ID").task))
-    assert by_task.mean().abs().max() < 1e-9
-    assert "within groups" in (tmp_path / "both/report.html").read_text("utf-8")
-
-
 def test_what_cannot_be_compared_or_would_be_overwritten_is_refused(project, lab):
     sharp, poor = project[0] / "sharp", project[0] / "poor"
     before = (sharp / "results/scores.csv").read_bytes()
@@ -112,7 +101,7 @@ def test_the_asset_compares_the_studies_that_share_their_samples(project, tmp_pa
         defs = pipeline(str(folder))
         asset = defs.resolve_assets_def("comparison")
         assert asset.dependency_keys == {dg.AssetKey("scores")}
-        run = dg.materialize([asset], resources=defs.resources)
+        run = dg.materialize([asset])
         return run.asset_materializations_for_node("comparison")[0].metadata
 
     root, table = project

@@ -65,7 +65,12 @@ def test_a_sibling_has_its_own_copy_of_every_file_and_of_nothing_that_was_bought
     lab.finish()
     settings = init("--like", "essays", "--trait", "organization")
     assert (settings["judge"]["reasoning"], settings["limits"]["budget_usd"]) == ("high", 3)
-    assert {path.name for path in Path("new").iterdir()} == {"study.toml", "samples.csv", "mine.txt", "pairs.csv"}
+    assert {path.name for path in Path("new").iterdir()} == {
+        "study.toml",
+        "samples.csv",
+        "mine.txt",
+        "pairs.csv",
+    }
     shutil.rmtree(lab.folder)
     Path("pairs.csv").unlink()
     out = cli("estimate", "new", "--show-prompt").out
@@ -98,7 +103,9 @@ def test_a_sibling_has_its_own_copy_of_every_file_and_of_nothing_that_was_bought
         ({"provider": "sandbox"}, "--provider openai", {"provider": "openai"}),
     ],
 )
-def test_a_siblings_new_model_gets_its_own_keys_and_leaves_no_private_server_unasked(lab, former, flags, judge):
+def test_a_siblings_new_model_gets_its_own_keys_and_leaves_no_private_server_unasked(
+    lab, former, flags, judge
+):
     lab.set(judge=former)
     written = init("--like", "essays", *flags.split())["judge"]
     assert written == {"model": written["model"]} | judge
@@ -110,7 +117,10 @@ def test_an_untouched_demo_of_the_first_release_is_started_afresh():
     shutil.copy(Path(__file__).with_name("demo-0.1.0.toml"), settings)
     assert cli("demo", "demo", "--copy-only").code == 0
     assert settings.read_bytes() == example.read_bytes()
-    assert tomllib.loads(settings.read_text())["judge"] == init("--samples", "demo/samples.csv", "--provider", "sandbox")["judge"]
+    assert (
+        tomllib.loads(settings.read_text())["judge"]
+        == init("--samples", "demo/samples.csv", "--provider", "sandbox")["judge"]
+    )
 
 
 def test_the_version_is_the_packages():

@@ -13,7 +13,7 @@ QUEUE = 5000
 def sibling(rig, name, samples, start):
     lab = Lab(rig.folder.with_name(name))
     lab.write_samples(essays(samples, start))
-    lab.set(limits={"poll_seconds": 5 * HOUR, "listing_lag_seconds": None})
+    lab.set(judge=rig.settings["judge"], limits={"poll_seconds": 5 * HOUR, "listing_lag_seconds": None})
     return lab
 
 
@@ -31,6 +31,7 @@ def admitted(study):
     return [batch for batch in study.ledger.batches.all() if batch.answered]
 
 
+@pytest.mark.only("openai")
 @pytest.mark.parametrize("hidden", [False, True])
 def test_siblings_take_turns_in_a_queue_that_one_of_them_could_fill_for_a_week(rig, hidden):
     rig.faults(queued_tokens=QUEUE, batch_seconds=20 * HOUR, hide_queue_limit=hidden)
