@@ -22,7 +22,15 @@ study_asset = partial(dg.asset, partitions_def=study_partitions, group_name=GROU
 def result(version: str, *parts: Metadata, **more: Any) -> Result:
     """`version` is a digest of the asset's content, so that "unsynced" means that an input has changed."""
     metadata = {name: tidy(value) for part in (*parts, more) for name, value in part.items()}
+    # The UI keeps this order, and a table would push the figures off the screen.
+    metadata = dict(sorted(metadata.items(), key=lambda entry: isinstance(entry[1], dg.TableMetadataValue)))
     return dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(version))
+
+
+def skipped_checks(found: Mapping[str, Finding]) -> Metadata:
+    """Dagster has no place for the reason on a check that it shows as skipped."""
+    reasons = {name: finding.fact for name, finding in found.items() if finding.outcome == Outcome.NOT_TESTED}
+    return {"skipped_checks": reasons} if reasons else {}
 
 
 def study_checks(

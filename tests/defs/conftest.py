@@ -34,10 +34,11 @@ class Location:
 
     def scheduled(self):
         """The studies that a tick of the schedule would run."""
-        context = dg.build_schedule_context(
+        # Left open, the context would close when it is collected, and make a dead instance the current one.
+        with dg.build_schedule_context(
             self.instance, resources=self.defs.resources, repository_def=self.defs.get_repository_def()
-        )
-        tick = self.defs.resolve_schedule_def("refresh_schedule").evaluate_tick(context)
+        ) as context:
+            tick = self.defs.resolve_schedule_def("refresh_schedule").evaluate_tick(context)
         return [request.partition_key for request in tick.run_requests]
 
     def launch(self, job, study="essays", **options):

@@ -6,18 +6,30 @@ from pathlib import Path
 import dagster as dg
 
 from pairwise_pipeline.commands.dagster_instance import dagster_home
+from tests.support import essays
 
 
 def test_nothing_of_the_samples_but_their_ids_is_kept(location, lab, sandbox):
+    lab.write_samples(essays(40))
     with (lab.folder / "samples.csv").open("w", newline="") as file:
         csv.writer(file).writerows(
-            [("ID", "text", "email", "score", "mark")]
+            [("ID", "text", "email", "score", "mark", "task", "school", "gender")]
             + [
-                (id_, f"SECRET {text}", f"SECRET{n}@example.org", "SECRET", 987650 + n)
+                (
+                    id_,
+                    f"SECRET {text}",
+                    f"SECRET{n}@example.org",
+                    "SECRET",
+                    987650 + n,
+                    *(f"SECRET{n // k % 2}" for k in (1, 2, 4)),
+                )
                 for n, (id_, text) in enumerate(lab.texts.items())
             ]
         )
-    lab.set(samples={"reference_column": "mark"}, judge={"template": "explained"})
+    uses = {"reference_column": "mark", "system_column": "school", "audit_columns": ["gender"]}
+    lab.set(
+        samples=uses | {"group_column": "task", "context_column": "task"}, judge={"template": "explained"}
+    )
     location.launch("pilot_study")
     location.launch("run_study")
     assert "SECRET1@example.org" in (lab.folder / "results/scores.csv").read_text()

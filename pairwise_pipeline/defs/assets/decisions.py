@@ -11,12 +11,13 @@ from pairwise_pipeline.defs.building import (
     Result,
     check_results,
     result,
+    skipped_checks,
     study_asset,
     study_checks,
 )
 from pairwise_pipeline.defs.resources import Studies
 from pairwise_pipeline.report.audit import AUDIT_CHECKS
-from pairwise_pipeline.report.checks import Outcome, Summary
+from pairwise_pipeline.report.checks import Summary
 from pairwise_pipeline.report.grades import GRADE_CHECKS
 from pairwise_pipeline.results.decisions import decision_checks
 from pairwise_pipeline.results.publish import publish
@@ -46,6 +47,7 @@ def grades(context: Context, studies: Studies) -> Result:
         return result(
             show.file_version(study, "grades"),
             figures,
+            skipped_checks({check.__name__: check(found) for check in GRADE_CHECKS}),
             _table(study, written, "review", "ID", private="detail"),
             provisional=now.provisional,
         )
@@ -57,10 +59,9 @@ def audit(context: Context, studies: Studies) -> Result:
     with studies.open(context) as study:
         now, written = publish(study, "audit")
         found = {check.__name__: check(written["audit"]) for check in AUDIT_CHECKS}
-        skipped = {name: f.fact for name, f in found.items() if f.outcome == Outcome.NOT_TESTED}
         return result(
             show.file_version(study, "audit"),
-            {"skipped_checks": skipped} if skipped else {},
+            skipped_checks(found),
             _table(study, written, "audit", "factor", private="level"),
             provisional=now.provisional,
         )

@@ -12,12 +12,13 @@ from pairwise_pipeline.defs.building import (
     Result,
     check_results,
     result,
+    skipped_checks,
     study_asset,
     study_checks,
 )
 from pairwise_pipeline.defs.plot import ranking_plot
 from pairwise_pipeline.defs.resources import Studies
-from pairwise_pipeline.report.checks import CHECKS, Finding, Outcome, run_checks
+from pairwise_pipeline.report.checks import CHECKS, Finding, run_checks
 from pairwise_pipeline.results.decisions import decision_checks
 from pairwise_pipeline.results.publish import publish, read_result, written_summary
 from pairwise_pipeline.results.status import Status, status
@@ -86,13 +87,11 @@ def scores(context: Context, studies: Studies) -> Result:
                 "reliability": fit["reliability"],
                 "position_effect": fit["position"]["value"],
             }
-        found = _findings(study, now)
-        if skipped := {name: f.fact for name, f in found.items() if f.outcome == Outcome.NOT_TESTED}:
-            figures["skipped_checks"] = skipped
         return result(
             show.file_version(study, "scores"),
             figures,
             show.result_table(study, "scores", private=fit["sample_columns"], rows=_RANKS_SHOWN),
+            skipped_checks(_findings(study, now)),
             provisional=now.provisional,
             simulated=now.simulated,
         )
