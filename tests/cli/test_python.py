@@ -1,0 +1,69 @@
+"""`pp.Study`, against the sandbox's own bill."""
+
+import pandas as pd
+import pytest
+
+import pairwise_pipeline as pp
+from pairwise_pipeline.study.settings import load_settings
+from tests.support import essays
+
+pytestmark = pytest.mark.usefixtures("light_jobs")
+FRAME = pd.DataFrame(essays(10).items(), columns=["ID", "text"]).assign(mark=range(10))
+
+
+def test_create_takes_tables_and_a_trait_of_ones_own_and_can_be_repeated(tmp_path):
+    trait = {"name": "Wit", "description": "How funny it is."}
+    arguments = {
+        "trait": trait,
+        "reference_column": "mark",
+        "judge": {"reasoning": "high"},
+        "pairs": {"top": 3},
+    }
+    for _ in range(2):
+        study = pp.Study.create(tmp_path / "essays", FRAME, **arguments)
+    settings = load_settings(study.folder)
+    assert (settings.samples.reference_column, settings.pairs.top) == ("mark", 3)
+    assert (settings.judge.reasoning, settings.judge.logprobs, settings.judge.template) == (
+        "high",
+        None,
+        "graded",
+    )
+    assert "How funny it is." in study.prompt() and "not started" in repr(study)
+    assert set(study.checks.outcome) == {"not tested"}
+    with pytest.raises(pp.InputError, match=r"run\(\) writes it"):
+        _ = study.scores
+    with pytest.raises(pp.InputError, match=r"already has a study\.toml"):
+        pp.Study.create(study.folder, FRAME, **arguments | {"pairs": {"top": 4}})
+    with pytest.raises(pp.InputError, match="differs from the DataFrame"):
+        pp.Study.create(study.folder, FRAME[1:], **arguments)
+    with pytest.raises(pp.InputError, match="Did you mean"):
+        pp.Study.create(tmp_path / "other", FRAME, limit={"budget_usd": 1})
+
+
+def test_a_run_is_cancelled_resumed_and_read(lab, sandbox, capsys):
+    study = pp.Study(lab.folder)
+    sandbox.faults.batch_seconds = 600
+    assert study.estimate().requests == study.run(wait=False, quiet=True).in_flight == 30
+    assert capsys.readouterr() == ("", "")
+    assert study.cancel().state == "paused"
+    with pytest.raises(pp.Stopped, match="Cancelled"):
+        study.run()
+    sandbox.faults.batch_seconds = 0
+    assert study.retry().state == study.status().state == "complete"
+    lab.assert_matches(sandbox.bill())
+    pd.testing.assert_frame_equal(study.judgments, lab.table("judgments"))
+    assert (len(study.scores), len(study.gaps), len(study.audit), len(study.anchors(4))) == (10, 0, 0, 4)
+    assert study.checks.set_index("check").outcome["connected"] == "passed" and study.report.exists()
+
+
+def test_the_budget_stops_a_run_and_gaps_only_warn(lab, sandbox):
+    study = pp.Study(lab.folder)
+    lab.set(limits={"budget_usd": 0.001, "max_attempts": 1})
+    with pytest.raises(pp.Stopped, match="budget_usd"):
+        study.run()
+    assert sandbox.files() == []
+    lab.set(limits={"budget_usd": 5})
+    sandbox.faults.expire_batches = 1
+    with pytest.warns(UserWarning, match="gaps were given up on"):
+        now = study.run()
+    assert now.gaps == len(study.gaps) == 30 - len(sandbox.bill()) > 0
