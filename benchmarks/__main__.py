@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import documents, files, interfaces, studies
+from benchmarks import documents, files, interfaces, siblings, studies
 from benchmarks.measure import PEERS_PYTHON
 
 PARTS = {
@@ -15,6 +15,7 @@ PARTS = {
     "large": studies.large,
     "shapes": studies.shapes,
     "providers": studies.providers,
+    "siblings": siblings.run,
     "many": studies.many,
     "live": studies.live,
     "commands": interfaces.commands,

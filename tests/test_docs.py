@@ -15,8 +15,8 @@ from tests.support import Lab, cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-# Their commands need other files, and tests/projects/test_examples.py runs them.
-OWN_TESTS = {"projects.md"}
+# Their commands need other files, and a test_examples.py runs them.
+OWN_TESTS = {"siblings.md", "projects.md"}
 
 
 def blocks(page, language):
@@ -68,7 +68,8 @@ def test_the_python_runs(page, essays):
         "sample_pairs": pairwise_pipeline.sample_pairs,
     }
     given = set(names)
-    for block in blocks(page, "python"):
+    # tests/cli/test_examples.py runs those that make a study, in a notebook.
+    for block in blocks(page, "python")[3 if page == "python.md" else 0 :]:
         exec(block, names)
     assert names.keys() & {"scores", "results", "defs", "sandbox"} - given
 

@@ -3,6 +3,7 @@
 import signal
 import socket
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -46,7 +47,9 @@ class Driver:
     def launch(self, job: str, expired_batches: Sequence[str] = (), **config: dict[str, Any]) -> None:
         ops = {name: {"config": values} for name, values in config.items()}
         try:
-            with _losing_no_interrupt():
+            with _losing_no_interrupt(), warnings.catch_warnings():
+                # Inside a notebook's event loop, Dagster drops a clean-up that it has no need of.
+                warnings.filterwarnings("ignore", "coroutine .*shutdown_asyncgens", RuntimeWarning)
                 self.definitions.resolve_job_def(job).execute_in_process(
                     run_config={**_QUIET, "ops": ops},
                     instance=self.instance,

@@ -1,6 +1,6 @@
 """The one description of a study's state, which the terminal, Dagster and the report all show."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -39,7 +39,8 @@ class Status:
     spared_requests: int
     spared_usd: float
     gap_reasons: list[dict[str, Any]]
-    batches: list[dict[str, Any]]
+    # There can be thousands, and a notebook prints what `run` returns.
+    batches: list[dict[str, Any]] = field(repr=False)
     warnings: list[str]
     next_step: str
     # Whether more will be sent or collected with nobody's help.

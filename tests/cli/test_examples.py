@@ -31,6 +31,7 @@ def essays(tmp_path, monkeypatch, sandbox):
     with files("pairwise_pipeline").joinpath("example/samples.csv").open("rb") as file:
         table = pd.read_csv(file).rename(columns={"intended_level": "mark"})[:6]
     table.to_excel("essays.xlsx", index=False)
+    table.to_csv("essays.csv", index=False)
     return table
 
 
@@ -52,7 +53,7 @@ def test_siblings_go_from_a_spreadsheet_to_one_table(essays, answers, light_jobs
 
 
 def test_a_study_runs_in_a_real_notebook_and_leaves_the_kernel_as_it_was(
-    essays, sandbox, tmp_path, monkeypatch
+    essays, sandbox, light_jobs, tmp_path, monkeypatch
 ):
     kernel = tmp_path / "kernels/ours"
     kernel.mkdir(parents=True)
@@ -64,7 +65,7 @@ def test_a_study_runs_in_a_real_notebook_and_leaves_the_kernel_as_it_was(
         monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     create, run, compare = blocks("python.md", "python")[:3]
-    sources = [BEFORE, create, run, "study", create, compare, "assert process() == before"]
+    sources = [BEFORE, create, run, "study", "assert process() == before"]
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources])
     NotebookClient(notebook, kernel_name="ours", timeout=600, startup_timeout=120).execute()
 
@@ -74,6 +75,10 @@ def test_a_study_runs_in_a_real_notebook_and_leaves_the_kernel_as_it_was(
     asked = len(pd.read_csv("studies/essays/results/judgments.csv"))
     assert f'<progress value="{asked}" max="{asked}">' in shown(2, "text/html")
     assert shown(3, "text/plain").startswith("essays: complete (SIMULATED")
-    assert "panel" in shown(5, "text/html") and len(sandbox.bill()) == 2 * asked
     assert not [out for cell in notebook.cells for out in cell.outputs if out.get("name") == "stderr"]
     assert json.loads(cli("status", "studies/essays", "--json").out)["answered"] == asked
+
+    # The rest of the page, in this process. Its first cell opens the study that the notebook made.
+    exec(create + compare, names := {})
+    assert list(names["comparison"].scores) == ["ID", "essays", "haiku", "panel"]
+    assert len(sandbox.bill()) == 2 * asked

@@ -42,7 +42,7 @@ def test_another_team_can_merge_the_definitions(tmp_path):
     theirs = dg.Definitions(assets=[dashboard], executor=dg.multiprocess_executor)
     merged = dg.Definitions.merge(pipeline(str(tmp_path)), theirs)
     dg.Definitions.validate_loadable(merged)
-    assert len(merged.resolve_all_asset_keys()) == 14
+    assert len(merged.resolve_all_asset_keys()) == 15
 
 
 @pytest.mark.parametrize("seconds", [0, 600])
