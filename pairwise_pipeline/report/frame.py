@@ -1,6 +1,7 @@
 """What all pages share: the frame, the style, and the templates' filters."""
 
 import math
+import re
 from base64 import b64encode
 from collections.abc import Mapping
 from functools import cache
@@ -30,6 +31,11 @@ def fixed(value: float, decimals: int = 2) -> str:
     return f"{value:z.{decimals}f}".replace("-", "−")
 
 
+def signed(text: str) -> str:
+    """Sentences that the terminal also shows have hyphens for minus signs."""
+    return re.sub(r"(?<![^ (])-(?=\d+\.\d)", "−", text)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -46,7 +52,8 @@ def _environment() -> Environment:
         percent="{:.0%}".format,
         chance=lambda log_odds: 0.5 + math.tanh(log_odds / 2) / 2,
         counted=counted,
-        interval=interval,
+        interval=lambda *estimate: signed(interval(*estimate)),
+        signed=signed,
     )
     environment.globals.update(
         style=_inlined("report.css"),

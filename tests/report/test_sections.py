@@ -39,7 +39,7 @@ def test_people_who_disagree_keep_a_steady_judge_from_being_green(finished, sign
     assert f'"headline {tone}"'.encode() in page
     assert ("disagrees with people" in words(page, "summary")) == (sign < 0)
     methods, both = words(page, "methods"), found.summary["reversals"]
-    assert f"over 60 samples, was {rho:.2f} (95%" in methods
+    assert f"over 60 samples, was {rho:.2f} (95%".replace("-", "−") in methods
     assert f"reverse consistency of {both['consistent'] / both['pairs']:.2f}" in methods
     assert f"pairwise-pipeline {version('pairwise-pipeline')}" in methods
 

@@ -203,6 +203,11 @@ async function showSample(row) {
   const [text] = await lookUp("texts", row);
   if (text) parts.push(Object.assign(foldedAway("The sample’s text", text), { open: text.length < 1500 }));
   const met = await meetings(row);
+  const unlisted = data.comparisons[row] - met.length;
+  if (unlisted > 0 && !parts.some((part) => part.className === "note")) {
+    const said = `Not listed: ${whole(unlisted)} of its comparisons, such as those with samples of an earlier study.`;
+    parts.push(make("p", { className: "muted" }, said));
+  }
   for (const [result, title] of Object.entries({ beat: "Beat", tied: "Tied with", lost: "Lost to" })) {
     const items = await Promise.all(met.filter((m) => m.result === result).map((m) => meetingItem(row, m)));
     const list = make("ul", { className: result });
