@@ -17,11 +17,13 @@ from pairwise_pipeline.study.study import Study
 from pairwise_pipeline.wording import dollars
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from pairwise_pipeline.steps.pilot import Pilot, PilotAnswer
 
 console = Console(markup=False, highlight=False, emoji=False)
 SIMULATED = "SIMULATED: the sandbox judges this study. No model is asked and nothing is billed."
-_BATCHES_SHOWN, _RANKS_SHOWN = 12, 10
+_BATCHES_SHOWN, _RANKS_SHOWN, _LABEL_SHOWN = 12, 10, 30
 
 
 def _plain(value: Any) -> str:
@@ -126,23 +128,51 @@ def status(now: Status, batches: bool = True) -> None:
 
 
 def ranking(study: Study, complete: bool) -> None:
+    from pairwise_pipeline.report.people import people_agreement
     from pairwise_pipeline.results.decisions import decision_checks, decision_lines
     from pairwise_pipeline.results.publish import read_result
 
     written = study.ledger.outputs().get("scores")
     if not (written and written.summary["judgments"]):
         return
-    scores = read_result(study, "scores")
-    top = [row for row in scores.slice(0, _RANKS_SHOWN).to_pylist() if row["rank"]]
-    say(
-        f"\nThe top {len(top)} of {scores.num_rows:,}, reliability {written.summary['reliability']:z.2f}:",
-        "bold",
-    )
+    summary = written.summary
+    if leaders := summary.get("leaders"):
+        say(f"\nThe leaderboard, by {summary['system_column']}:", "bold")
+        _table(
+            ["", "score", "95% interval"],
+            ((r["system"], f"{r['score']:z.2f}", f"{r['lower']:z.2f} to {r['upper']:z.2f}") for r in leaders),
+        )
+    if not (leaders and summary["systems_by_group"]):
+        _best(read_result(study, "scores"), summary)
+    if people := summary.get("people"):
+        found = people_agreement(people)
+        say(found.message, "yellow" if found.failed else None)
+        warn(people.get("named", []))
+    outputs = study.ledger.outputs()
+    for line in decision_lines(outputs):
+        say(line)
+    for finding in (run_checks(written.summary, complete=complete) | decision_checks(outputs)).values():
+        if finding.failed:
+            say(f"Check: {finding.message} {', '.join(finding.samples[:10])}", "yellow")
+    say(f"\nReport: {study.results / 'report.html'}")
+
+
+def _best(scores: "pa.Table", summary: dict[str, Any]) -> None:
+    """The top of the ranking. Scores do not compare across groups, so there it is each group's best."""
+    import pyarrow.compute as pc
+
+    group = summary.get("group_column")
+    shown = scores.filter(pc.field("rank") == 1) if group else scores
+    top = [row for row in shown.slice(0, _RANKS_SHOWN).to_pylist() if row["rank"]]
+    title = f"The top {len(top)} of {scores.num_rows:,}"
+    if group:
+        title = f"The best in {len({row[group] for row in top})} of {summary['grouping']['count']:,} groups"
+    say(f"\n{title}, reliability {summary['reliability']:z.2f}:", "bold")
     _table(
-        ["rank", "ID", "score", "95% interval", "wins"],
+        [group or "rank", "ID", "score", "95% interval", "wins"],
         (
             (
-                r["rank"],
+                str(r[group or "rank"])[:_LABEL_SHOWN],
                 r["ID"],
                 f"{r['score']:z.2f}",
                 f"{r['lower']:z.2f} to {r['upper']:z.2f}",
@@ -151,13 +181,6 @@ def ranking(study: Study, complete: bool) -> None:
             for r in top
         ),
     )
-    outputs = study.ledger.outputs()
-    for line in decision_lines(outputs):
-        say(line)
-    for finding in (run_checks(written.summary, complete=complete) | decision_checks(outputs)).values():
-        if finding.failed:
-            say(f"Check: {finding.message} {', '.join(finding.samples[:10])}", "yellow")
-    say(f"\nReport: {study.results / 'report.html'}")
 
 
 def pilot(tried: "Pilot") -> None:

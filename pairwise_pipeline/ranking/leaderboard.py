@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 from scipy.special import expit, ndtr, stdtrit
 
-from pairwise_pipeline.ranking.graph import components, occurrence, pair_keys
+from pairwise_pipeline.ranking.graph import centre, components, occurrence, pair_keys
 from pairwise_pipeline.ranking.information import design_matrix
 from pairwise_pipeline.ranking.model import Bools, Fit, Floats, Ints
 
@@ -148,9 +148,10 @@ def _implied_wins(fit: Fit, a: Ints, b: Ints) -> Floats:
     judged = fit.component > 0
     size = np.bincount(fit.component)[fit.component]
     variance = fit.variance * size / (size - 1).clip(1)
-    spread = np.mean((fit.score**2 * size / (size - 1).clip(1) + variance)[judged])
+    score = centre(fit.score, fit.component)
+    spread = np.mean((score**2 * size / (size - 1).clip(1) + variance)[judged])
     reliability = (1 - variance / spread).clip(0.2)
-    score, noise = fit.score / reliability, variance / reliability
+    score, noise = score / reliability, variance / reliability
     left = (LOGISTIC_VARIANCE - noise[a] - noise[b]).clip(0.01)
     return np.asarray(ndtr((score[a] - score[b] + (fit.position or 0.0)) / np.sqrt(left)))
 

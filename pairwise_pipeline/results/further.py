@@ -53,13 +53,13 @@ def extended(
             | {"people": theirs.summary, "sample_columns": [*summary["sample_columns"], SCORE_COLUMN]},
         )
         further = further | ({} if theirs.judges is None else {"judges": theirs.judges})
-    return Scores(table, summary | {"further_tables": list(further)}, further)
+    return Scores(table, summary, further)
 
 
 def sections(summary: Summary, scores: pd.DataFrame, read: Callable[[str], pd.DataFrame]) -> list[Section]:
     """`read` gives one of the further tables."""
-    found, tables = [], summary.get("further_tables", [])
-    if "systems" in tables:
+    found = []
+    if "system_column" in summary:
         columns = {"column": summary["system_column"], "group_column": summary.get("group_column")}
         found.append(systems.section(read("systems"), by_group=summary["systems_by_group"], **columns))
     if "grouping" in summary:
@@ -67,6 +67,6 @@ def sections(summary: Summary, scores: pd.DataFrame, read: Callable[[str], pd.Da
     if "people" in summary:
         by_id = scores.set_index("ID")
         found.append(people.section(summary["people"], by_id["score"], by_id[SCORE_COLUMN]))
-    if "judges" in tables:
+    if "judges.csv" in summary.get("files", []):
         found.append(judges.section(read("judges"), summary["people"]["named"]))
     return found

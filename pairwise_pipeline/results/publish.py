@@ -16,12 +16,14 @@ from pairwise_pipeline.report.checks import Summary
 from pairwise_pipeline.report.findings import Findings
 from pairwise_pipeline.report.page import render
 from pairwise_pipeline.results.decisions import decision_sections, write_audit, write_grades
+from pairwise_pipeline.results.further import FURTHER_TABLES, sections
 from pairwise_pipeline.results.result_tables import batches_table, gaps_table, judgments_table, scores_table
 from pairwise_pipeline.results.status import Status, status
 from pairwise_pipeline.results.table_files import (
     put_in_place,
     read_chunks,
     read_parquet,
+    remove_table,
     write_atomically,
     write_table,
 )
@@ -112,7 +114,13 @@ def _judgments(study: Study, now: Status) -> Summary:
 
 
 def _scores(study: Study, now: Status) -> Summary:
-    table, summary = scores_table(study, now.simulated)
+    table, summary, further = scores_table(study, now.simulated)
+    for name in FURTHER_TABLES:
+        if name in further:
+            write_table(study.results, name, [further[name].assign(simulated=now.simulated)])
+        else:
+            remove_table(study.results, name)
+    summary["files"] = [f"{name}.{kind}" for name in ("scores", *further) for kind in ("csv", "parquet")]
     write_table(study.results, "scores", [table])
     if summary["judgments"]:
         study.ledger.note_round(now.round, judgments=summary["judgments"], reliability=summary["reliability"])
@@ -127,12 +135,15 @@ def _report(study: Study, now: Status) -> Summary:
     ledger = study.ledger
     ids, keys, lengths = ledger.samples.current("length")
     texts = ledger.samples.texts(keys) if study.settings.report.include_texts else None
-    scores = read_result(study, "scores").to_pandas()
+    summary, scores = ledger.outputs()["scores"].summary, read_result(study, "scores").to_pandas()
     findings = Findings(
         status=asdict(now) | {"next_step": _without_places(study, now.next_step)},
-        summary=ledger.outputs()["scores"].summary,
+        summary=summary,
         scores=scores,
-        sections=decision_sections(ledger.outputs(), scores),
+        sections=[
+            *decision_sections(ledger.outputs(), scores),
+            *sections(summary, scores, lambda name: read_result(study, name).to_pandas()),
+        ],
         lengths=dict(zip(ids, lengths, strict=True)),
         judgments=read_result(
             study, "judgments", ["ID1", "ID2", "better_sample", "round", "model", "log_odds", "margin"]
@@ -170,6 +181,7 @@ def _methods(study: Study) -> dict[str, Any]:
     ids, _, digests = study.ledger.samples.current("digest")
     judge, pairs = dict(record.judge or study.judge), dict(record.design or settings["pairs"])
     trait = {"name": judge.pop("trait name"), "description": judge.pop("trait description")}
+    trait["context"] = judge.pop("context", None)
     judge.pop(SERVER, None)
     template, pairs_digest = judge.pop("template"), pairs.get("pairs")
     return {

@@ -15,10 +15,11 @@ from pairwise_pipeline.ledger.results import Part
 from pairwise_pipeline.ledger.rows import TOKENS, State
 from pairwise_pipeline.policy.approval import RETRY, StudyState
 from pairwise_pipeline.readers.cells import typed_columns
-from pairwise_pipeline.report.checks import Summary
 from pairwise_pipeline.report.summary import summarize
+from pairwise_pipeline.results.further import Scores, extended
 from pairwise_pipeline.results.grades import grade_columns, labelled, marks_of
 from pairwise_pipeline.results.growth import count_links, growth_columns
+from pairwise_pipeline.results.people import SCORE_COLUMN
 from pairwise_pipeline.results.status import BATCH_COUNTS, BATCH_TIMES, Status
 from pairwise_pipeline.study.pairs import load_pairs, positions
 from pairwise_pipeline.study.study import Study
@@ -111,8 +112,7 @@ def batches_table(status: Status) -> pa.Table:
     return pa.Table.from_pylist(status.batches, _BATCHES)
 
 
-def scores_table(study: Study, simulated: bool) -> tuple[pd.DataFrame, Summary]:
-    """The table, and what the checks and the report need to know of the fit."""
+def scores_table(study: Study, simulated: bool) -> Scores:
     record, design, pairs = study.ledger.study(), study.design, load_pairs(study)
     _, _, lengths, references, others = study.ledger.samples.current("length", "reference", "others")
     fit, judgments = pairs.fit(), pairs.judgments
@@ -122,14 +122,14 @@ def scores_table(study: Study, simulated: bool) -> tuple[pd.DataFrame, Summary]:
     reference = np.array(references, float)
     grades, grading = grade_columns(record, fit, reference)
     growth, scale = growth_columns(study, pairs, fit)
-    cells = msgspec.json.decode(f"[{','.join(others)}]")
-    extra = typed_columns(pd.DataFrame(cells, columns=record.other_columns))
+    cells = pd.DataFrame(msgspec.json.decode(f"[{','.join(others)}]"), columns=record.other_columns)
+    extra = typed_columns(cells)
     if record.reference_column:
         levels = record.grades and record.grades["levels"]
         extra[record.reference_column] = (
             labelled(marks_of(record, reference), levels) if levels else reference
         )
-    ours = [*table, "simulated", *grades, *growth]
+    ours = [*table, "simulated", *grades, *growth, *([SCORE_COLUMN] if study.settings.people.path else [])]
     renamed = {name: _free_name(name, [*ours, *extra]) for name in extra if name in ours}
     table = table.join(extra.rename(columns=renamed)).assign(simulated=simulated, **grades, **growth)
 
@@ -150,7 +150,7 @@ def scores_table(study: Study, simulated: bool) -> tuple[pd.DataFrame, Summary]:
     )
     if scale and summary["judgments"]:
         summary["judgments"] += scale["links"]
-    return table if summary["judgments"] else table[:0], summary | {
+    summary |= {
         "hold_verdict": study.ledger.samples.addressing_judge(),
         "reference_column": renamed.get(record.reference_column, record.reference_column),
         "sample_columns": [renamed.get(name, name) for name in extra],
@@ -159,6 +159,9 @@ def scores_table(study: Study, simulated: bool) -> tuple[pd.DataFrame, Summary]:
         "scale": scale,
         "error_variance": float(fit.variance[fit.placed].mean()) if fit.placed.any() else None,
     }
+    if not summary["judgments"]:
+        return Scores(table[:0], summary, {})
+    return extended(study, Scores(table, summary, {}), pairs, fit, cells.rename(columns=renamed), adaptive)
 
 
 def _free_name(name: Any, taken: list[Any]) -> str:

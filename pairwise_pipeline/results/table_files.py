@@ -48,6 +48,14 @@ def read_parquet(path: UPath, columns: list[str] | None = None) -> pa.Table:
         return pq.ParquetFile(file, pre_buffer=False).read(columns, use_threads=False)
 
 
+def remove_table(folder: UPath, name: str) -> None:
+    """A table that the study no longer has would pass for current. One that is open in Excel stays."""
+    for path in (folder / f"{name}.parquet", folder / f"{name}.csv"):
+        if path.exists():
+            with suppress(PermissionError):
+                path.unlink()
+
+
 def read_chunks(path: UPath, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
     with newest(path).open("rb") as file:
         parquet = pq.ParquetFile(file, pre_buffer=False)
