@@ -14,7 +14,7 @@ from pairwise_pipeline.results.audit import audit_table, describe_audit
 from pairwise_pipeline.results.grades import boundaries_table, describe_grades, levels_of
 from pairwise_pipeline.results.review import describe_review, review_table
 from pairwise_pipeline.results.status import Status
-from pairwise_pipeline.results.table_files import read_parquet, write_table
+from pairwise_pipeline.results.table_files import read_parquet, write_optional
 from pairwise_pipeline.study.study import Study
 
 
@@ -77,17 +77,7 @@ def write_audit(study: Study, now: Status) -> Summary:
 
 
 def _write(study: Study, now: Status, **tables: pd.DataFrame | None) -> Summary:
-    """A table that the study no longer uses is removed, so that nobody acts on an old one."""
-    files: list[str] = []
-    for name, table in tables.items():
-        both = [f"{name}.csv", f"{name}.parquet"]
-        if table is not None:
-            write_table(study.results, name, [table.assign(simulated=now.simulated)])
-            files += both
-        elif (study.results / both[1]).exists():
-            for file in both:
-                (study.results / file).unlink(missing_ok=True)
-    return {"files": files}
+    return {"files": write_optional(study.results, tables, now.simulated)}
 
 
 def _found(outputs: dict[str, Output]) -> Summary:

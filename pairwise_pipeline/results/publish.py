@@ -23,8 +23,8 @@ from pairwise_pipeline.results.table_files import (
     put_in_place,
     read_chunks,
     read_parquet,
-    remove_table,
     write_atomically,
+    write_optional,
     write_table,
 )
 from pairwise_pipeline.study.study import SERVER, Study, digest
@@ -115,13 +115,9 @@ def _judgments(study: Study, now: Status) -> Summary:
 
 def _scores(study: Study, now: Status) -> Summary:
     table, summary, further = scores_table(study, now.simulated)
-    for name in FURTHER_TABLES:
-        if name in further:
-            write_table(study.results, name, [further[name].assign(simulated=now.simulated)])
-        else:
-            remove_table(study.results, name)
-    summary["files"] = [f"{name}.{kind}" for name in ("scores", *further) for kind in ("csv", "parquet")]
     write_table(study.results, "scores", [table])
+    optional = dict.fromkeys(FURTHER_TABLES) | further
+    summary["files"] = [*FILES["scores"], *write_optional(study.results, optional, now.simulated)]
     if summary["judgments"]:
         study.ledger.note_round(now.round, judgments=summary["judgments"], reliability=summary["reliability"])
     return summary

@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
@@ -48,12 +48,20 @@ def read_parquet(path: UPath, columns: list[str] | None = None) -> pa.Table:
         return pq.ParquetFile(file, pre_buffer=False).read(columns, use_threads=False)
 
 
-def remove_table(folder: UPath, name: str) -> None:
-    """A table that the study no longer has would pass for current. One that is open in Excel stays."""
-    for path in (folder / f"{name}.parquet", folder / f"{name}.csv"):
-        if path.exists():
+def write_optional(folder: UPath, tables: Mapping[str, pd.DataFrame | None], simulated: bool) -> list[str]:
+    """Returns the files written. A table that is None is removed, so that nobody acts on an old one."""
+    files: list[str] = []
+    for name, table in tables.items():
+        both = [f"{name}.csv", f"{name}.parquet"]
+        if table is not None:
+            write_table(folder, name, [table.assign(simulated=simulated)])
+            files += both
+        elif (folder / both[1]).exists():
+            # Windows does not remove a file that is open in Excel. The next writing tries again.
             with suppress(PermissionError):
-                path.unlink()
+                for file in both:
+                    (folder / file).unlink(missing_ok=True)
+    return files
 
 
 def read_chunks(path: UPath, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
