@@ -20,7 +20,9 @@ def fair_to_length(audit: Summary) -> Finding:
     if not rows[0]["flagged"] and _reach(rows) >= LARGE:
         return untested(_too_few(rows, "for length"))
     advice = "If length is not part of the trait, say so in its description, or try another judge."
-    return finding(not rows[0]["flagged"], in_words(rows[0]), advice)
+    if not rows[0]["flagged"]:
+        return finding(True, _none_found(rows, "for length"), "")
+    return finding(False, in_words(rows[0]), advice)
 
 
 def fair_to_groups(audit: Summary) -> Finding:
@@ -29,13 +31,13 @@ def fair_to_groups(audit: Summary) -> Finding:
     if not rows:
         return untested(_why_not(audit) if audit.get("columns") else "The study names no audit_columns.")
     if flagged := list(dict.fromkeys(row["factor"] for row in rows if row["flagged"])):
-        fact = f"The judge and people treat the groups of {' and '.join(flagged)} differently."
+        most = max(abs(row["effect"]) for row in rows if row["flagged"])
+        fact = f"The judge and people place the groups of {' and '.join(flagged)} differently, by up to {most:.2f} SD."
         advice = "Either may be at fault. Read the audit before these scores decide anything about a person."
         return finding(False, fact, advice)
     if _reach(rows) >= LARGE:
         return untested(_too_few(rows, "for or against a group"))
-    fact = f"No group is placed unlike people place it, though a bias of {_reach(rows):.2f} SD is possible."
-    return finding(True, fact, "")
+    return finding(True, _none_found(rows, "for or against a group"), "")
 
 
 AUDIT_CHECKS = (fair_to_length, fair_to_groups)
@@ -43,6 +45,10 @@ AUDIT_CHECKS = (fair_to_length, fair_to_groups)
 
 def _reach(rows: list[dict[str, Any]]) -> float:
     return float(max(max(-row["lower"], row["upper"]) for row in rows))
+
+
+def _none_found(rows: list[dict[str, Any]], what: str) -> str:
+    return f"No notable bias {what} was found. Any is likely to be under {_reach(rows):.2f} SD."
 
 
 def _too_few(rows: list[dict[str, Any]], what: str) -> str:
