@@ -32,7 +32,8 @@ def fair_to_groups(audit: Summary) -> Finding:
         return untested(_why_not(audit) if audit.get("columns") else "The study names no audit_columns.")
     if flagged := list(dict.fromkeys(row["factor"] for row in rows if row["flagged"])):
         most = max(abs(row["effect"]) for row in rows if row["flagged"])
-        fact = f"The judge and people place the groups of {' and '.join(flagged)} differently, by up to {most:.2f} SD."
+        names = " and ".join(flagged)
+        fact = f"The judge and people place the groups of {names} differently, by up to {most:.2f} SD."
         advice = "Either may be at fault. Read the audit before these scores decide anything about a person."
         return finding(False, fact, advice)
     if _reach(rows) >= LARGE:

@@ -98,7 +98,9 @@ def decision_lines(outputs: dict[str, Output]) -> list[str]:
     """For the terminal. The failed checks are shown apart."""
     found, checks, lines = _found(outputs), decision_checks(outputs), []
     if counts := (grades := found["grades"]).get("counts"):
-        each = ", ".join(f"{count:,} at {level}" for level, count in zip(grades["levels"], counts, strict=True))
+        each = ", ".join(
+            f"{count:,} at {level}" for level, count in zip(grades["levels"], counts, strict=True)
+        )
         agrees = checks["grades_agree"]
         lines.append(f"Grades: {each}. {'' if agrees.failed else agrees.message}".strip())
     if (scale := found["scale"]).get("growth"):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.grades.classes import LEVELS, pupils, save, study_of
+from tests.ledger.test_released import unpack
 from tests.support import cli
 
 MARKED = {"samples": {"reference_column": "mark"}, "grades": {"levels": LEVELS}}
@@ -198,3 +199,10 @@ def test_an_unfinished_anchor_is_refused(tmp_path):
     assert "has not been run" in cli("estimate", lab.folder).err
     old.begin()
     assert "is not finished" in cli("estimate", lab.folder).err
+
+
+def test_reading_a_study_of_the_first_release_does_not_upgrade_it(tmp_path):
+    old = unpack("0.1.0-open-batch", tmp_path / "autumn")
+    untouched = on_disk(old)
+    assert "is not finished" in cli("estimate", spring_of(tmp_path, old, pupils(3, "spring")).folder).err
+    assert on_disk(old) == untouched
