@@ -59,7 +59,9 @@ def _against_length(findings: Findings) -> Chart | None:
 def _ranking(group: pd.DataFrame) -> Chart:
     rows = spread_evenly(len(group), MOST_INTERVALS)
     few = group.iloc[rows]
-    places, lower, upper = (rows + 1).tolist(), few["lower"].tolist(), few["upper"].tolist()
+    # A sample that was placed by rule has no interval.
+    lower, upper = (few[end].fillna(few["score"]).tolist() for end in ("lower", "upper"))
+    places = (rows + 1).tolist()
     x = axis("Place in the ranking", places, whole=True)
     x.ticks.pop(0, None)
     x.ticks[1] = "1"

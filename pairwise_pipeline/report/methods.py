@@ -21,11 +21,12 @@ def describe(findings: Findings) -> dict[str, Any]:
     if not findings.status:
         return model | {"versions": {name: version(name) for name in ("pairwise-pipeline", "numpy", "scipy")}}
     batches, settings = findings.status["batches"], findings.methods["settings"]
+    used = {name: table for name, table in settings.items() if any(v is not None for v in table.values())}
     days = sorted({time[:10] for b in batches for time in (b["created_at"], b["ended_at"]) if time})
     return {
         **model,
         **findings.methods,
-        "toml": toml_text(settings | {"judge": settings["judge"] | {"template": TEMPLATE_FILE}}),
+        "toml": toml_text(used | {"judge": settings["judge"] | {"template": TEMPLATE_FILE}}),
         "template_file": TEMPLATE_FILE,
         "dates": " to ".join(dict.fromkeys(days[:1] + days[-1:])),
         "models": sorted(findings.judgments["model"].unique().drop_null().to_pylist()),

@@ -43,7 +43,7 @@ def render(findings: Findings) -> bytes:
         confidence=confidence(findings) if ranked else "",
         failed=[finding for finding in checks.values() if finding.failed],
         story=told,
-        compared=summary["samples"] - summary["components"]["unjudged"] if ranked else 0,
+        compared=int((findings.scores["comparisons"] > 0).sum()),
         sections=sections,
         bodies={s.name: Markup(render_part(f"{s.name}.html", {**shared, **s.values})) for s in sections},
         table=table,

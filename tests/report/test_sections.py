@@ -125,3 +125,11 @@ def test_the_page_says_what_confidence_was_worth(finished, log_odds, said):
     methods = finished.methods | {"settings": settings | {"judge": settings["judge"] | {"logprobs": True}}}
     page = render(replace(as_study(scored(numbered(200), log_odds=log_odds), finished), methods=methods))
     assert re.search(said, words(page, "checks")) and re.search(said, words(page, "methods"))
+
+
+def test_a_sample_without_an_interval_gets_a_dash(finished):
+    found = scored(numbered(8), group_size=4)
+    found.scores["task"] = pd.Series(np.repeat(["Letters", "Poems"], 4))
+    found.scores.loc[0, ["lower", "upper"]] = np.nan
+    page = render(as_study(found, finished, group_column="task", groups=2))
+    assert re.search(r"s0 \S+ – ", words(page, "ranking")) and b"nan%" not in page

@@ -55,7 +55,7 @@ const CELLS = {
   rank: (row) => whole(data.rank[row]),
   ID: sampleButton,
   score: (row) => points(data.score[row]),
-  interval: (row) => `${points(data.lower[row])} to ${points(data.upper[row])}`,
+  interval: (row) => (data.lower[row] === null ? "–" : `${points(data.lower[row])} to ${points(data.upper[row])}`),
   bar,
   ranks: (row) => `${whole(data.rank_lower[row])}–${whole(data.rank_upper[row])}`,
   wins: (row) => `${data.wins[row]} of ${data.comparisons[row]}`,
