@@ -43,13 +43,15 @@ def conclusions(differences: pd.DataFrame) -> list[str]:
     beaten: dict[str, list[str]] = {}
     for row in (row for row in rows if row["p_value"] < _SIGNIFICANT):
         beaten.setdefault(row["a"], []).append(f"than {row['b']}, by {size(row)}")
-    return [
-        f"{name} agrees with people better {'; and '.join(others)}." for name, others in beaten.items()
-    ] or [
-        f"No judge is shown to agree with people better than another. On {row['n']:,} samples, {row['a']} is "
-        f"ahead of {row['b']} by {size(row)}, which could be chance."
-        for row in rows[:1]
-    ]
+    if beaten or not rows:
+        return [f"{name} agrees with people better {'; and '.join(rest)}." for name, rest in beaten.items()]
+    row = rows[0]
+    lead = (
+        f"{row['a']} is ahead of {row['b']} by {size(row)}, which could be chance"
+        if round(row["value"], 2)
+        else f"{row['a']} and {row['b']} agree with them equally"
+    )
+    return [f"No judge is shown to agree with people better than another. On {row['n']:,} samples, {lead}."]
 
 
 def render_comparison(

@@ -2,6 +2,7 @@
 
 import shutil
 from html import escape
+from itertools import combinations
 
 import dagster as dg
 import pandas as pd
@@ -73,6 +74,7 @@ def test_no_judge_is_called_better_than_its_own_copy(project, tmp_path):
     found = pp.compare([project[0] / "poor", copy])
     assert list(found.scores)[1:3] == [f"{project[0].name}/poor", "elsewhere/poor"]
     assert found.conclusions[0].startswith("No judge is shown to agree with people better")
+    assert found.conclusions[0].endswith("agree with them equally.")
 
 
 def test_other_texts_under_the_same_ids_are_named_and_make_no_panel(project, tmp_path):
@@ -81,6 +83,17 @@ def test_other_texts_under_the_same_ids_are_named_and_make_no_panel(project, tmp
     found = pp.compare([root / "sharp", tmp_path / "spring"])
     assert list(found.scores) == ["ID", "sharp", "spring"] and found.scores.spring.count() == 10
     assert "different texts under 10 IDs" in found.notes[0]
+
+
+def test_only_differences_within_groups_are_compared(project, tmp_path):
+    table = project[1][:24].assign(task=["a", "b", "c"] * 8)
+    for name, sigma in (("one", 3), ("two", 1)):
+        finished(tmp_path / name, table, sigma, group_column="task")
+    found = pp.compare([tmp_path / "one", tmp_path / "two"], out=tmp_path / "both")
+    assert found.correlations.n.tolist() == [24]
+    by_task = found.scores.panel.groupby(found.scores.ID.map(table.set_index("ID").task))
+    assert by_task.mean().abs().max() < 1e-9
+    assert "within groups" in (tmp_path / "both/report.html").read_text("utf-8")
 
 
 def test_what_cannot_be_compared_or_would_be_overwritten_is_refused(project, lab):
@@ -111,3 +124,20 @@ def test_the_asset_compares_the_studies_that_share_their_samples(project, tmp_pa
     written = pd.read_csv(root / "comparison/layout/scores.csv")
     assert list(written) == ["ID", "layout", "poor", "sharp", "panel"]
     assert materialize(tmp_path)["dagster/row_count"].value == 0
+
+
+def test_a_sibling_takes_peoples_judgments_along_and_an_unfinished_one_is_named(lab, sandbox):
+    ids = list(lab.texts)
+    pd.DataFrame(combinations(ids, 2), columns=["winner", "loser"]).to_csv(
+        lab.folder / "teachers.csv", index=False
+    )
+    lab.set(people={"path": "teachers.csv"})
+    lab.finish()
+    other = pp.Study.create(lab.folder.with_name("other"), like=lab.folder, limits={"max_attempts": 1})
+    sandbox.faults.expire_batches = 2
+    lab.folder, first = other.folder, lab.folder
+    assert lab.finish().gaps and (other.folder / "teachers.csv").exists()
+    found = pp.compare([other, first])
+    for name, agreement in found.studies.set_index("study").agreement.items():
+        assert agreement == pytest.approx(spearmanr(found.scores[name], range(10, 0, -1))[0])
+    assert any(note.startswith("other is provisional") for note in found.notes)
