@@ -75,7 +75,8 @@ def grades_section(grades: Summary, scores: pd.DataFrame) -> Section:
             x_guides=grades["boundaries"],
         ),
     }
-    grade = graded["grade"].astype(str).astype(pd.CategoricalDtype(levels, ordered=True))
+    written = graded["grade"].astype(object).map(dict(zip(grades["levels"], levels, strict=True)))
+    grade = written.astype(pd.CategoricalDtype(levels, ordered=True))
     return Section(
         "grades",
         "Grades",
@@ -106,7 +107,7 @@ def _methods(grades: Summary) -> str:
         )
     if found := grades["agreement"]:
         how = (
-            "on marks that set no boundary" if grades["source"] == "anchor" else "by tenfold cross-validation"
+            "on marks that set no boundary" if grades["source"] != "marks" else "by tenfold cross-validation"
         )
         text += (
             f" Agreement was estimated {how}, with the marked samples weighted to the whole ranking: "

@@ -22,13 +22,17 @@ def review_table(ledger: Ledger, fitted: Summary, samples: pd.DataFrame) -> pd.D
     return pd.DataFrame(rows, columns=["ID", "reason", "detail"], dtype=str)
 
 
+def _written(mark: object) -> str:
+    return f"{mark:g}" if isinstance(mark, float) else str(mark)
+
+
 def _reasons(ledger: Ledger, fitted: Summary, samples: pd.DataFrame) -> Reasons:
     ranks, marks, sizes = samples["rank"], samples["mark"], samples["component"].value_counts()
 
     def standing(id_: str) -> str:
         if pd.isna(ranks[id_]):
             return "It has no score yet."
-        marked = "" if pd.isna(marks[id_]) else f", and people marked it {marks[id_]}"
+        marked = "" if pd.isna(marks[id_]) else f", and people marked it {_written(marks[id_])}"
         return f"It ranks {ranks[id_]:,} of {sizes[samples['component'][id_]]:,}{marked}."
 
     def best_first(ids: list[str]) -> list[str]:
@@ -78,7 +82,7 @@ def _borderline(ledger: Ledger, fitted: Summary, samples: pd.DataFrame) -> Reaso
         yield (
             id_,
             "borderline",
-            f"Graded {grade} with probability {probability:.2f}. The nearest other grade is {other}.",
+            f"Graded {_written(grade)} with probability {probability:.2f}. The nearest other grade is {other}.",
         )
 
 

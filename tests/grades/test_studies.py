@@ -58,6 +58,17 @@ def test_a_curve_needs_no_marks_and_leaves_no_files_behind(tmp_path):
     }
 
 
+@pytest.mark.filterwarnings("error")
+def test_numbers_can_be_levels_with_halves_and_with_one_as_the_best(tmp_path):
+    table = pupils(16)
+    table["mark"] = table["mark"].map({"WTS": 3, "EXS": 2, "GDS": 1.5})
+    lab = study_of(tmp_path / "essays", table, samples=MARKED["samples"], grades={"levels": [3, 2, 1.5]})
+    lab.finish()
+    scores = lab.table("scores")
+    assert scores["grade"].iloc[[0, -1]].tolist() == [1.5, 3]
+    assert scores.sort_values("ID")["mark"].tolist() == table["mark"].tolist()
+
+
 @pytest.mark.parametrize("settings", [{}, MARKED])
 def test_an_essay_that_addresses_the_judge_tops_the_review(tmp_path, settings):
     table = pupils(24)
