@@ -14,12 +14,14 @@ import dagster as dg
 
 from pairwise_pipeline.commands.dagster_instance import dagster_home, setup_lock
 from pairwise_pipeline.definitions import pipeline
+from pairwise_pipeline.defs.jobs import BEFORE_RESULTS
 from pairwise_pipeline.defs.resources import PARTITIONS
 from pairwise_pipeline.defs.runs import COMMAND_LINE_TAG, close_dead_runs, recent_runs, run_tags
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.rows import Activity, Phase, Route, Trouble
 from pairwise_pipeline.policy.backoff import has_passed
 from pairwise_pipeline.policy.next_action import Task, next_action
+from pairwise_pipeline.results.publish import files_are_in_place
 from pairwise_pipeline.steps.poll import poll
 from pairwise_pipeline.study.study import Study
 from pairwise_pipeline.tuning import interruptible
@@ -44,7 +46,13 @@ class Driver:
     instance: dg.DagsterInstance
     definitions: dg.Definitions
 
-    def launch(self, job: str, expired_batches: Sequence[str] = (), **config: dict[str, Any]) -> None:
+    def launch(
+        self,
+        job: str,
+        expired_batches: Sequence[str] = (),
+        assets: Sequence[dg.AssetKey] | None = None,
+        **config: dict[str, Any],
+    ) -> None:
         ops = {name: {"config": values} for name, values in config.items()}
         try:
             with _losing_no_interrupt(), warnings.catch_warnings():
@@ -53,6 +61,7 @@ class Driver:
                 self.definitions.resolve_job_def(job).execute_in_process(
                     run_config={**_QUIET, "ops": ops},
                     instance=self.instance,
+                    asset_selection=assets,
                     partition_key=self.study.name,
                     tags={COMMAND_LINE_TAG: "true", **run_tags(self.study.folder, expired_batches)},
                 )
@@ -60,6 +69,16 @@ class Driver:
             raise failure.__cause__ or failure from None
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
+
+    def start(self, wait: bool) -> None:
+        """Launch run_study. Where it can, it leaves the result files to `follow`, which writes those due."""
+        snapshot = self.study.snapshot()
+        action = next_action(self.study, snapshot)
+        if snapshot.finished:
+            skip_results = action.may_publish and files_are_in_place(self.study, snapshot)
+        else:
+            skip_results = wait and action.moving
+        self.launch("run_study", assets=BEFORE_RESULTS if skip_results else None)
 
     def follow(self, wait: bool, send: bool = True) -> Iterator[float]:
         """Do the study's next actions until it ends, or, without `wait`, until it is the provider's turn.

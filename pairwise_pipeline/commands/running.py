@@ -167,7 +167,7 @@ def _status_afresh(study: Study) -> Status:
 def _carry_on(driver: "Driver", wait: bool, reopen: dict[str, bool] | None) -> Iterator[float]:
     if reopen:
         driver.launch("retry_gaps", retry_batches=reopen)
-    driver.launch("run_study")
+    driver.start(wait)
     yield 0
     yield from driver.follow(wait)
 

@@ -12,7 +12,7 @@ from pairwise_pipeline.defs.assets.batches import (
     gaps,
     retry_batches,
 )
-from pairwise_pipeline.defs.assets.planning import batch_requests, pairs, submitted_batches
+from pairwise_pipeline.defs.assets.planning import batch_requests, pairs, samples, submitted_batches
 from pairwise_pipeline.defs.runs import GROUP
 from pairwise_pipeline.policy.next_action import Task
 
@@ -29,6 +29,9 @@ def _job(name: str, description: str, selection: Any, **config: dg.Config) -> An
 
 
 _STUDY = dg.AssetSelection.groups(GROUP)
+BEFORE_RESULTS = [
+    asset.key for asset in (samples, pairs, batch_requests, submitted_batches, batch_status, batch_results)
+]
 
 run_study = _job(
     "run_study", "Start a study, or agree to its edits and carry on. The sensors do the rest.", _STUDY

@@ -43,7 +43,7 @@ def is_due(study: Study, snapshot: Snapshot, name: str, state: StudyState, movin
     """
     written, answered = snapshot.outputs.get(name), snapshot.counts[State.ANSWERED]
     if written is None:
-        return True
+        return eager or not moving or has_passed(_LEAST_SECONDS_BETWEEN, snapshot.study.started_at)
     if written.edition == edition(study, snapshot, name, state):
         return False
     if not moving or (eager and (name == "gaps" or answered < _SMALL_STUDY)):

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from pairwise_pipeline.ranking.agreement import RELIABILITY_DOUBT, within_groups
 from pairwise_pipeline.ranking.graph import centre
@@ -92,5 +91,7 @@ def _validities(
         loading = validity * ceiling
         gaps = (np.arctanh(loading[one] * loading[other]) - target) * np.sqrt(freedoms)
         return np.append(gaps, np.log(validity) / doubt)
+
+    from scipy.optimize import least_squares  # Slow to import, and every run loads this module.
 
     return least_squares(misfit, np.full(len(scores), 0.9), bounds=(1e-3, 1)).x[:judges]

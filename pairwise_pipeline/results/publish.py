@@ -20,6 +20,7 @@ from pairwise_pipeline.results.further import FURTHER_TABLES, sections
 from pairwise_pipeline.results.result_tables import batches_table, gaps_table, judgments_table, scores_table
 from pairwise_pipeline.results.status import Status, status
 from pairwise_pipeline.results.table_files import (
+    newest,
     put_in_place,
     read_chunks,
     read_parquet,
@@ -70,6 +71,12 @@ def publish(study: Study, *names: str) -> tuple[Status, Summary]:
         else:
             raise Stopped(action.next_step)
     return status(study, snapshot, action), summary
+
+
+def files_are_in_place(study: Study, snapshot: Snapshot) -> bool:
+    """The ledger cannot tell that a result file was deleted, or was open in Excel when it was written."""
+    paths = (path for name in outputs_of(study) for path in _files(study, snapshot, name))
+    return all(path.exists() and newest(path) == path for path in paths)
 
 
 def written_summary(study: Study, name: str) -> Summary:

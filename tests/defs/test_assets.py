@@ -27,8 +27,10 @@ def test_the_graph_is_the_documented_one():
         ("batch_results", "judgments"),
         *pairwise(["scores", "grades", "report"]),
         *pairwise(["scores", "audit", "report"]),
+        ("scores", "comparison"),
     }
-    assert all(node.description and node.partitions_def.name == "studies" for node in graph.asset_nodes)
+    assert all(node.description for node in graph.asset_nodes)
+    assert [node.key.path for node in graph.asset_nodes if not node.partitions_def] == [["comparison"]]
     assert {sensor.default_status for sensor in defs.sensors} == {dg.DefaultSensorStatus.RUNNING}
     assert all(sensor.description for sensor in defs.sensors)
     schedule = defs.resolve_schedule_def("refresh_schedule")
