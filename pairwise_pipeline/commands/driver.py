@@ -111,7 +111,10 @@ class Driver:
 
 @contextmanager
 def _losing_no_interrupt() -> Iterator[None]:
-    """Dagster drops a Ctrl-C or SIGTERM that comes after a run's last step, and the study would spend on."""
+    """Dagster drops a Ctrl-C or SIGTERM that comes after a run's last step, and the study would spend on.
+
+    One that comes in the middle of a query can end as a database's error. Both are raised as what they are.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -124,9 +127,9 @@ def _losing_no_interrupt() -> Iterator[None]:
             yield
         finally:
             signal.set_wakeup_fd(usual)
-        with suppress(BlockingIOError):
-            if {signal.SIGINT, signal.SIGTERM} & set(reader.recv(4096)):
-                raise KeyboardInterrupt
+            with suppress(BlockingIOError):
+                if {signal.SIGINT, signal.SIGTERM} & set(reader.recv(4096)):
+                    raise KeyboardInterrupt from None
 
 
 def _give_up_if_lasting(study: Study, trouble: Trouble, wait: bool) -> None:

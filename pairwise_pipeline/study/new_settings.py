@@ -62,7 +62,7 @@ def _defaults() -> Tables:
 
 
 def _sibling(like: AnyPath) -> Tables:
-    folder, provider = address(like), load_settings(like).judge.provider
+    folder, provider = address(like).resolve(), load_settings(like).judge.provider
     tables: Tables = tomllib.loads(read_text(folder / "study.toml"))
     tables["judge"]["provider"] = provider
     for table, key in (*NAMED_FILES, ("scale", "anchor")):

@@ -145,8 +145,6 @@ def _bring_in(data: UPath | pd.DataFrame, study: UPath) -> tuple[str, Copies]:
             )
         return FRAME_FILE, {}
     data = data.resolve()
-    if not data.exists():
-        raise InputError(f"{data} does not exist. Check the path.")
     if data.protocol == study.protocol and data.is_relative_to(study):
         return "/".join(data.parts[len(study.parts) :]) or ".", {}
     target = study / ("samples" if data.is_dir() else data.name)
@@ -173,13 +171,21 @@ def _bring_in_others(settings: Tables, study: UPath, copies: Copies) -> None:
     for table, key in NAMED_FILES:
         named = settings.get(table, {}).get(key)
         if named and table != "samples" and not (key == "template" and named in TEMPLATES):
-            settings[table][key], more = _bring_in(address(named), study)
+            settings[table][key], more = _bring_in(_find(named, study), study)
             if any(copies.get(target, source) != source for target, source in more.items()):
                 raise InputError(f"Two of the study's files are called {settings[table][key]}. Rename one.")
             copies |= more
     if anchor := settings.get("scale", {}).get("anchor"):
-        other = address(anchor).resolve()
+        other = _find(anchor, study)
         settings["scale"]["anchor"] = f"../{other.name}" if other.parent == study.parent else str(other)
+
+
+def _find(named: str, study: UPath) -> UPath:
+    """A path in a table starts from the study's folder, as in study.toml, or else from the current one."""
+    for path in ((study / address(named)).resolve(), address(named).resolve()):
+        if path.exists():
+            return path
+    raise InputError(f"{named}: there is no such file or folder. Check the path.")
 
 
 def _write_private(study: UPath, copies: Copies) -> None:

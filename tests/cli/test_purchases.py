@@ -176,10 +176,12 @@ def test_a_scripts_background_run_stops_on_sigterm(lab, sandbox):
     assert (len(sandbox.batches()), lab.status().in_flight) == (1, 30)
 
 
-def test_an_interrupt_that_dagster_drops_still_stops_the_command():
+@pytest.mark.parametrize("aftermath", [lambda: None, lambda: 1 / 0], ids=["dropped", "ends in another error"])
+def test_an_interrupt_during_a_job_always_stops_the_command_as_an_interrupt(aftermath):
     usual = signal.signal(signal.SIGINT, lambda *_: None)
     try:
         with pytest.raises(KeyboardInterrupt), _losing_no_interrupt():
             signal.raise_signal(signal.SIGINT)
+            aftermath()
     finally:
         signal.signal(signal.SIGINT, usual)

@@ -67,3 +67,16 @@ def test_the_budget_stops_a_run_and_gaps_only_warn(lab, sandbox):
     with pytest.warns(UserWarning, match="gaps were given up on"):
         now = study.run()
     assert now.gaps == len(study.gaps) == 30 - len(sandbox.bill()) > 0
+
+
+@pytest.mark.parametrize("anchor", ["../autumn", "studies/autumn"])
+def test_an_anchor_is_found_from_either_folder_and_left_out_for_another_trait(tmp_path, monkeypatch, anchor):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(pp.InputError, match="no such file or folder"):
+        pp.Study.create("studies/spring", FRAME, scale={"anchor": anchor})
+    pp.Study.create("studies/autumn", FRAME)
+    spring = pp.Study.create("studies/spring", FRAME, scale={"anchor": anchor})
+    summer = pp.Study.create("studies/summer", FRAME[1:], like=spring)
+    voice = pp.Study.create("studies/voice", like=spring, trait="voice")
+    anchors = [load_settings(study.folder).scale.anchor for study in (spring, summer, voice)]
+    assert anchors == ["../autumn", "../autumn", None]
