@@ -12,6 +12,7 @@ from pairwise_pipeline.defs.assets.batches import (
     gaps,
     retry_batches,
 )
+from pairwise_pipeline.defs.assets.comparison import comparison
 from pairwise_pipeline.defs.assets.planning import batch_requests, pairs, samples, submitted_batches
 from pairwise_pipeline.defs.runs import GROUP
 from pairwise_pipeline.policy.next_action import Task
@@ -28,7 +29,7 @@ def _job(name: str, description: str, selection: Any, **config: dg.Config) -> An
     )
 
 
-_STUDY = dg.AssetSelection.groups(GROUP)
+_STUDY = dg.AssetSelection.groups(GROUP) - dg.AssetSelection.assets(comparison)
 BEFORE_RESULTS = [
     asset.key for asset in (samples, pairs, batch_requests, submitted_batches, batch_status, batch_results)
 ]

@@ -14,8 +14,6 @@ from pairwise_pipeline.results.status import Status
 from pairwise_pipeline.study.study import digest
 
 GROUP = "pairwise"
-# For assets that stand above the studies, and so are in no study's jobs.
-PROJECT_GROUP = "pairwise_project"
 COMMAND_LINE_TAG = "pairwise/command_line"
 EXPIRED_BATCH_TAG = "pairwise/expired_batch"
 # On the runs that materialize nothing but one study's assets. Its value stands for the study's folder.
@@ -76,7 +74,7 @@ def mark_as_ours(context: StepContext, folder: UPath) -> None:
     """A run that also has other people's assets can be silent for hours, so it is not ours to close."""
     run, layer = context.run, context.job_def.asset_layer
     if _STUDY_TAG not in run.tags and all(
-        layer.get(key).group_name in (GROUP, PROJECT_GROUP) for key in layer.selected_asset_keys
+        layer.get(key).group_name == GROUP for key in layer.selected_asset_keys
     ):
         context.instance.add_run_tags(run.run_id, run_tags(folder))
 

@@ -7,7 +7,7 @@ import dagster as dg
 from pairwise_pipeline.defs import metadata as show
 from pairwise_pipeline.defs.building import Context, Result, result
 from pairwise_pipeline.defs.resources import Studies
-from pairwise_pipeline.defs.runs import PROJECT_GROUP
+from pairwise_pipeline.defs.runs import GROUP
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.results.comparison import FOLDER, compare
 from pairwise_pipeline.results.siblings import sibling_sets
@@ -26,7 +26,7 @@ class ComparisonConfig(dg.Config):
     """The studies to compare. By default, each set of studies that have scores for the same samples."""
 
 
-@dg.asset(group_name=PROJECT_GROUP, deps=["scores"], kinds={"csv", "html"})
+@dg.asset(group_name=GROUP, deps=["scores"], kinds={"csv", "html"})
 def comparison(context: Context, config: ComparisonConfig, studies: Studies) -> Result:
     """One row per study that has a sibling. Each set of siblings gets its own tables and page."""
     home, rows, conclusions, contents = locate(studies.folder) / FOLDER, list[dict[Any, Any]](), [], []
