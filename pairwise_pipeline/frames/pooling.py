@@ -16,7 +16,7 @@ from pairwise_pipeline.ranking.model import Bools, Fit, Floats, Ints
 from pairwise_pipeline.readers.cells import row_list
 from pairwise_pipeline.readers.files import listed, quoted
 
-ONE_SIDED = 10
+ONE_SIDED = 8
 """A judge with this many verdicts, all in one column, is taken to have listed the winners there."""
 MOST_NAMED = 10
 
@@ -89,29 +89,22 @@ def pool(tables: Mapping[str, Judgments]) -> Pool:
             every = [each.astype("str") for each in every]
         ids = every[0].append(every[1:]).unique().sort_values()
     short = {name: PurePath(name).stem for name in tables}
-    parts = []
+    label = short if len(set(short.values())) == len(short) else {name: name for name in tables}
+    parts, named = [], list[str]()
     for (name, table), own in zip(tables.items(), every, strict=True):
         known, place = ~np.isnan(table.outcome), ids.get_indexer(own)
         first, second, outcome = table.answered()
         judge, names = pd.factorize(table.judge[known], use_na_sentinel=False)
         wins, losses = (np.bincount(judge, outcome == value) for value in (1, 0))
-        one_sided = (wins * losses == 0) & (wins + losses >= ONE_SIDED)
-        names = np.where(
-            pd.isna(names), short[name] if len(set(short.values())) == len(short) else name, names
-        )
-        columns = (
-            place[first],
-            place[second],
-            outcome,
-            table.log_odds[known],
-            table.margin[known],
-            names[judge],
-        )
-        parts.append((*columns, ~one_sided[judge] & table.has_order()))
-    first, second, outcome, log_odds, margin, names, ordered = map(np.concatenate, zip(*parts, strict=True))
-    judge, judges = pd.factorize(names)
+        # Among many judges, some keep to one side by chance, so it takes a longer run.
+        one_sided = (wins * losses == 0) & (wins + losses >= ONE_SIDED + 1.5 * np.log2(len(names)))
+        columns = place[first], place[second], outcome, table.log_odds[known], table.margin[known]
+        parts.append((*columns, judge + len(named), ~one_sided[judge] & table.has_order()))
+        named += np.where(pd.isna(names), label[name], names).tolist()
+    first, second, outcome, log_odds, margin, judge, ordered = map(np.concatenate, zip(*parts, strict=True))
+    number, judges = pd.factorize(pd.Index(named))
     odds, sizes = (None if np.isnan(values).all() else values for values in (log_odds, margin))
-    return Pool(ids, first, second, outcome, odds, sizes, pd.Index(judges), judge, ordered)
+    return Pool(ids, first, second, outcome, odds, sizes, pd.Index(judges), number[judge], ordered)
 
 
 def fit_pool(rows: Pool) -> PoolFit:

@@ -17,6 +17,8 @@ from pairwise_pipeline.ranking.small_groups import choose_pairs
 
 SMALL = 100
 """Up to this size, a later round pairs all groups at once. Above it, one group at a time is quicker."""
+FEW_NEWCOMERS = 0.25
+"""As a share of their group. More than this are paired over several rounds, like a new group."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Remainder:
 
 def remainder(design: Design, groups: Ints, taken_first: Ints, taken_second: Ints) -> Remainder:
     plan = _Plan(design, groups, taken_first, taken_second)
-    wanted = plan.left + plan.extra
+    wanted = plan.left
     total = int((plan.distinct + plan.repeats).sum())
     return Remainder(int(wanted.sum()), total, bool(wanted @ plan.newcomers), bool(wanted @ plan.adapts))
 
@@ -54,7 +56,7 @@ def next_group_round(
     rng = np.random.default_rng([int(design.seed), number])
     plan = _Plan(design, groups, taken_first, taken_second)
     rounds = np.where(plan.adapts, rounds_left, 1)
-    count = -(-plan.left // rounds) + plan.extra
+    count = -(-plan.left // rounds)
     started = plan.taken > 0
     large = started & (plan.size > SMALL)
     parts = [
@@ -96,14 +98,16 @@ class _Plan:
         unpaired = self.members[appearances(n, self.first, self.second)[self.members] == 0]
         self.newcomers = new = np.bincount(groups[unpaired], minlength=count)
         possible, total = size * (size - 1) // 2, self.distinct + self.repeats
-        self.adapts: Bools = (self.distinct < possible) & (design.kind == "adaptive")
 
         # Spare reversed requests do not stand in for a pair that the design asks and that is still missing.
         asked = np.bincount(groups[np.unique(pair_keys(n, self.first, self.second)) // n], minlength=count)
         self.left = np.maximum(total - self.taken, np.where(self.distinct == possible, possible - asked, 0))
-        # A newcomer gets its full number of comparisons. Those with other newcomers count for both.
+        # A few newcomers get their full number of comparisons, in one round: the next could not tell them
+        # from the rest. Those with other newcomers count for both.
         joining = np.minimum(-(-2 * total * new // (size + new).clip(1)), 2 * possible - self.taken)
-        self.extra = np.where(self.distinct < possible, (joining - self.left).clip(0), 0)
+        few = (new > 0) & (new <= FEW_NEWCOMERS * size) & (self.distinct < possible)
+        self.left = np.where(few, np.maximum(self.left, joining), self.left)
+        self.adapts: Bools = (self.distinct < possible) & ~few & (design.kind == "adaptive")
 
     def later_round(
         self, group: int, count: int, fit: Fit | None, number: int, rng: np.random.Generator

@@ -61,13 +61,15 @@ def fit_judges(
     """
     fit_with = partial(ep.fit, n, first, second, outcome, ordered=bool(ordered.all()), chosen=True)
     verdicts, count = _Verdicts(first, second, outcome, judge, ordered), np.bincount(judge)
+    with_order = np.bincount(judge, ordered)
     fit, judged_as = fit_with(), None
     weight, offset = np.ones(len(count)), np.zeros(len(count))
     for turn in range(TURNS + 1):
         position = weight * (fit.position or 0.0) + offset
+        usual = float(np.average(position, weights=with_order + 1e-9))
         verdicts.hold_out(fit, weight, position)
-        (own_weight, weight_doubt), (own_position, position_doubt) = verdicts.own_estimates()
-        contrary, careless = _named(own_weight, weight_doubt)
+        (own_weight, weight_doubt), (own_position, position_doubt) = verdicts.own_estimates(usual)
+        contrary, careless = _named(own_weight, verdicts.shortfall(own_position))
         new_weight = _weights(own_weight, weight_doubt, count, contrary)
         new_position = _shrunk(own_position, position_doubt, MAX_POSITION_SD)
         moved = (new_weight - weight)[judge] ** 2 + (new_position - position)[judge] ** 2 * ordered
@@ -84,7 +86,6 @@ def fit_judges(
     }
     if stated:
         fit = fit_with(judged_as=judged_as, log_odds=stated.get("log_odds"), margin=stated.get("margin"))
-    with_order = np.bincount(judge, ordered)
     if with_order.any() and (judged_as or fit.position is None):
         share = with_order / with_order.sum()
         error = max(float(np.sqrt(share**2 @ position_doubt)), fit.position_se or 0.0)
@@ -122,7 +123,7 @@ class _Verdicts:
             bend = self.variance * rate * weight * (self.outcome - chance)
             self.gap = self.gap + (fitted - bend - self.gap) / (1 - (self.variance * curve).clip(max=0.7))
 
-    def own_estimates(self) -> tuple[tuple[Floats, Floats], tuple[Floats, Floats]]:
+    def own_estimates(self, usual_position: float) -> tuple[tuple[Floats, Floats], tuple[Floats, Floats]]:
         """Each judge's weight and position effect from their verdicts alone, with the variances.
 
         It is a logistic regression for each judge, with a weak prior that keeps a short record finite.
@@ -138,7 +139,7 @@ class _Verdicts:
             )
             chance = expit(margin)
             pull = [self._sum(each * (self.outcome - chance)) for each in along]
-            pull -= prior * (self.estimate - [[1], [0]])
+            pull -= prior * (self.estimate - [[1], [usual_position]])
             a, b = prior + [self._sum(each**2 * chance * (1 - chance)) for each in along]
             cross = self._sum(along[0] * along[1] * chance * (1 - chance))
             step = np.array([b * pull[0] - cross * pull[1], a * pull[1] - cross * pull[0]]) / (
@@ -149,6 +150,16 @@ class _Verdicts:
                 break
         variances = np.array([b, a]) / (a * b - cross**2)
         return (self.estimate[0], variances[0]), (self.estimate[1], variances[1])
+
+    def shortfall(self, position: Floats) -> Floats:
+        """By how many standard errors each judge follows the gaps less than one of weight 1 would."""
+        rate = 1 / np.sqrt(1 + np.pi / 8 * self.variance)
+        chance, along = (
+            expit(rate * (self.gap + position[self.judge] * self.ordered)),
+            np.tanh(rate * self.gap),
+        )
+        spread = np.sqrt(self._sum(along**2 * chance * (1 - chance)) + 0.25)
+        return self._sum(along * (chance - self.outcome)) / spread
 
     def infit(self, position: Floats) -> Floats:
         margin = self.gap + position[self.judge] * self.ordered
@@ -163,9 +174,9 @@ class _Verdicts:
         return np.asarray(np.bincount(self.judge, values), np.float64)
 
 
-def _named(weight: Floats, variance: Floats) -> tuple[Bools, Bools]:
+def _named(weight: Floats, shortfall: Floats) -> tuple[Bools, Bools]:
     """The contrary judges, and the careless ones. Somebody must be left to disagree with."""
-    below = weight - ndtri(FALSE_ALARMS / len(weight)) * np.sqrt(variance) < 1
+    below = shortfall > -ndtri(FALSE_ALARMS / len(weight))
     below &= weight.max() > CARELESS
     return below & (weight < 0), below & (weight >= 0) & (weight < CARELESS)
 

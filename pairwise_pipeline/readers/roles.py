@@ -69,10 +69,10 @@ def _check_systems(name: str, table: pd.DataFrame, system: str, group: str | Non
 
 
 def _check_groups(name: str, table: pd.DataFrame, group: str, texts: str) -> list[str]:
-    written = (table[texts] != "").groupby(table[group]).agg(["size", "sum"])
-    if written["sum"].max() < 2:
+    written = table[texts].mask(table[texts] == "").groupby(table[group]).agg(["size", "nunique"])
+    if written["nunique"].max() < 2:
         raise InputError(
-            f"{name}: no two texts have the same {quoted(group)}, so there is nothing to compare. Set "
+            f"{name}: no two different texts share a {quoted(group)}, so there is nothing to compare. Set "
             "group_column to a column that the samples of one task share."
         )
     notes = []

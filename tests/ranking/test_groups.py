@@ -77,6 +77,17 @@ def test_a_fifth_system_meets_the_other_four_and_nothing_is_asked_again():
     assert rest.newcomers and sorted(zip(new.first, new.second, strict=True)) == sorted(expected)
 
 
+@pytest.mark.parametrize("size", [40, 150])
+def test_a_late_sample_gets_its_comparisons_within_its_own_group(size):
+    groups = np.arange(2 * size) // size
+    _, first, second, outcome, _ = run_groups(Design(), groups, judge(2 * size)[1])
+    groups, fit = np.r_[groups, 1], ep.fit(2 * size + 1, first, second, outcome)
+    rest = remainder(Design(), groups, first, second)
+    new = next_group_round(Design(), groups, first, second, fit, left=rest.requests, rounds_left=1, number=5)
+    assert len(new) == rest.requests == 12 and (groups[new.first] == 1).all()
+    assert np.count_nonzero(np.r_[new.first, new.second] == 2 * size) >= 10
+
+
 def test_two_systems_errors_are_those_of_their_win_rates_by_prompt():
     rng = np.random.default_rng(1)
     groups, systems = np.divmod(np.arange(400), 2)
