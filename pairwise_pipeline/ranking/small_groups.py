@@ -60,6 +60,8 @@ class _Waves:
         self.asked = np.zeros(size.sum(), bool)
         self.asked[self.row + self.column] = self.asked[self.row[first] + self.column[second]] = True
         seen = appearances(n, first, second)
+        # A new sample's score is a guess, so its pairs are less even than they look, and tell less.
+        self.credit = np.where(seen == 0, 0.5, 1)
         self.room = 2 * (size - 1) - seen
         self.unmet = size - 1 - appearances(n, *np.divmod(np.unique(pair_keys(n, first, second)), n))
         self.lead = 2 * np.bincount(first, minlength=n) - seen
@@ -97,7 +99,7 @@ class _Waves:
         self.lead[pairs] += [[1], [-1]]
         self.room[pairs] -= 1
         self.unmet[pairs] -= unused[other]
-        variance[pairs] /= 1 + variance[pairs] * (gains[other] if self.adapt else 1)
+        variance[pairs] /= 1 + variance[pairs] * (gains[other] * self.credit[pairs] if self.adapt else 1)
         component[:] = np.where(component == component[other][group], component[mine], component)
         return pairs
 
