@@ -132,12 +132,12 @@ def _sentences(names: pd.Index, judges: Judges) -> tuple[str, ...]:
         name = f"Judge {quoted(str(names[at]))}"
         share = f"{judges.agreement[at]:.0%} of {judges.judgments[at]:,} verdicts agree"
         if judges.careless[at]:
-            weight = f"They have a weight of {judges.weight[at]:.2f}."
+            weight = f"Each has a weight of {judges.weight[at]:.2f}."
             sentences.append(f"{name} has little in common with the others: {share} with the rest. {weight}")
         else:
             doubt = " With two judges, it may as well be the other one." if len(names) == 2 else ""
             sentences.append(
-                f"{name} is contrary: {share} with the rest, so they are left out of the scores. "
+                f"{name} is contrary: only {share} with the rest. All of them are left out of the scores. "
                 f"Check whether that judge chose the worse sample, or at random.{doubt}"
             )
     if len(rest := names[found[np.argsort(judges.agreement[found])][MOST_NAMED:]]):

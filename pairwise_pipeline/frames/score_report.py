@@ -45,7 +45,7 @@ def write_report(
     winners = np.where(rows.outcome == 1, "SAMPLE_1", "SAMPLE_2")
     findings = Findings(
         title=title,
-        summary=summary | {"method": method, "judgments": len(rows.outcome)},
+        summary=summary | {"method": method},
         scores=scores.astype({"ID": "str"}),
         judgments=pa.table(
             {

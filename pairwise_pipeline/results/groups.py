@@ -25,13 +25,16 @@ class Groups:
     """The only sample of its group, which has no score."""
     unopposed: Bools
     """It has a text, and its group has no other text to compare it with."""
+    first_key: Ints
+    """The least key in each sample's group, which puts the groups in the file's order."""
 
     @staticmethod
     def of(pairs: Pairs, group: Ints) -> "Groups":
         empty, alone = pairs.sizes == 0, np.bincount(group)[group] == 1
         different = np.unique((group * len(group) + pairs.text)[~empty]) // len(group)
         texts = np.bincount(different, minlength=group.max() + 1)[group]
-        return Groups(group, empty, alone, ~empty & ~alone & (texts == 1))
+        first_key = pd.Series(pairs.keys).groupby(group).transform("min").to_numpy(np.int64)
+        return Groups(group, empty, alone, ~empty & ~alone & (texts == 1), first_key)
 
     def complete(self, table: pd.DataFrame) -> pd.DataFrame:
         """The scores with these samples placed. The table is indexed by the sample's number."""
@@ -46,10 +49,8 @@ class Groups:
         table.loc[last, "score"] = (lowest - EMPTY_BEHIND).fillna(0)[last]
         for name in ("rank", "rank_lower", "rank_upper"):
             table.loc[last, name] = np.bincount(group, ~self.empty).astype(np.int64)[group[last]] + 1
-        placed = last | self.unopposed
-        table.loc[placed, "component"] = component
-        table.loc[placed, "lower"] = table.loc[placed, "upper"] = table["score"]
-        order = table.assign(group=group, unplaced=table["rank"].isna())
+        table.loc[last | self.unopposed, "component"] = component
+        order = table.assign(group=self.first_key, unplaced=table["rank"].isna())
         return table.loc[order.sort_values(["unplaced", "group", "component", "rank"]).index]
 
     def summary(self, summary: Summary, ids: list[str], fit: Fit, column: str) -> Summary:

@@ -88,6 +88,7 @@ def test_empty_identical_and_lone_answers_cost_no_call(tmp_path, sandbox):
     assert scores["rank"][[0, *range(4, 16)]].tolist() == [4, 1, 2, 2, 2, *[1] * 8]
     assert scores.score[0] < scores.score[1:4].min() and scores.score[4] > scores.score[5]
     assert scores.score.isna().tolist() == [False] * 28 + [True]
+    assert lab.table("scores").prompt.unique().tolist() == table.prompt.unique().tolist()
     assert "no judgment" not in page(lab) and "Alone in a group" in page(lab, "groups")
 
 
