@@ -94,12 +94,14 @@ class Webserver:
         return [run | {"tags": {tag["key"]: tag["value"] for tag in run["tags"]}} for run in runs]
 
     def unsynced(self, study):
+        nodes = self.query("{assetNodes {assetKey {path} isPartitioned}}")["assetNodes"]
         found = self.query(
-            "query($s: String) {assetNodes {assetKey {path} isPartitioned staleStatus(partition: $s)}}",
-            s=study,
+            "query($study: String, $keys: [AssetKeyInput!]) "
+            "{assetNodes(assetKeys: $keys) {assetKey {path} staleStatus(partition: $study)}}",
+            study=study,
+            keys=[node["assetKey"] for node in nodes if node["isPartitioned"]],
         )
-        nodes = (node for node in found["assetNodes"] if node["isPartitioned"])
-        return [node["assetKey"]["path"][0] for node in nodes if node["staleStatus"] != "FRESH"]
+        return [node["assetKey"]["path"][0] for node in found["assetNodes"] if node["staleStatus"] != "FRESH"]
 
     def idle(self):
         return all(run["status"] in ("SUCCESS", "FAILURE") for run in self.runs())

@@ -13,8 +13,8 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 50, 630, 15, 225
 
 
 def ranking_plot(scores: pa.Table) -> dg.MarkdownMetadataValue:
-    """Scores with their intervals, from the highest to the lowest. It holds no words of the user's."""
-    table = scores.to_pandas().dropna().sort_values("score", ascending=False)
+    """Scores with their intervals, in the table's order. It holds no words of the user's."""
+    table = scores.to_pandas().dropna()
     drawn = table.iloc[spread_evenly(len(table), _SAMPLES_DRAWN)]
     low, high = drawn["lower"].min(), drawn["upper"].max()
     xs = np.linspace(_LEFT + 10, _RIGHT, len(drawn))
@@ -28,7 +28,7 @@ def ranking_plot(scores: pa.Table) -> dg.MarkdownMetadataValue:
         for value, y in ((high, _TOP), ((low + high) / 2, (_TOP + _BOTTOM) / 2), (low, _BOTTOM))
     )
     which = f"{len(drawn)} of {len(table):,}" if len(drawn) < len(table) else len(table)
-    caption = f"Scores and 95% intervals of {which} samples, best first"
+    caption = f"Scores and 95% intervals of {which} samples, best first on each scale"
     svg = (
         '<svg xmlns="http://www.w3.org/2000/svg" width="640" height="255" font-family="sans-serif" '
         'font-size="12"><rect width="640" height="255" fill="white"/>'
