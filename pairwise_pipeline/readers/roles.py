@@ -55,12 +55,22 @@ def check_roles(name: str, table: pd.DataFrame, roles: Mapping[str, str], texts:
     return _check_groups(name, table, roles["group_column"], texts) if "group_column" in roles else []
 
 
+def _alike(labels: "pd.Series[str]") -> str:
+    """The first few labels that differ from another only in case, spacing, Unicode form or a final stop."""
+    different = labels.drop_duplicates()
+    plain = different.str.normalize("NFKC").str.casefold().str.replace(r"\s|\.$", "", regex=True)
+    rows = plain[plain.duplicated(keep=False)].sort_values(kind="stable").index
+    return listed(map(quoted, different[rows]), 6) if len(rows) else ""
+
+
 def _check_systems(name: str, table: pd.DataFrame, system: str, group: str | None) -> None:
     if not 2 <= (count := table[system].nunique()) <= limits.MAX_SYSTEMS:
         raise InputError(
             f"{name}: {quoted(system)} has {count:,} different values, and a leaderboard takes 2 to "
             f"{limits.MAX_SYSTEMS:,}. Set system_column to another column."
         )
+    if alike := _alike(table[system]):
+        raise InputError(f"{name}: {quoted(system)} has {alike}, which look alike. Spell each one way.")
     if group and table[system].groupby(table[group]).nunique().max() < 2:
         raise InputError(
             f"{name}: each {quoted(group)} holds only one {quoted(system)}, and pairs stay within a group, "
@@ -76,6 +86,8 @@ def _check_groups(name: str, table: pd.DataFrame, group: str, texts: str) -> lis
             "group_column to a column that the samples of one task share."
         )
     notes = []
+    if alike := _alike(table[group]):
+        notes.append(f"These groups look alike, but count as different ones: {alike}.")
     if len(alone := written.index[written["size"] == 1]):
         notes.append(f"These groups have one sample, which gets no score: {listed(map(quoted, alone), 5)}.")
     if len(empty := table.index[table[texts] == ""]):

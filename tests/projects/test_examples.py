@@ -142,3 +142,10 @@ def test_settings_that_cannot_work_are_refused_before_anything_is_sent(edit, cau
     with pytest.raises(InputError, match=cause):
         lab.begin()
     assert not sandbox.bill()
+
+
+def test_one_system_in_two_spellings_is_refused(tmp_path, sandbox):
+    table = answers(3)
+    table.loc[4, "model"] = "Best."
+    with pytest.raises(InputError, match=r'"best" and "Best\.", which look alike'):
+        board(tmp_path / "board", table).begin()
