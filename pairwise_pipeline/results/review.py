@@ -79,11 +79,8 @@ def _borderline(ledger: Ledger, fitted: Summary, samples: pd.DataFrame) -> Reaso
     for id_, score, grade, probability in unsure[["score", "grade", "grade_probability"]].itertuples():
         nearest = min(range(len(boundaries)), key=lambda at: abs(boundaries[at] - score))
         other = levels[nearest + (score < boundaries[nearest])]
-        yield (
-            id_,
-            "borderline",
-            f"Graded {_written(grade)} with probability {probability:.2f}. The nearest other grade is {other}.",
-        )
+        graded = f"Graded {_written(grade)} with probability {probability:.2f}."
+        yield id_, "borderline", f"{graded} The nearest other grade is {other}."
 
 
 def describe_review(table: pd.DataFrame) -> Summary:
