@@ -1,5 +1,6 @@
 """The report's section on bias, and its checks."""
 
+from collections import Counter
 from typing import Any
 
 from pairwise_pipeline.ranking.audit import FEWEST_MARKS, NOTABLE, SMALLEST_GROUP
@@ -90,8 +91,10 @@ def audit_section(audit: Summary) -> Section:
         *([row[name] for row in rows] for name in ("effect", "lower", "upper")),
         flagged=[row["flagged"] for row in rows],
     )
-    flagged = [in_words(row) for row in rows if row["flagged"] and row["level"] is not None]
-    tested = {row["factor"] for row in rows if row["level"] is not None}
+    groups = [row for row in rows if row["level"] is not None]
+    tested = Counter(row["factor"] for row in groups)
+    # Of two groups, one's gain is the other's loss, which needs saying once.
+    flagged = [in_words(r) for r in groups if r["flagged"] and (tested[r["factor"]] > 2 or r["effect"] < 0)]
     methods = (
         f"Bias was tested on {counted(audit['marked'], 'marked sample')}, as the judge’s gap between groups, "
         "or slope on log length, less people’s. People’s was converted to the judge’s scale at both ends of "
@@ -110,6 +113,6 @@ def audit_section(audit: Summary) -> Section:
             "smallest": SMALLEST_GROUP,
         },
         methods=methods if rows else f"Bias was not tested. {_why_not(audit)}",
-        checks=checks,
+        checks=checks if audit["columns"] else {"fair_to_length": checks["fair_to_length"]},
         caution="The audit found signs of bias." if any(row["flagged"] for row in rows) else "",
     )

@@ -59,8 +59,11 @@ def thin_levels(grades: Summary) -> list[str]:
 
 def grades_section(grades: Summary, scores: pd.DataFrame) -> Section:
     checks = {check.__name__: check(grades) for check in GRADE_CHECKS}
+    # A curve, or another study's boundaries, needs no marks.
+    wanted = {"grades_agree": any(grades["marked"]), "levels_marked": grades["source"] == "marks"}
+    apply = {name: found for name, found in checks.items() if wanted[name]}
     if not grades["counts"]:
-        return Section("grades", "Grades", {"grades": grades, "found": checks}, checks=checks)
+        return Section("grades", "Grades", {"grades": grades, "found": checks}, checks=apply)
     graded = scores[scores["grade"].notna()].set_index("ID")
     levels = [str(level) for level in grades["levels"]]
     values = {
@@ -83,7 +86,7 @@ def grades_section(grades: Summary, scores: pd.DataFrame) -> Section:
         values,
         methods=_methods(grades),
         columns=[Column("Grade", grade), Column("Sure", graded["grade_probability"], percent=True)],
-        checks=checks,
+        checks=apply,
         caution="The grades agree poorly with people’s marks." if checks["grades_agree"].failed else "",
     )
 
@@ -117,7 +120,7 @@ def _methods(grades: Summary) -> str:
 
 
 def review_section(review: Summary) -> Section:
-    counts = {REASONS[reason]: count for reason, count in review["counts"].items() if count}
+    counts = {REASONS[reason]: count for reason, count in review["counts"].items()}
     return Section(
         "review",
         "Samples to read",

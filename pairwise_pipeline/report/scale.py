@@ -14,7 +14,9 @@ def scale_section(scale: Summary, scores: pd.DataFrame) -> Section:
             "scale", "Scale", {"scale": scale}, caution=f"No verdict links this study to {name} yet."
         )
     shown = {"This study’s mean, less the old one’s": cohort} | (
-        {"Matched students’ growth": growth} if growth else {}
+        {"Matched students’ growth": growth}
+        if growth and abs(growth["value"] - cohort["value"]) > 0.005
+        else {}
     )
     ends = ([estimate[end] for estimate in shown.values()] for end in ("value", "lower", "upper"))
     values: Summary = {"scale": scale, "means": plots.forest("Points on the shared scale", shown, *ends)}
