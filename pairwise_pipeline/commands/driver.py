@@ -75,7 +75,10 @@ class Driver:
         snapshot = self.study.snapshot()
         action = next_action(self.study, snapshot)
         if snapshot.finished:
-            skip_results = action.may_publish and files_are_in_place(self.study, snapshot)
+            in_history = bool(recent_runs(self.instance, self.study.folder))
+            skip_results = in_history and action.may_publish and files_are_in_place(self.study, snapshot)
+            if skip_results and not action.task:
+                return
         else:
             skip_results = wait and action.moving
         self.launch("run_study", assets=BEFORE_RESULTS if skip_results else None)

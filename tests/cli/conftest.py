@@ -39,6 +39,7 @@ def light_jobs(monkeypatch):
                 do(study, task)
 
     monkeypatch.setattr(Driver, "launch", launch)
+    monkeypatch.setattr(Driver, "start", lambda driver, wait: launch(driver, "run_study"))
     monkeypatch.setattr(
         "pairwise_pipeline.commands.driver.driving", lambda study: nullcontext(Driver(study, None, None))
     )

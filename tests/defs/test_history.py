@@ -6,7 +6,7 @@ from pathlib import Path
 import dagster as dg
 
 from pairwise_pipeline.commands.dagster_instance import dagster_home
-from tests.support import essays
+from tests.support import cli, essays
 
 
 def test_nothing_of_the_samples_but_their_ids_is_kept(location, lab, sandbox):
@@ -38,6 +38,18 @@ def test_nothing_of_the_samples_but_their_ids_is_kept(location, lab, sandbox):
     assert b"a_001" in kept
     answer = lab.table("judgments").content[0][:30].encode()
     assert not any(private in kept for private in (b"SECRET", b"987651", answer))
+
+
+def test_a_command_with_nothing_to_do_adds_a_run_only_where_something_is_missing(
+    location, lab, sandbox, monkeypatch
+):
+    monkeypatch.setenv("DAGSTER_HOME", location.instance.root_directory)
+    lab.finish()
+    for _ in range(2):
+        assert cli("run", lab.folder).code == 0
+    assert len(location.instance.get_runs()) == 1 and location.shown("report")["state"] == "complete"
+    (lab.folder / "results/scores.csv").unlink()
+    assert cli("run", lab.folder).code == 0 and (lab.folder / "results/scores.csv").exists()
 
 
 def test_a_history_moves_with_its_folder(tmp_path):
