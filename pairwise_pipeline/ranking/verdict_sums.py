@@ -66,4 +66,4 @@ class VerdictSums:
 
 def _noise_share(variance: Singles) -> Singles:
     """Stretching the scale stretches the doubt too: only the judge's noise reveals the unit."""
-    return 3 / (3 + variance)
+    return (3 / (3 + variance)).astype(variance.dtype, copy=False)
