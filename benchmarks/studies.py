@@ -79,7 +79,7 @@ def large(folder):
         settings = study / "study.toml"
         settings.write_text(settings.read_text().replace("sample = 20", "sample = 20.001"))
         httpx2.patch(f"{server}/sandbox/faults", json={"bad_request_share": 1})
-        process(PAIRWISE, "run", study, codes=(3,))
+        process(PAIRWISE, "run", study, "--yes", codes=(3,))
         httpx2.patch(f"{server}/sandbox/faults", json={"bad_request_share": 0})
         gaps, retry = _status(study)["gaps"], process(PAIRWISE, "retry", study, "--yes")
     with dg.DagsterInstance.from_config(str(study.parent / ".pairwise-history")) as instance:

@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 from contextlib import closing
@@ -8,6 +9,11 @@ from pairwise_pipeline.sandbox.api import Sandbox
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.server import serve
 from tests.support import KEY, Lab, point_at, use_key
+
+
+def pytest_collection_finish():
+    """Dagster and pandas hold so many objects that looking through them for garbage would slow every test."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

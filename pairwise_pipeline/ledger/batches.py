@@ -60,6 +60,16 @@ class Batches:
         ordered = sorted(self.db.execute(tokens.limit(_SAMPLED_ANSWERS)).scalars())
         return int(ordered[int(share * len(ordered))]) if ordered else 0
 
+    def progress(self) -> tuple[str | None, list[int]]:
+        """The newest batch's token; and how many were handed to the provider, and requests came back."""
+        newest = self.db.execute(sa.select(c.token).order_by(c.key.desc()).limit(1)).scalar()
+        counts = self.db.execute(sa.select(sa.func.count(c.handle), sa.func.sum(c.settled))).one()
+        return newest, [int(count or 0) for count in counts]
+
+    def column(self, name: str) -> dict[int, Any]:
+        """By batch. With many batches, this is much quicker than `all`."""
+        return self.db.pairs(sa.select(c.key, c[name]))
+
     def answered(self) -> int:
         return int(self.db.execute(sa.select(sa.func.sum(c.answered))).scalar() or 0)
 

@@ -12,7 +12,7 @@ from pairwise_pipeline.steps.attempts import attempting
 from pairwise_pipeline.steps.outcomes import close, record_refusal, record_results
 from pairwise_pipeline.steps.poll import not_found, unsure_since
 from pairwise_pipeline.steps.recover import clean, recover
-from pairwise_pipeline.study.progress_mark import mark_progress, result_files
+from pairwise_pipeline.study.progress_mark import ledger_is_behind, mark_progress, result_files
 from pairwise_pipeline.study.shared_queue import tell_siblings
 from pairwise_pipeline.study.study import Study
 
@@ -30,7 +30,8 @@ def collect(study: Study) -> None:
             if failures:
                 raise failures[0]
     # Before the provider's copies go, the ledger's own file has what they held.
-    mark_progress(study)
+    if not ledger_is_behind(study):
+        mark_progress(study)
     tell_siblings(study)
     clean(study)
 

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.ledger import Snapshot
-from pairwise_pipeline.ledger.requests import Unsent
+from pairwise_pipeline.ledger.requests import Backlog, Unsent
 from pairwise_pipeline.ledger.rows import Activity, Batch, Phase, Route, State
 from pairwise_pipeline.policy.approval import barred
 from pairwise_pipeline.policy.capacity import Capacity, Claim
@@ -32,18 +32,22 @@ def send(study: Study, state: State) -> None:
         backlogs = [backlog for backlog in backlogs if route_of(study, backlog) == Route.LIVE]
     if not backlogs or barred(study, snapshot):
         return
-    capacity = Capacity(study, snapshot)
     with attempting(study, Activity.SEND):
         prepare(study, snapshot)
-        for backlog in backlogs:
-            while capacity.can_finish and (claim := capacity.next_claim(backlog)):
-                batch = send_batch(study, claim)
-                if not batch or batch.refusal in (Refusal.QUEUE_FULL, Refusal.TOO_EARLY):
-                    return
-                if batch.phase == Phase.OPEN:
-                    capacity.take(claim)
-                else:
-                    capacity = Capacity(study, study.snapshot())
+        _send_backlogs(study, backlogs, Capacity(study, snapshot))
+    tell_siblings(study)
+
+
+def _send_backlogs(study: Study, backlogs: list[Backlog], capacity: Capacity) -> None:
+    for backlog in backlogs:
+        while capacity.can_finish and (claim := capacity.next_claim(backlog)):
+            batch = send_batch(study, claim)
+            if not batch or batch.refusal in (Refusal.QUEUE_FULL, Refusal.TOO_EARLY):
+                return
+            if batch.phase == Phase.OPEN:
+                capacity.take(claim)
+            else:
+                capacity = Capacity(study, study.snapshot())
 
 
 def prepare(study: Study, snapshot: Snapshot) -> None:
@@ -74,17 +78,16 @@ def send_batch(study: Study, claim: Claim) -> Batch | None:
         raise ProviderError(Fault.UNREACHABLE, f"{study.dialect.server} is unreachable, or down")
     if not (batch := _claim(study, claim)):
         return None
-    mark_progress(study)
-    try:
-        if claim.route == Route.LIVE:
-            study.say(f"Asking {batch.requests:,} requests live, for at most {dollars(batch.reserved_usd)}.")
-            ask_live(study, batch)
-        else:
-            study.say(f"Submitting a batch of {batch.requests:,} requests.")
-            _submit(study, batch, _lines(study, claim.requests, batch.token))
-    finally:
+    if claim.route == Route.LIVE:
+        study.say(f"Asking {batch.requests:,} requests live, for at most {dollars(batch.reserved_usd)}.")
         mark_progress(study)
-    tell_siblings(study)
+        try:
+            ask_live(study, batch)
+        finally:
+            mark_progress(study)
+    else:
+        study.say(f"Submitting a batch of {batch.requests:,} requests.")
+        _submit(study, batch, _lines(study, claim.requests, batch.token))
     return study.ledger.batches.get(batch.key)
 
 

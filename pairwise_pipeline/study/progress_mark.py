@@ -8,7 +8,7 @@ import csv
 import json
 import re
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, starmap
 
 from upath import UPath
 
@@ -21,25 +21,23 @@ _MARK = ".progress.json"
 def result_files(study: Study, batch: Batch) -> dict[str, UPath]:
     """Where each of the batch's results is kept, by the provider's name for it."""
     named = (batch.results or {}).items()
-    return {result: study.home / "batches" / f"{_stem(batch)}.{name}.jsonl" for name, result in named}
+    return {
+        result: study.home / "batches" / f"{_stem(batch.key, batch.batch_id)}.{name}.jsonl"
+        for name, result in named
+    }
 
 
-def _stem(batch: Batch) -> str:
-    return re.sub(r"[^\w-]", "_", f"{batch.key:04}-{batch.batch_id}")[:100]
-
-
-def _counts(batches: list[Batch]) -> tuple[int, int]:
-    """The batches that were handed to the provider, and the requests that came back. Neither ever falls."""
-    return sum(batch.handle is not None for batch in batches), sum(batch.settled for batch in batches)
+def _stem(key: int, batch_id: str | None) -> str:
+    return re.sub(r"[^\w-]", "_", f"{key:04}-{batch_id}")[:100]
 
 
 def mark_progress(study: Study) -> None:
-    """Call this outside any transaction."""
+    """Call this outside any transaction, and never for a ledger that is behind."""
     study.ledger.flush()
-    if (batches := study.ledger.batches.all()) and not ledger_is_behind(study):
+    token, counts = study.ledger.batches.progress()
+    if token:
         study.results.mkdir(0o700, exist_ok=True)
-        mark = {"token": batches[-1].token, "counts": _counts(batches)}
-        (study.results / _MARK).write_text(json.dumps(mark))
+        (study.results / _MARK).write_text(json.dumps({"token": token, "counts": counts}))
 
 
 def _listed_answers(study: Study) -> dict[str, int]:
@@ -62,13 +60,17 @@ def ledger_is_behind(study: Study) -> str | None:
         files = {path.name.split(".")[0] for path in (study.home / "batches").glob("[0-9]*.jsonl")}
     listed = {} if mark else _listed_answers(study)
 
-    batches = study.ledger.batches.all()
-    answered = {batch.batch_id: batch.answered for batch in batches}
-    behind = any(answered.get(batch_id, -1) < count for batch_id, count in listed.items())
-    behind |= not files <= set(map(_stem, batches))
+    batches = study.ledger.batches
+    ids = batches.column("batch_id")
+    behind = not files <= set(starmap(_stem, ids.items()))
     if mark:
-        behind |= all(batch.token != mark["token"] for batch in batches)
-        behind |= any(ours < marked for ours, marked in zip(_counts(batches), mark["counts"], strict=True))
+        behind |= mark["token"] not in batches.column("token").values()
+        behind |= any(
+            ours < marked for ours, marked in zip(batches.progress()[1], mark["counts"], strict=True)
+        )
+    elif listed:
+        answered = {ids.get(key): count for key, count in batches.column("answered").items()}
+        behind |= any(answered.get(batch_id, -1) < count for batch_id, count in listed.items())
     if not behind:
         return None
     return (

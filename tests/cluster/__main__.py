@@ -98,7 +98,16 @@ def main():
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pairwise-cluster-")))
         environment = os.environ | postgres(stack, folder) | redis(stack, folder) | s3(stack, folder)
-        suites = [["-n", "2", "tests/ledger", "tests/recovery"], ["-m", "cluster", "tests/cluster"]]
+        # The ledger's queries are the same for every provider, so one is enough here.
+        on_postgres = [
+            "tests/ledger",
+            "tests/recovery",
+            "tests/grades",
+            "tests/projects",
+            "-k",
+            "not anthropic and not gemini",
+        ]
+        suites = [["-n", "2", *on_postgres], ["-m", "cluster", "tests/cluster"]]
         return max(
             subprocess.run([sys.executable, "-m", "pytest", *suite], env=environment, cwd=ROOT).returncode
             for suite in ([sys.argv[1:]] if sys.argv[1:] else suites)

@@ -92,7 +92,9 @@ def _describe_batches() -> None:
     plain: Any = map(
         sa.column, ("key", "status", "state", "input_file_id", "output_file_id", "error_file_id")
     )
-    batches = sa.table("batches", *plain, sa.column("handle", sa.JSON), sa.column("results", sa.JSON))
+    batches = sa.table(
+        "batches", *plain, sa.column("handle", sa.JSON(none_as_null=True)), sa.column("results", sa.JSON)
+    )
     connection = op.get_bind()
     for batch in connection.execute(sa.select(batches)).all():
         files = {"output": batch.output_file_id, "errors": batch.error_file_id}
