@@ -7,7 +7,7 @@ Pairs are chosen greedily, many at a time: in each wave the neediest samples pic
 
 import numpy as np
 
-from pairwise_pipeline.ranking.graph import pair_keys
+from pairwise_pipeline.ranking.graph import pair_keys, times_first_less_second
 from pairwise_pipeline.ranking.model import MARGINS, Fit, Floats, Ints
 from pairwise_pipeline.ranking.pairing import Pairing
 from pairwise_pipeline.ranking.ranks import above_cut
@@ -51,9 +51,7 @@ class _Waves:
         if fit.answer_information is not None:
             self.information = _blurred(fit.answer_information, 2 * float(np.median(self.variance)))
             self.plateau = float(MARGINS[self.information >= NEARLY * self.information.max()][-1])
-        self.lead = (
-            np.bincount(pairing.first, minlength=self.n) - np.bincount(pairing.second, minlength=self.n)
-        )[samples]
+        self.lead = times_first_less_second(self.n, pairing.first, pairing.second)[samples]
         self.crowding = crowding(self.score, self.variance, np.zeros(len(samples), np.int64), top)
         self.misses = np.zeros(len(samples), np.int64)
         # Keys that share a slot hide an unused pair now and then, which costs nothing. Small studies,

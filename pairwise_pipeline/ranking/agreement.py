@@ -20,7 +20,7 @@ MANY_GROUPS = 30
 LARGEST = 1 - 1e-9
 """The correlation at which Fisher's transformation is cut off, to keep it finite."""
 RELIABILITY_DOUBT = 8
-"""Over n, the variance of log(1 − reliability) about the truth. Simulated studies gave 2 to 8."""
+"""Divided by n, this is the variance of log(1 − reliability). Simulated studies gave 2 to 8."""
 
 
 @dataclass(frozen=True)

@@ -40,8 +40,6 @@ class Connectivity:
     sizes: list[int]
     """Of the groups that judgments connect, largest first."""
     unjudged: int
-    cut_off: int = 0
-    """Judged samples outside the largest component, or outside their group's largest if there are groups."""
 
 
 @dataclass(frozen=True)
@@ -97,16 +95,18 @@ def diagnose(
     return Diagnostics(
         reversals=_reversals(len(fit.score), first[random], second[random], outcome[random]),
         position=position,
-        components=Connectivity(
-            count=len(sizes) - 1,
-            sizes=sizes[1:],
-            unjudged=sizes[0],
-            cut_off=int((~fit.placed).sum()) - sizes[0],
-        ),
+        components=Connectivity(count=len(sizes) - 1, sizes=sizes[1:], unjudged=sizes[0]),
         misfits=_misfits(fit, first, second, outcome),
         length=_correlation(fit, lengths),
         reference=_correlation(fit, reference),
     )
+
+
+def clopper_pearson(hits: float, misses: float) -> tuple[float, float]:
+    """The interval for a share. The counts need not be whole."""
+    lower = float(betaincinv(hits, misses + 1, 0.025)) if hits else 0.0
+    upper = float(betaincinv(hits + 1, misses, 0.975)) if misses else 1.0
+    return lower, upper
 
 
 def _reversals(n: int, first: Ints, second: Ints, outcome: Floats) -> Reversals | None:
@@ -120,11 +120,10 @@ def _reversals(n: int, first: Ints, second: Ints, outcome: Floats) -> Reversals 
         return None
     first_wins = (outcome[up[in_up]] + outcome[down[in_down]]).astype(np.int64)
     second_both, same, first_both = np.bincount(first_wins, minlength=3).tolist()
-    lower = float(betaincinv(same, pairs - same + 1, 0.025)) if same else 0.0
-    upper = float(betaincinv(same + 1, pairs - same, 0.975)) if same < pairs else 1.0
+    consistency = Estimate(same / pairs, *clopper_pearson(same, pairs - same))
     # A consistent pair gives each position one win whatever the bias, so only the others are evidence.
     p_value = min(2 * float(bdtr(min(first_both, second_both), pairs - same, 0.5)), 1.0)
-    return Reversals(pairs, same, Estimate(same / pairs, lower, upper), first_both, second_both, p_value)
+    return Reversals(pairs, same, consistency, first_both, second_both, p_value)
 
 
 def _misfits(fit: Fit, first: Ints, second: Ints, outcome: Floats) -> list[Misfit]:

@@ -12,7 +12,7 @@ STAND_INS = 2_000
 """Samples, spread evenly over the ranking, that stand for a larger study when shares are estimated."""
 DRAWS = 200_000
 ENOUGH_MARKS = 3
-"""For each level."""
+"""The marked samples that each level should have."""
 
 
 @dataclass(frozen=True)

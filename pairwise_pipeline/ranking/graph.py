@@ -13,6 +13,11 @@ def appearances(n: int, first: Ints, second: Ints) -> Ints:
     return np.bincount(first, minlength=n) + np.bincount(second, minlength=n)
 
 
+def times_first_less_second(n: int, first: Ints, second: Ints) -> Ints:
+    """How many more times each sample is shown first than second."""
+    return np.bincount(first, minlength=n) - np.bincount(second, minlength=n)
+
+
 def totals(n: int, first: Ints, second: Ints, for_first: ArrayLike, for_second: ArrayLike) -> Floats:
     """Each sample's sum of a quantity that every pair gives to its two samples."""
     return np.add(np.bincount(first, for_first, n), np.bincount(second, for_second, n), dtype=np.float64)

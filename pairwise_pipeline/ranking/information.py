@@ -36,7 +36,7 @@ class Information:
         return np.asarray(cg(matrix, target, rtol=tolerance, M=rough_inverse)[0], np.float64)
 
     def last_variance(self) -> float:
-        """The last column's variance. It is tied to the scores, so the diagonal will not do."""
+        """The last column's variance. It is correlated with the scores, so the diagonal will not do."""
         return float(self.solve(np.append(np.zeros(len(self.prior) - 1), 1.0), 1e-4)[-1])
 
     def variances(self, component: Ints, *, centred: bool = True) -> Floats:

@@ -99,14 +99,10 @@ class _Verdicts:
     """Each verdict beside the `gap` between its samples, and that gap's `variance`, without the verdict."""
 
     def __init__(self, first: Ints, second: Ints, outcome: Floats, judge: Ints, ordered: Bools) -> None:
-        self.first, self.second, self.outcome, self.judge, self.ordered = (
-            first,
-            second,
-            outcome,
-            judge,
-            ordered,
-        )
+        self.first, self.second, self.outcome = first, second, outcome
+        self.judge, self.ordered = judge, ordered
         self.gap = self.variance = np.zeros(len(first))
+        # A row of weights and a row of position effects, with a column for each judge.
         self.estimate = np.array([[1.0], [0.0]]).repeat(judge.max() + 1, axis=1)
 
     def hold_out(self, fit: Fit, weight: Floats, position: Floats) -> None:
@@ -154,10 +150,8 @@ class _Verdicts:
     def shortfall(self, position: Floats) -> Floats:
         """By how many standard errors each judge follows the gaps less than one of weight 1 would."""
         rate = 1 / np.sqrt(1 + np.pi / 8 * self.variance)
-        chance, along = (
-            expit(rate * (self.gap + position[self.judge] * self.ordered)),
-            np.tanh(rate * self.gap),
-        )
+        chance = expit(rate * (self.gap + position[self.judge] * self.ordered))
+        along = np.tanh(rate * self.gap)
         spread = np.sqrt(self._sum(along**2 * chance * (1 - chance)) + 0.25)
         return self._sum(along * (chance - self.outcome)) / spread
 
@@ -175,7 +169,7 @@ class _Verdicts:
 
 
 def _named(weight: Floats, shortfall: Floats) -> tuple[Bools, Bools]:
-    """The contrary judges, and the careless ones. Somebody must be left to disagree with."""
+    """The contrary judges, and the careless ones. Nobody is named unless some judge is sound."""
     below = shortfall > -ndtri(FALSE_ALARMS / len(weight))
     below &= weight.max() > CARELESS
     return below & (weight < 0), below & (weight >= 0) & (weight < CARELESS)

@@ -1,4 +1,8 @@
-"""What every fit returns, for the model P(first wins) = logistic(first's score - second's + position)."""
+"""What every fit returns, for the model P(first wins) = logistic(first's score - second's + position).
+
+Where that margin is known only with a variance v, this package takes the chance to be
+logistic(margin / √(1 + πv/8)) (MacKay, 1992).
+"""
 
 from dataclasses import dataclass
 

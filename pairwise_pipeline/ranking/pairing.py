@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pairwise_pipeline.ranking.graph import appearances, occurrence, pair_keys
+from pairwise_pipeline.ranking.graph import appearances, occurrence, pair_keys, times_first_less_second
 from pairwise_pipeline.ranking.model import Ints
 
 REPAIR_TRIES = 20_000
@@ -58,7 +58,7 @@ class Pairing:
             return
         goal = len(self) + count
         seats = self._least_used(2 * count)
-        lead = np.bincount(self.first, minlength=self.n) - np.bincount(self.second, minlength=self.n)
+        lead = times_first_less_second(self.n, self.first, self.second)
         # A seat goes first if its sample is then still not ahead in first positions.
         urge = lead[seats] + 2 * occurrence(seats) + 1 - np.bincount(seats, minlength=self.n)[seats]
         seats = seats[np.argsort(urge + self.rng.random(len(seats)))]

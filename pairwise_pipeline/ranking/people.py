@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv
 
 from pairwise_pipeline.ranking.agreement import Agreement, agreement
+from pairwise_pipeline.ranking.diagnostics import clopper_pearson
 from pairwise_pipeline.ranking.graph import centre, totals
 from pairwise_pipeline.ranking.model import Bools, Fit, Floats, Ints
 
@@ -93,7 +93,4 @@ def _concordance(model: Fit, first: Ints, second: Ints, outcome: Floats) -> Conc
     # Verdicts on one sample go together, so they count as fewer (Korn and Graubard, 1998).
     by_sample = totals(len(model.score), first, second, off, off)
     effective = n / max(by_sample @ by_sample / (off @ off + 1e-12) - 1, 1)
-    hits, misses = share * effective, (1 - share) * effective
-    lower = float(betaincinv(hits, misses + 1, 0.025)) if hits else 0.0
-    upper = float(betaincinv(hits + 1, misses, 0.975)) if misses else 1.0
-    return Concordance(n, share, lower, upper)
+    return Concordance(n, share, *clopper_pearson(share * effective, (1 - share) * effective))

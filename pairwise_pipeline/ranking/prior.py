@@ -7,7 +7,13 @@ from scipy.sparse import coo_array
 from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.special import ndtri
 
-from pairwise_pipeline.ranking.graph import appearances, centre, components, mean_ranks
+from pairwise_pipeline.ranking.graph import (
+    appearances,
+    centre,
+    components,
+    mean_ranks,
+    times_first_less_second,
+)
 from pairwise_pipeline.ranking.information import Information, design_matrix
 from pairwise_pipeline.ranking.model import Bools, Floats, Ints
 
@@ -15,7 +21,7 @@ TREND_SD = 4.0
 """Of the change in the prior mean for each standard deviation of a trend."""
 COHORT_SD = 20.0
 MAYBE_SORTED, SURELY_SORTED = 0.05, 0.3
-"""Imbalances of positions. It is 0 by chance, up to 0.2 for adaptive pairs, and a third in a sorted table."""
+"""How far samples keep to one side: 0 by chance, up to 0.2 for adaptive pairs, a third in a sorted table."""
 NARROW_GAP = 0.25
 """A spectral gap below this share of a random graph's means that only neighbours met."""
 
@@ -70,7 +76,7 @@ def order_trend(first: Ints, second: Ints, component: Ints) -> Floats | None:
     """
     n = len(component)
     played = appearances(n, first, second)
-    lead = 2 * np.bincount(first, minlength=n) - played
+    lead = times_first_less_second(n, first, second)
     # Over all pairs of one sample's judgments: the share on the same side, less the share on different sides.
     imbalance = ((lead**2 - played) / np.maximum(played - 1, 1)).sum() / max(played[played > 1].sum(), 1)
     if imbalance <= MAYBE_SORTED:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairwise_pipeline.ranking.adaptive import add_informative
-from pairwise_pipeline.ranking.graph import appearances, components, occurrence, pair_keys
+from pairwise_pipeline.ranking.graph import appearances, components, occurrence
 from pairwise_pipeline.ranking.model import Bools, Fit, Ints
 from pairwise_pipeline.ranking.pairing import Pairing
 from pairwise_pipeline.ranking.plan import Design, request_counts, reversed_on_top
@@ -147,7 +147,7 @@ def _add_bridges(pairing: Pairing, fit: Fit | None, size: int, left: int, per_sa
 
 def _new_requests(pairing: Pairing, start: int, *, random: bool) -> Round:
     """The requests from `start` on, shuffled so that a batch cut short loses a random part."""
-    repeats = occurrence(pair_keys(pairing.n, pairing.first, pairing.second)) > 0 if random else None
+    repeats = occurrence(pairing.keys()) > 0 if random else None
     rows = start + pairing.rng.permutation(len(pairing) - start)
     reverses = np.zeros(len(rows), bool) if repeats is None else repeats[rows]
     return Round(pairing.first[rows], pairing.second[rows], reverses)

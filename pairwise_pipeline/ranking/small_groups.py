@@ -6,7 +6,7 @@ In each wave, every group's neediest sample weighs all the others in its group, 
 import numpy as np
 
 from pairwise_pipeline.ranking.adaptive import crowding, gain
-from pairwise_pipeline.ranking.graph import appearances, components, pair_keys
+from pairwise_pipeline.ranking.graph import appearances, components, pair_keys, times_first_less_second
 from pairwise_pipeline.ranking.model import Fit, Floats, Ints
 from pairwise_pipeline.ranking.plan import Design
 
@@ -64,7 +64,7 @@ class _Waves:
         self.credit = np.where(seen == 0, 0.5, 1)
         self.room = 2 * (size - 1) - seen
         self.unmet = size - 1 - appearances(n, *np.divmod(np.unique(pair_keys(n, first, second)), n))
-        self.lead = 2 * np.bincount(first, minlength=n) - seen
+        self.lead = times_first_less_second(n, first, second)
 
         component = components(n, first, second) if fit is None else fit.component[samples]
         self.component = np.where(component > 0, component, -1 - np.arange(n))

@@ -105,6 +105,7 @@ class Solver:
         return False
 
     def _pack(self) -> Floats:
+        """All that a sweep changes, but for the sites, as one vector for the mixer."""
         belief, learned = self.belief, [model.parameters for _, model in self.sites.confidences]
         parts: list[Floats] = [
             belief.mean,

@@ -17,14 +17,19 @@ class VerdictSums:
     known_scale_information: float = 0.0
     """About the log of the unit, if the scores were known."""
     stretch: float = 0.0
+    """The same, with the scores in doubt."""
     surprise: float = 0.0
+    """The slope of the log likelihood in the share of random answers."""
     surprise_squared: float = 0.0
     scale_slope: float = 0.0
     """Of the log likelihood, in the log of the unit."""
     side_slope: float = 0.0
+    """Of the log likelihood, in the position effect."""
     curve: float = 0.0
     shift: float = 0.0
+    """The information about the position effect, with the scores in doubt."""
     shift_with_stretch: float = 0.0
+    """The information that the position effect and the log of the unit share."""
 
     def add(self, lead: Singles, variance: Singles, curve: Singles, surprise: Singles) -> None:
         stretch = curve * lead**2
@@ -52,12 +57,12 @@ class VerdictSums:
 
     @property
     def excess_upsets(self) -> float:
-        """Over what the fit expects, as a z-score."""
+        """How many more upsets there are than the fit expects, as a z-score."""
         return self._z(self.surprise, self.surprise_squared)
 
     @property
     def excess_first_wins(self) -> float:
-        """Likewise."""
+        """How much more often the first sample wins than the fit expects, as a z-score."""
         return self._z(self.side_slope, self.curve)
 
     def _z(self, total: float, variance: float) -> float:

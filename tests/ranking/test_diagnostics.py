@@ -57,7 +57,8 @@ def test_a_sound_judge_rarely_has_a_misfit():
 )
 def test_components_are_counted_and_everything_is_plain_json(first, second, sizes):
     outcome, measure = np.ones(len(first)), np.arange(6.0)
-    found = diagnose(ep.fit(6, first, second, outcome), first, second, outcome, reference=measure)
+    fit = ep.fit(6, first, second, outcome)
+    found = diagnose(fit, first, second, outcome, reference=measure)
     plain = json.loads(json.dumps(asdict(found), allow_nan=False))
-    counts = {"count": len(sizes), "unjudged": 6 - sum(sizes), "cut_off": sum(sizes[1:])}
-    assert plain["components"] == counts | {"sizes": sizes}
+    assert plain["components"] == {"count": len(sizes), "sizes": sizes, "unjudged": 6 - sum(sizes)}
+    assert fit.placed.sum() == sum(sizes[:1])

@@ -82,7 +82,7 @@ def test_many_small_groups_have_true_intervals_and_reliability(kind):
     assert np.bincount(group, p_top(fit, 1)) == pytest.approx(1, abs=1e-4)
     # Differences between groups are no part of any score, and must not dilute a correlation.
     checks = diagnose(fit, first, second, np.atleast_2d(answers)[0], reference=truth + 100 * group)
-    assert (checks.reference.n, checks.components.cut_off) == (len(group), 0)
+    assert checks.reference.n == len(group) and fit.placed.all()
     assert checks.reference.pearson == pytest.approx(np.corrcoef(truth, fit.score)[0, 1])
 
 
