@@ -17,7 +17,7 @@ def sections(findings: Findings) -> list[Section]:
     doubtful = chance[len(surely_in) : len(chance) - len(surely_out)]
     # The plot ends a little after the last sample that still has a chance.
     near = scores[scores["rank"] <= 1.2 * scores["rank"][scores["p_top"] > 1 - SURE].astype(float).max() + 3]
-    within = " of each group" if findings.summary["components"]["count"] > 1 else ""
+    within = " of each group" if findings.summary.get("groups", 1) > 1 else ""
     plot = plots.scatter(
         "Rank", near["rank"], f"Chance of the top {top:,} (%)", 100 * near["p_top"], x_guides=[top + 0.5]
     )

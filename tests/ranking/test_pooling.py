@@ -63,6 +63,8 @@ def test_the_command_pools_files_names_a_contrary_judge_and_writes_the_page(tmp_
     page = (tmp_path / "page.html").read_bytes()
     assert "eve" in words(page, "judges") and b"<i>" not in page and b"What did it cost" not in page
     assert str(tmp_path).encode() not in page
+    assert "600 judgments" in words(page, "summary")
+    assert "750 judgments on 60 samples were read" in words(page, "methods")
 
 
 @pytest.mark.parametrize(
