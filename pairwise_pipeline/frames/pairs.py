@@ -8,7 +8,6 @@ import pandas as pd
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.frames.judgments import read_judgments
 from pairwise_pipeline.frames.layouts import Layout
-from pairwise_pipeline.frames.scores import confidence_of
 from pairwise_pipeline.ranking import ep
 from pairwise_pipeline.ranking.model import Fit, Ints
 from pairwise_pipeline.ranking.plan import Design, Kind, total_requests
@@ -85,12 +84,14 @@ def _so_far(ids: pd.Series, table: pd.DataFrame | None) -> tuple[Ints, Ints, Fit
             f"judgments names {unknown}, which samples lacks. Add them, or drop their judgments."
         )
     first, second, outcome = judgments.answered()
+    answered = ~np.isnan(judgments.outcome)
     fit = ep.fit(
         len(ids),
         place[first],
         place[second],
         outcome,
         ordered=judgments.has_order(),
-        **confidence_of(judgments),
+        log_odds=judgments.log_odds[answered],
+        margin=judgments.margin[answered],
     )
     return place[judgments.first], place[judgments.second], fit

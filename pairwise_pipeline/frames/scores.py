@@ -32,6 +32,10 @@ DESIGN_NOTES = {
 }
 
 
+class DisconnectedWarning(UserWarning):
+    """The judgments fall into groups that share no sample."""
+
+
 def score_table(
     ids: "Sequence[Any] | NDArray[Any] | pd.Series[Any] | pd.Index[Any]",
     fit: Fit,
@@ -168,16 +172,6 @@ def _by_name(judgments: Any, name: str) -> Mapping[str, pd.DataFrame]:
 def _plain(table: pd.DataFrame) -> dict[Any, Any]:
     """Lists by column. pandas compares and copies `attrs`, which a DataFrame or a NaN in them would break."""
     return table.astype(object).where(table.notna(), None).to_dict("list")
-
-
-def confidence_of(table: Judgments) -> dict[str, Any]:
-    """The log-odds and margins of the answered rows, as keywords of the fit."""
-    answered, columns = ~np.isnan(table.outcome), {"log_odds": table.log_odds, "margin": table.margin}
-    return {name: values[answered] for name, values in columns.items() if not np.isnan(values).all()}
-
-
-class DisconnectedWarning(UserWarning):
-    """The judgments fall into groups that share no sample."""
 
 
 def _names(ids: pd.Index) -> str:

@@ -81,6 +81,7 @@ class BaseDialect:
             self.extra_input_tokens += _SCHEMA_TOKENS
 
     def address(self, transport: object) -> str:
+        """Where a client sends its calls. Only the sandbox comes with a transport."""
         return self._sandbox if transport else self._address
 
     def expect_reasoning(self, effort: str) -> None:

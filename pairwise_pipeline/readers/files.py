@@ -124,7 +124,7 @@ def _encoding(name: str, data: bytes) -> str:
             f"Save it again as UTF-8 text, or set {setting('encoding')}."
         )
     if guess not in TRUSTED_ENCODINGS and _detect(data.translate(None, NOT_CP1252)) == "cp1252":
-        return "cp1252"  # But for stray bytes, the first of which is then reported with its line.
+        return "cp1252"  # It has stray bytes, and reading it reports the line of the first.
     if guess not in TRUSTED_ENCODINGS:
         raise NeedsSetting(
             f"{name} is not in UTF-8, and its encoding is uncertain. Save it as UTF-8, or set "

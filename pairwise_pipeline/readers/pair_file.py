@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.readers.cells import row_list
 from pairwise_pipeline.readers.columns import find_column
 from pairwise_pipeline.readers.files import AnyPath, NeedsSetting, listed, quoted
 from pairwise_pipeline.readers.tables import read_table
@@ -54,4 +55,4 @@ def _positions(name: str, table: pd.DataFrame, column: str, known: pd.Index) -> 
 
 
 def _likewise(rows: pd.Index) -> str:
-    return f" (likewise {'rows' if len(rows) > 2 else 'row'} {listed(rows[1:], 5)})" if len(rows) > 1 else ""
+    return f" (likewise {row_list(rows[1:])})" if len(rows) > 1 else ""

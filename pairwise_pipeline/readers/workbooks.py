@@ -78,7 +78,7 @@ def _extents(data: bytes) -> Iterator[tuple[int, int, int]]:
 
 
 def _blocks(package: zipfile.ZipFile, part: str) -> Iterator[bytes]:
-    """They overlap, because a tag can straddle two."""
+    """The part in blocks, which overlap because a tag can straddle two."""
     with package.open(part) as xml:
         block = b""
         while more := xml.read(1 << 20):

@@ -64,8 +64,8 @@ def _within(summary: Summary) -> str:
     return ", within groups," if summary["components"]["count"] > 1 else ""
 
 
-def _p(test: dict[str, float]) -> str:
-    return "p < 0.001" if test["p_value"] < 0.001 else f"p = {test['p_value']:.2g}"
+def p_text(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.2g}"
 
 
 def reliable(summary: Summary) -> Finding:
@@ -139,19 +139,18 @@ def position_bias(summary: Summary) -> Finding:
     if both:
         fact += (
             " Of the pairs judged in both orders, the first position won both times in "
-            f"{both['first_both']:,} and the second in {both['second_both']:,} (exact test, {_p(both)})."
+            f"{both['first_both']:,} and the second in {both['second_both']:,} "
+            f"(exact test, {p_text(both['p_value'])})."
         )
     notable = max(effect["lower"], -effect["upper"]) > _NOTABLE_POSITION_EFFECT
     # A large study's test finds the slightest bias, so it counts only while a notable one is possible.
     possible = max(effect["upper"], -effect["lower"]) > _NOTABLE_POSITION_EFFECT
     if min(effect["upper"], -effect["lower"]) > _NOTABLE_POSITION_EFFECT:
         return untested(f"{fact} That is too wide to rule out a bias either way.")
-    allowed = "The scores allow for this, but single verdicts do not. " * (summary["reliability"] >= USABLE)
-    return finding(
-        not notable and not (possible and both and both["p_value"] < 0.05),
-        fact,
-        f"{allowed}Another template or model may show less bias.",
-    )
+    advice = "Another template or model may show less bias."
+    if summary["reliability"] >= USABLE:
+        advice = f"The scores allow for this, but single verdicts do not. {advice}"
+    return finding(not notable and not (possible and both and both["p_value"] < 0.05), fact, advice)
 
 
 def samples_fit(summary: Summary) -> Finding:

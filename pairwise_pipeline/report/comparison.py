@@ -6,31 +6,18 @@ from typing import Any
 import pandas as pd
 
 from pairwise_pipeline.report import plots
-from pairwise_pipeline.report.checks import interval
+from pairwise_pipeline.report.checks import interval, p_text
 from pairwise_pipeline.report.frame import render_page
-from pairwise_pipeline.wording import dollars
 
 _SIGNIFICANT = 0.05
 
 
 def _better_first(differences: pd.DataFrame) -> list[dict[Any, Any]]:
-    return [
-        row
-        if row["value"] >= 0
-        else row
-        | {
-            "a": row["b"],
-            "b": row["a"],
-            "value": -row["value"],
-            "lower": -row["upper"],
-            "upper": -row["lower"],
-        }
-        for row in differences.sort_values("p_value").to_dict("records")
-    ]
-
-
-def _p(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.2g}"
+    rows = differences.sort_values("p_value").to_dict("records")
+    for row in rows:
+        if row["value"] < 0:
+            row.update(a=row["b"], b=row["a"], value=-row["value"], lower=-row["upper"], upper=-row["lower"])
+    return rows
 
 
 def conclusions(differences: pd.DataFrame) -> list[str]:
@@ -38,7 +25,7 @@ def conclusions(differences: pd.DataFrame) -> list[str]:
     rows = _better_first(differences)
 
     def size(row: dict[Any, Any]) -> str:
-        return f"{interval(row)}, {_p(row['p_value'])}"
+        return f"{interval(row)}, {p_text(row['p_value'])}"
 
     beaten: dict[str, list[str]] = {}
     for row in (row for row in rows if row["p_value"] < _SIGNIFICANT):
@@ -65,10 +52,8 @@ def render_comparison(
     grouped: bool,
 ) -> bytes:
     """The arguments are those of a `Comparison`."""
-    names, with_panels = (
-        studies["study"].tolist(),
-        pd.concat([studies, panels.rename(columns={"column": "study"})]),
-    )
+    names = studies["study"].tolist()
+    with_panels = pd.concat([studies, panels.rename(columns={"column": "study"})])
 
     def forest(
         title: str, column: str, rows: pd.DataFrame, neutral: float | None = None
@@ -91,7 +76,7 @@ def render_comparison(
         notes=notes,
         grouped=grouped,
         conclusions=conclusions(differences),
-        differences=[row | {"p": _p(row["p_value"])} for row in _better_first(differences)],
+        differences=[row | {"p": p_text(row["p_value"])} for row in _better_first(differences)],
         panels=panels.to_dict("records"),
         reliability=forest("Reliability", "reliability", studies),
         agreement=forest("Rank correlation", "agreement", with_panels),
@@ -103,6 +88,5 @@ def render_comparison(
         order=order,
         columns=list(scores),
         rows=shown.to_numpy().tolist(),
-        dollars=dollars,
         version=version("pairwise-pipeline"),
     )

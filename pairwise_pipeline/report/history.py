@@ -74,10 +74,11 @@ def _totals(batches: list[Batch]) -> list[Bar]:
     alike = defaultdict[tuple[Any, ...], list[Batch]](list)
     for batch in batches:
         alike[batch["round"], bool(batch["retry_of"]), _kind(batch), _state(batch)].append(batch)
-    return [
-        _bar(counted(len(group), kind, "batches" if kind == "batch" else ""), "retries" * retry, group)
-        for (_, retry, kind, _), group in sorted(alike.items())
-    ]
+    bars = []
+    for (_, retry, kind, _), group in sorted(alike.items()):
+        name = counted(len(group), kind, "batches" if kind == "batch" else "live groups")
+        bars.append(_bar(name, "retries" if retry else "", group))
+    return bars
 
 
 def _bar(name: str, note: str, batches: list[Batch]) -> Bar:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from pairwise_pipeline.report.checks import finding
+from pairwise_pipeline.report.frame import fixed
 from pairwise_pipeline.report.sections import Section
 
 LISTED, NAMED_FIRST = 50, 3
@@ -12,12 +13,12 @@ LISTED, NAMED_FIRST = 50, 3
 
 def section(judges: pd.DataFrame, named: Sequence[str]) -> Section:
     """`judges` is the table of that name, and `named` the sentences about those who stand out."""
-    shown = judges.nsmallest(LISTED, "weight").sort_index() if len(judges) > LISTED else judges
+    shown = judges.nsmallest(LISTED, "weight").sort_index()
     rows = [
         [
             judge,
             f"{count:,}",
-            "–" if pd.isna(position) else f"{position:z.2f}".replace("-", "−"),
+            "–" if pd.isna(position) else fixed(position),
             f"{infit:.2f}",
             f"{share:.0%}",
             f"{weight:.2f}",

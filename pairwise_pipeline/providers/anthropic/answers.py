@@ -112,7 +112,7 @@ def _read(record: bytes) -> Answer:
 def _failure(request_id: str, result: _Result) -> Answer:
     if result.type in _NOT_RUN:
         return failed(request_id, *_NOT_RUN[result.type])
-    # The cause is two levels down.
+    # Anthropic wraps the error in an object that is also called "error".
     error = inner if isinstance(inner := (result.error or {}).get("error"), dict) else result.error or {}
     reason = str(error.get("type") or result.type)
     outcome = Outcome.REJECTED if is_out_of_credit(error) else _OUTCOMES.get(reason, Outcome.FAILED)

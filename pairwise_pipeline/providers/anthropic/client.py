@@ -90,7 +90,7 @@ class AnthropicClient(PlainClient):
         super().__init__(dialect.address(transport), key, transport, {"authorization": f"Bearer {key}"})
         self.http.headers["anthropic-version"] = "2026-10-21"
         self._dialect, self._key_mark = dialect, sha256((key or "").encode()).hexdigest()[:8]
-        # The list can lag, and the batch that went just before is often of the same size.
+        # The batches made here. The list may not show them yet, and `find` must not take one for the next.
         self._made: list[str] = []
 
     def fault(self, status: int, error: dict[str, Any]) -> Fault:
@@ -210,7 +210,7 @@ class AnthropicClient(PlainClient):
         return read_batch(self._batch(batch_id))
 
     def cancel(self, batch_id: str) -> None:
-        # The batch has ended meanwhile.
+        # These statuses mean that the batch has ended meanwhile.
         self.call_unless((400, 409), "POST", f"{_path(batch_id)}/cancel", timeout=POLL_TIMEOUT)
 
     def download(self, batch_id: str, result: str, into: IO[bytes]) -> None:

@@ -1,14 +1,12 @@
 """A judge in the terms of Anthropic's API."""
 
 import re
-from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.json import encode
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.judge.answers import Answer
 from pairwise_pipeline.providers.anthropic.answers import id_prefix, read_answers
 from pairwise_pipeline.providers.base import Client, Limits
 from pairwise_pipeline.providers.dialect import BaseDialect
@@ -61,6 +59,7 @@ class AnthropicDialect(BaseDialect):
         missing_seconds=1800,
     )
     writes_cache = False
+    decode = staticmethod(read_answers)
 
     def __init__(self, judge: JudgeSettings) -> None:
         super().__init__(judge)
@@ -105,9 +104,6 @@ class AnthropicDialect(BaseDialect):
 
     def encode(self, request_id: str, prompt: str, token: str) -> bytes:
         return encode({"custom_id": id_prefix(token) + request_id, "params": self.body(prompt)}) + b"\n"
-
-    def decode(self, lines: Iterable[bytes]) -> Iterator[Answer]:
-        return read_answers(lines)
 
     def connect(self, key: str | None, transport: "httpx2.BaseTransport | None" = None) -> Client:
         from pairwise_pipeline.providers.anthropic.client import AnthropicClient

@@ -1,12 +1,10 @@
 """A judge in the terms of the Gemini Developer API."""
 
 import re
-from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.json import encode
 
-from pairwise_pipeline.judge.answers import Answer
 from pairwise_pipeline.providers.base import Client, Limits
 from pairwise_pipeline.providers.dialect import BaseDialect
 from pairwise_pipeline.providers.gemini.answers import read_answers
@@ -54,6 +52,7 @@ class GeminiDialect(BaseDialect):
         keeps_partial_results=False,
     )
     writes_cache = False
+    decode = staticmethod(read_answers)
 
     def __init__(self, judge: JudgeSettings) -> None:
         super().__init__(judge)
@@ -84,9 +83,6 @@ class GeminiDialect(BaseDialect):
 
     def encode(self, request_id: str, prompt: str, token: str) -> bytes:
         return encode({"key": request_id, "request": self.body(prompt)}) + b"\n"
-
-    def decode(self, lines: Iterable[bytes]) -> Iterator[Answer]:
-        return read_answers(lines)
 
     def connect(self, key: str | None, transport: "httpx2.BaseTransport | None" = None) -> Client:
         from pairwise_pipeline.providers.gemini.client import GeminiClient

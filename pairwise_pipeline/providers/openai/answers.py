@@ -30,6 +30,7 @@ _ROUNDED_AWAY = 0.005
 _decode_line = msgspec.json.Decoder(wire.Line).decode
 _decode_logprobs = msgspec.json.Decoder(wire.ChatLogprobs | list[wire.Token] | None).decode
 _decode_alternatives = msgspec.json.Decoder(list[wire.Token] | None).decode
+# The outcome of an answer until its text is read. Looking the member up for each line would be slow.
 _UNDECIDED = Outcome.UNUSABLE
 _NO_USAGE, _NO_DETAILS, _NO_MESSAGE = wire.Usage(), wire.Details(), wire.Message()
 

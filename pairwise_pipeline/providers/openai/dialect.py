@@ -1,14 +1,12 @@
 """A judge in the terms of OpenAI's API, which Azure and most other servers speak too."""
 
 import re
-from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from msgspec.json import encode
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.judge.answers import Answer
 from pairwise_pipeline.providers import provider_of
 from pairwise_pipeline.providers.base import Client
 from pairwise_pipeline.providers.dialect import BaseDialect
@@ -42,6 +40,7 @@ class OpenAIDialect(BaseDialect):
     default_server = "https://api.openai.com/v1"
     server_variable, default_key_variable = "OPENAI_BASE_URL", "OPENAI_API_KEY"
     limits = LIMITS
+    decode = staticmethod(read_answers)
 
     def __init__(self, judge: JudgeSettings) -> None:
         super().__init__(judge)
@@ -148,9 +147,6 @@ class OpenAIDialect(BaseDialect):
     def encode(self, request_id: str, prompt: str, token: str) -> bytes:
         line = {"custom_id": request_id, "method": "POST", "url": self.url, "body": self.body(prompt)}
         return encode(line) + b"\n"
-
-    def decode(self, lines: Iterable[bytes]) -> Iterator[Answer]:
-        return read_answers(lines)
 
     def connect(self, key: str | None, transport: "httpx2.BaseTransport | None" = None) -> Client:
         from pairwise_pipeline.providers.openai.client import OpenAIClient
