@@ -168,8 +168,9 @@ def _best(scores: "pa.Table", summary: dict[str, Any]) -> None:
     if group:
         title = f"The best in {len({row[group] for row in top})} of {summary['grouping']['count']:,} groups"
     say(f"\n{title}, reliability {summary['reliability']:z.2f}:", "bold")
+    chance = [f"in the top {summary['top']:,}"] if "p_top" in scores.column_names else []
     _table(
-        [group or "rank", "ID", "score", "95% interval", "wins"],
+        [group or "rank", "ID", "score", "95% interval", "wins", *chance],
         (
             (
                 str(r[group or "rank"])[:_LABEL_SHOWN],
@@ -177,10 +178,17 @@ def _best(scores: "pa.Table", summary: dict[str, Any]) -> None:
                 f"{r['score']:z.2f}",
                 f"{r['lower']:z.2f} to {r['upper']:z.2f}",
                 f"{r['wins']} of {r['comparisons']}",
+                *([_percent(r["p_top"])] if chance else []),
             )
             for r in top
         ),
     )
+
+
+def _percent(chance: float | None) -> str:
+    """Rounding must not make it look certain."""
+    shown = "" if chance is None else f"{chance:.0%}"
+    return {"0%": "<1%", "100%": ">99%"}.get(shown, shown)
 
 
 def pilot(tried: "Pilot") -> None:

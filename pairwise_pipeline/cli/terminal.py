@@ -48,7 +48,7 @@ class Terminal:
 
         def update(studies: Sequence[Progress]) -> None:
             for now in studies[len(display.tasks) :]:
-                display.add_task(now.study, spent="")
+                display.add_task(now.study, total=now.planned, spent=dollars(now.spent_usd))
             for task, now in zip(display.task_ids, studies, strict=True):
                 display.update(task, completed=now.answered, total=now.planned, spent=dollars(now.spent_usd))
 

@@ -32,7 +32,10 @@ def new_settings(like: AnyPath | None, *layers: Mapping[str, Mapping[str, Any]])
     for layer in layers:
         for name, values in layer.items():
             if not isinstance(values, Mapping):
-                raise InputError(f"{name} stands for a table of study.toml. Give it as a dict of settings.")
+                raise InputError(
+                    f"{name} is not a key of [samples]. Give any other setting in a dict named after its "
+                    'table of study.toml, such as limits={"budget_usd": 5}.'
+                )
             chosen[name] = chosen.get(name, {}) | {k: v for k, v in values.items() if v is not None}
     if (preset := chosen["trait"].get("preset")) is not None and preset not in TRAITS:
         raise InputError(f"{quoted(preset)} is not a built-in trait. Choose one of {listed(TRAITS, 50)}.")

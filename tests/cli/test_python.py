@@ -5,7 +5,7 @@ import pytest
 
 import pairwise_pipeline as pp
 from pairwise_pipeline.study.settings import load_settings
-from tests.support import essays
+from tests.support import cli, essays
 
 pytestmark = pytest.mark.usefixtures("light_jobs")
 FRAME = pd.DataFrame(essays(10).items(), columns=["ID", "text"]).assign(mark=range(10))
@@ -38,6 +38,16 @@ def test_create_takes_tables_and_a_trait_of_ones_own_and_can_be_repeated(tmp_pat
         pp.Study.create(study.folder, FRAME[1:], **arguments)
     with pytest.raises(pp.InputError, match="Did you mean"):
         pp.Study.create(tmp_path / "other", FRAME, limit={"budget_usd": 1})
+    with pytest.raises(pp.InputError, match=r'such as limits=\{"budget_usd"'):
+        pp.Study.create(tmp_path / "other", FRAME, budget_usd=1)
+
+
+def test_the_terminal_gives_each_leaders_chance_of_the_top(lab, sandbox):
+    lab.set(pairs={"design": "adaptive", "top": 3, "rounds": 2})
+    code, out, _ = cli("run", lab.folder, "--yes")
+    third = lab.table("scores").iloc[2]
+    (line,) = (line for line in out.splitlines() if line.split()[:2] == ["3", third.ID])
+    assert code == 0 and "in the top 3" in out and line.split()[-1] == f"{third.p_top:.0%}"
 
 
 def test_a_run_is_cancelled_resumed_and_read(lab, sandbox, capsys):
