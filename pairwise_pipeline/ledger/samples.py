@@ -89,7 +89,8 @@ class Samples:
         anchors = sa.select(old_samples.c.key).where(old_samples.c.key.is_not(None))
         former = sa.select(samples.c.key).where(~samples.c.current, samples.c.key.not_in(anchors))
         stale = requests.c.first.in_(former) | requests.c.second.in_(former)
-        if any(row.group_name for row in rows):
+        grouped = sa.exists().where(samples.c.current, samples.c.group_name.is_not(None))
+        if self.db.execute(sa.select(grouped)).scalar():
             one, other = (
                 sa.select(samples.c.group_name).where(samples.c.key == side).scalar_subquery()
                 for side in (requests.c.first, requests.c.second)

@@ -204,6 +204,16 @@ def test_a_study_that_cannot_share_the_scale_is_refused(tmp_path, autumn, sectio
     assert (refused.code, message in refused.err) == (2, True), refused.err
 
 
+def test_groups_in_place_of_an_anchor_set_aside_the_verdicts_across_them(tmp_path, autumn):
+    table = pupils(8, "spring").assign(task=["x", "y"] * 4)
+    lab = spring_of(tmp_path, autumn.folder, table, pairs={"rounds": 1, "comparisons_per_sample": 4})
+    lab.finish()
+    lab.set(scale={"anchor": None, "match_column": None}, samples={"group_column": "task"})
+    lab.finish()
+    task, judged = table.set_index("ID")["task"], lab.table("judgments")
+    assert len(judged) and (judged["ID1"].map(task) == judged["ID2"].map(task)).all()
+
+
 def test_an_unfinished_anchor_is_refused(tmp_path):
     old = study_of(tmp_path / "autumn", pupils(6))
     lab = spring_of(tmp_path, old.folder, pupils(6, "spring"))
