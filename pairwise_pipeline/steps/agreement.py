@@ -10,7 +10,7 @@ from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.policy.approval import changed_server
 from pairwise_pipeline.policy.capacity import Capacity
 from pairwise_pipeline.results.estimate import Estimate, estimate
-from pairwise_pipeline.steps.intake import Edits, take_samples
+from pairwise_pipeline.steps.intake import PRICE_SETTINGS, Edits, take_samples
 from pairwise_pipeline.study.copies import record_folder
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
 from pairwise_pipeline.study.study import SERVER, Study, digest
@@ -82,6 +82,8 @@ def _start(study: Study, same_server: bool, original: str | None) -> Proposal:
     new_work = bool(after.unsent) and bool(
         edits.texts_differ or edits.settings or original or not after.has_sent
     )
+    # What is in flight can still leave gaps, and those would go at the new price.
+    dearer_retries = bool(after.unsettled) and any(name in PRICE_SETTINGS for name in edits.settings)
     capacity = Capacity(study, after)
     if after.unsent:
         study.dialect.notices(date.today())
@@ -92,7 +94,7 @@ def _start(study: Study, same_server: bool, original: str | None) -> Proposal:
     return Proposal(
         edits,
         estimate(study, after, edits.notes),
-        needs_agreement=new_work or bool(edits.set_aside),
+        needs_agreement=new_work or dearer_retries or bool(edits.set_aside),
         purchase=digest(after.study.source, after.study.design, after.study.settings, study.judge),
         news=news + (edits.lines() if before.batches else []),
     )

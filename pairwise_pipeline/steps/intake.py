@@ -26,6 +26,9 @@ from pairwise_pipeline.study.study import SERVER, Study, digest
 from pairwise_pipeline.study.template import check_no_column_is_named
 from pairwise_pipeline.wording import some_of
 
+# They move requests to the live route. `Study` has each under the same name, as it was agreed to.
+PRICE_SETTINGS = ("route", "live_after_attempts")
+
 
 @dataclass(frozen=True)
 class Edits:
@@ -80,7 +83,7 @@ def take_samples(study: Study) -> Edits:
     if settings.pairs.path:
         design["pairs"] = source_digest(study.folder / address(settings.pairs.path))
     with ledger.writing():
-        before, prices_before = ledger.study(), (study.route, study.live_after_attempts)
+        before, agreed = ledger.study(), {name: getattr(study, name) for name in PRICE_SETTINGS}
         judge_changes, voided = _take_judge(study, before)
         study.record_settings()
         # A setting that the record lacks is newer than the study, and had its default.
@@ -97,13 +100,8 @@ def take_samples(study: Study) -> Edits:
         afresh = bool(judge_changes or design_changes or edits.regrouped or not before.design)
         if afresh or edits.texts_differ:
             replan(study, before, afresh)
-        prices = zip(
-            ("route", "live_after_attempts"),
-            prices_before,
-            (study.route, study.live_after_attempts),
-            strict=True,
-        )
-        changes = [*judge_changes, *design_changes, *(name for name, old, new in prices if old != new)]
+        price_changes = [name for name, value in agreed.items() if getattr(study, name) != value]
+    changes = judge_changes + design_changes + price_changes
     return replace(edits, settings=changes, set_aside=edits.set_aside + voided + unlinked)
 
 

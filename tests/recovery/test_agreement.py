@@ -63,6 +63,14 @@ def test_the_dearer_route_is_taken_only_once_it_is_agreed_to(rig):
     assert set(rig.table("judgments").route) == {"batch"}
 
 
+@pytest.mark.parametrize("dearer", [{"judge": {"route": "live"}}, {"limits": {"live_after_attempts": 1}}])
+def test_the_live_route_needs_agreement_while_the_last_batch_can_still_leave_gaps(rig, dearer):
+    rig.begin()
+    rig.set(**dearer)
+    assert rig.status().waiting == 0
+    assert proposal(rig).needs_agreement
+
+
 def test_a_backup_among_the_studies_takes_nothing_from_the_original(rig):
     rig.set(pairs={"design": "adaptive"})
     rig.begin()
