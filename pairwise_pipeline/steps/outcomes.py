@@ -152,6 +152,9 @@ def _cause_to_stop(study: Study, batch: Batch) -> str | None:
     if not (rejected or unusable):
         return None
     cause = f" ({reasons[0].reason}: {reasons[0].message})" if reasons else ""
+    if reasons and reasons[0].reason == "refusal":
+        # The judge's own words may quote a text, and this message goes into Dagster's history.
+        cause = " (refusal: see gaps.csv)"
     return f"Most requests of {batch.batch_id or 'a batch'} failed{cause}."
 
 

@@ -107,6 +107,14 @@ def test_a_judge_that_gives_no_verdicts_stops_the_study_and_is_not_paid_again(ri
     assert (now.state, now.round, len(rig.box.batches())) == ("stopped", 1, 1)
 
 
+@pytest.mark.only("openai")
+def test_the_words_of_a_refusal_stay_out_of_the_next_step_which_dagster_keeps(rig):
+    rig.faults(refusal_share=1)
+    now = rig.finish()
+    assert now.state == "stopped" and "(refusal" in now.next_step
+    assert not any(words in now.next_step for words in rig.table("gaps").message)
+
+
 @pytest.mark.parametrize("fault", ["fragment", "sloppy", "think"])
 def test_an_odd_but_clear_answer_is_not_paid_for_again(rig, fault):
     rig.set(judge={"endpoint": "responses"})
