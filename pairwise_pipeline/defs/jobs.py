@@ -1,4 +1,4 @@
-"""The asset jobs: three for people, and one for each thing that a study can owe."""
+"""The asset jobs: three for people, and one for each task that `next_action` can name."""
 
 from typing import Any
 
@@ -30,6 +30,7 @@ def _job(name: str, description: str, selection: Any, **config: dg.Config) -> An
 
 
 _STUDY = dg.AssetSelection.groups(GROUP) - dg.AssetSelection.assets(comparison)
+# For a command-line run that leaves the result files to a later job.
 BEFORE_RESULTS = [
     asset.key for asset in (samples, pairs, batch_requests, submitted_batches, batch_status, batch_results)
 ]

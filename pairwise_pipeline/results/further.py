@@ -36,10 +36,8 @@ def extended(
     roles = {key: named[header] for key, header in (record.roles or {}).items()}
     if pairs.group is not None:
         by_rule = Groups.of(pairs, pairs.group)
-        table, summary = (
-            by_rule.complete(table),
-            by_rule.summary(summary, pairs.ids, fit, roles["group_column"]),
-        )
+        table = by_rule.complete(table)
+        summary = by_rule.summary(summary, pairs.ids, fit, roles["group_column"])
     if column := roles.get("system_column"):
         board, by_group = systems_table(cells[column], pairs, fit, adaptive_rounds)
         further = further | {"systems": board}
@@ -47,11 +45,9 @@ def extended(
         summary = summary | {"system_column": column, "systems_by_group": by_group, "leaders": leaders}
     if study.settings.people.path:
         theirs = people_of(study, pairs.ids, fit)
-        table, summary = (
-            table.assign(**{SCORE_COLUMN: pd.Series(theirs.score)}),
-            summary
-            | {"people": theirs.summary, "sample_columns": [*summary["sample_columns"], SCORE_COLUMN]},
-        )
+        table = table.assign(**{SCORE_COLUMN: pd.Series(theirs.score)})
+        columns = [*summary["sample_columns"], SCORE_COLUMN]
+        summary = summary | {"people": theirs.summary, "sample_columns": columns}
         further = further | ({} if theirs.judges is None else {"judges": theirs.judges})
     return Scores(table, summary, further)
 

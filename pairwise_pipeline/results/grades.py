@@ -15,7 +15,7 @@ from pairwise_pipeline.ranking.model import Fit, Floats, Ints
 from pairwise_pipeline.report.checks import Summary
 
 FEWEST_TO_TEST = 5
-"""Marks."""
+"""The marks that it takes to test the grades against them."""
 
 
 def marks_of(record: StudyRow, reference: Floats) -> Ints:

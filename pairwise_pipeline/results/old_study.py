@@ -88,9 +88,9 @@ def _finished(folder: UPath, ledger: Ledger) -> OldStudy:
         raise stale
     scores = read_parquet(_scores_file(folder), ["ID", "score", "se", "comparisons", "component"]).to_pandas()
     links = (summary.get("scale") or {}).get("links", 0)
-    if scores["comparisons"].sum() + links != 2 * answered or set(scores["ID"]) != set(
-        ledger.samples.current()[0]
-    ):
+    # A verdict counts for two samples, but a link's other sample is not in this table.
+    has_every_verdict = scores["comparisons"].sum() + links == 2 * answered
+    if not has_every_verdict or set(scores["ID"]) != set(ledger.samples.current()[0]):
         raise stale
     on_scale = np.asarray(scores["component"].fillna(0) == 1)
     return OldStudy(ledger, scores.loc[on_scale, ["ID", "score", "se"]].reset_index(drop=True), summary)

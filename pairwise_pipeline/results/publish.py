@@ -46,19 +46,21 @@ def _files(study: Study, snapshot: Snapshot, name: str) -> list[UPath]:
     return [study.results / file for file in summary.get("files", FILES[name])]
 
 
+def _is_written(study: Study, snapshot: Snapshot, name: str) -> bool:
+    return name in snapshot.outputs and all(path.exists() for path in _files(study, snapshot, name))
+
+
 def publish(study: Study, *names: str) -> tuple[Status, Summary]:
     """Bring these outputs up to date. Returns the study's status, and the last one's summary."""
     snapshot, summary = study.snapshot(), {}
     action = next_action(study, snapshot)
     for name in names:
-        paths = _files(study, snapshot, name)
-        for path in paths:
+        for path in _files(study, snapshot, name):
             put_in_place(path)
-        written = snapshot.outputs.get(name) if all(path.exists() for path in paths) else None
-        if written and not (
+        if _is_written(study, snapshot, name) and not (
             action.may_publish and is_due(study, snapshot, name, action.state, action.moving, eager=True)
         ):
-            summary = written.summary
+            summary = snapshot.outputs[name].summary
         elif action.may_publish:
             if name == "report":
                 _require_tables(study, snapshot, action)
@@ -85,10 +87,14 @@ def written_summary(study: Study, name: str) -> Summary:
     return written.summary if written else {}
 
 
+def has_scores(study: Study) -> bool:
+    """Whether scores that rest on verdicts are in results/."""
+    judgments = written_summary(study, "scores").get("judgments")
+    return bool(judgments) and (study.results / "scores.parquet").exists()
+
+
 def _require_scores(study: Study, snapshot: Snapshot, name: str) -> None:
-    if not (
-        "scores" in snapshot.outputs and all(path.exists() for path in _files(study, snapshot, "scores"))
-    ):
+    if not _is_written(study, snapshot, "scores"):
         raise Stopped(
             f"{name} is made from scores, which is missing. Launch the job publish_results, or use "
             "`pairwise run`."
@@ -98,10 +104,10 @@ def _require_scores(study: Study, snapshot: Snapshot, name: str) -> None:
 def _require_tables(study: Study, snapshot: Snapshot, action: NextAction) -> None:
     """The report is made from the tables' files, and must not pass off old scores as the final ones."""
     for name in (name for name in outputs_of(study) if name != "report"):
-        there = name in snapshot.outputs and all(path.exists() for path in _files(study, snapshot, name))
         # The gaps can change later in the very run that wrote them. The report is then due again.
         may_lag = action.moving or name == "gaps"
-        if not there or (not may_lag and is_due(study, snapshot, name, action.state, False, eager=True)):
+        outdated = not may_lag and is_due(study, snapshot, name, action.state, moving=False, eager=True)
+        if outdated or not _is_written(study, snapshot, name):
             raise Stopped(
                 f"The report is made from {name}, which is missing or out of date. Launch the job "
                 "publish_results, or use `pairwise run`."

@@ -11,7 +11,7 @@ from upath import UPath
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.report.checks import Summary
 from pairwise_pipeline.results.people import SCORE_COLUMN
-from pairwise_pipeline.results.publish import read_result
+from pairwise_pipeline.results.publish import has_scores, read_result
 from pairwise_pipeline.results.status import Status, status
 from pairwise_pipeline.study.study import Study, digest, locate
 
@@ -32,18 +32,13 @@ class Sibling:
     people_source: str | None
 
 
-def _has_scores(study: Study) -> bool:
-    written = study.ledger.outputs().get("scores")
-    return bool(written and written.summary["judgments"] and (study.results / "scores.parquet").exists())
-
-
 def sibling_sets(folders: Sequence[UPath], warn: Callable[[str], None]) -> list[list[UPath]]:
     """Those of the studies that have scores, in sets of two or more with the same IDs and texts."""
     sets: dict[str, list[UPath]] = {}
     for folder in folders:
         try:
             with Study(folder) as study:
-                if _has_scores(study) and not study.copy:
+                if has_scores(study) and not study.copy:
                     ids, _, texts = study.ledger.samples.current("digest")
                     sets.setdefault(digest(ids, texts), []).append(folder)
         except (InputError, Stopped) as error:
@@ -71,7 +66,7 @@ def read_siblings(folders: Sequence[Any]) -> list[Sibling]:
 
 def _read(study: Study, known: dict[str | None, pd.DataFrame]) -> Sibling:
     """`known` keeps the ledgers' samples by their source, which siblings usually share."""
-    if not _has_scores(study):
+    if not has_scores(study):
         raise InputError(f"{study.name} has no scores in its results folder. Run it, and compare again.")
     record, summary = study.ledger.study(), study.ledger.outputs()["scores"].summary
     if record.source not in known:

@@ -60,6 +60,7 @@ def write_optional(folder: UPath, tables: Mapping[str, pd.DataFrame | None], sim
             # Windows does not remove a file that is open in Excel. The next writing tries again.
             with suppress(PermissionError):
                 for file in both:
+                    beside(folder / file).unlink(missing_ok=True)
                     (folder / file).unlink(missing_ok=True)
     return files
 

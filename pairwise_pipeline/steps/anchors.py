@@ -7,7 +7,7 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ranking.grades import worth_marking
 from pairwise_pipeline.results.decisions import scored_samples
 from pairwise_pipeline.results.grades import levels_of, marks_of
-from pairwise_pipeline.results.publish import written_summary
+from pairwise_pipeline.results.publish import has_scores, written_summary
 from pairwise_pipeline.steps.intake import take_samples
 from pairwise_pipeline.study.study import Study
 
@@ -18,7 +18,7 @@ USUAL_LEVELS = 4
 def samples_to_mark(study: Study, count: int) -> pd.DataFrame:
     """The column `ID`, sorted, so that nothing tells a marker of the scores. This changes nothing."""
     ledger, fitted = study.ledger, written_summary(study, "scores")
-    if not (fitted.get("judgments") and (study.results / "scores.parquet").exists()):
+    if not has_scores(study):
         raise InputError(f"{study.name} has no scores to choose by yet. Use `pairwise run` first.")
     # Marks that were added since the last run count too.
     with ledger.writing(keep=False):

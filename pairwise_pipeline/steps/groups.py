@@ -32,6 +32,7 @@ def mean_prompt_size(study: Study, pairs: Pairs) -> float:
     _, kind, alike = np.unique(
         group * len(kept) + pairs.context[kept], return_inverse=True, return_counts=True
     )
+    # For each sample, the share of its rivals that have its context.
     same = (alike[kind] - 1) / (members[group] - 1).clip(1)
     each = study.format.prompt_size(sizes, sizes, block_size(context_sizes, context_sizes, same))
     return float(np.average(each, weights=requests[group] / members[group] + 1e-9))

@@ -178,7 +178,8 @@ def _store_samples(study: Study) -> Edits:
     )
 
     were, are = {v.key: v.id for v in versions if v.current}, dict(zip(keys, ids, strict=True))
-    came, went = ({a[key] for key in a.keys() - b.keys()} for a, b in ((are, were), (were, are)))
+    came = {id_ for key, id_ in are.items() if key not in were}
+    went = {id_ for key, id_ in were.items() if key not in are}
     skipped = [f"{place} ({why})" for place, why in frame.attrs["skipped"].items()]
     return Edits(
         added=sorted(came - went),
@@ -209,8 +210,8 @@ def _regrouped(versions: list[Version], rows: list[Sample]) -> list[str]:
     """The samples that have moved to another group. Renaming a whole group moves none."""
     was = {version.key: version.group_name for version in versions if version.current}
     moves = {row.id: (was[row.key], row.group_name) for row in rows if row.key in was}
-    routes = set(moves.values())
-    if len(routes) == len({old for old, _ in routes}) == len({new for _, new in routes}):
+    renamings = set(moves.values())
+    if len(renamings) == len({old for old, _ in renamings}) == len({new for _, new in renamings}):
         return []
     return sorted(id_ for id_, (old, new) in moves.items() if old != new)
 

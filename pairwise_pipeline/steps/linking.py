@@ -44,7 +44,7 @@ def take_anchor(study: Study, samples_changed: bool) -> tuple[bool, int]:
     elif had["stamp"] != stamp(folder):
         # Once linked, the copy stands in for an old study that is archived or has been reopened.
         with suppress(InputError), open_finished(folder) as old:
-            if not _judge_changes(study, old.ledger.study().judge or {}, False):
+            if not _judge_changes(study, old.ledger.study().judge or {}, simulated=False):
                 set_aside = _store(study, scale, folder, old)
     record = ledger.study().anchor or {}
     _check(study, folder, record)

@@ -21,11 +21,8 @@ from pairwise_pipeline.study.study import Study
 def plan_round(study: Study) -> int:
     """Pair the next round, if it is due and could be sent. Returns the number of new requests."""
     ledger, snapshot = study.ledger, study.snapshot()
-    record, answered, number = (
-        snapshot.study,
-        snapshot.counts[State.ANSWERED],
-        ledger.requests.last_round() + 1,
-    )
+    record, answered = snapshot.study, snapshot.counts[State.ANSWERED]
+    number = ledger.requests.last_round() + 1
     if not record.unpaired or (number > 1 and (not round_is_due(snapshot) or barred(study, snapshot))):
         return 0
     pairs = load_pairs(study)
