@@ -11,7 +11,13 @@ from upath import UPath
 
 from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.readers.tables import read_table
-from pairwise_pipeline.results.table_files import ROWS_PER_CHUNK, csv_bytes, write_atomically, write_table
+from pairwise_pipeline.results.table_files import (
+    ROWS_PER_CHUNK,
+    csv_bytes,
+    write_atomically,
+    write_optional,
+    write_table,
+)
 
 
 def rows(data):
@@ -70,3 +76,10 @@ def test_writers_at_the_same_time_do_not_mix(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda data: write_atomically(tmp_path / "file", data), versions))
     assert (tmp_path / "file").read_bytes() in versions
+
+
+def test_a_table_that_is_no_longer_used_goes_with_the_copy_that_waited_for_excel(tmp_path):
+    write_optional(UPath(tmp_path), {"review": pd.DataFrame({"ID": ["a"]})}, simulated=False)
+    (tmp_path / "review.new.csv").touch()
+    write_optional(UPath(tmp_path), {"review": None}, simulated=False)
+    assert list(tmp_path.iterdir()) == []
