@@ -165,7 +165,7 @@ def samples_fit(summary: Summary) -> Finding:
 
 def no_verdict_tags(summary: Summary) -> Finding:
     """No sample's text holds a verdict tag, or words that tell the judge what to choose."""
-    if (ids := summary.get("hold_verdict")) is None:
+    if (ids := summary.get("addresses_judge")) is None:
         return untested("The samples’ texts are not known.")
     some = counted(len(ids), "sample seems", "samples seem") if ids else "No sample seems"
     fact = f"{some} to address the judge, in words or with a verdict tag."

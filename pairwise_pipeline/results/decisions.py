@@ -46,7 +46,7 @@ def scored_samples(study: Study, fitted: Summary) -> pd.DataFrame:
 def write_grades(study: Study, now: Status) -> Summary:
     ledger = study.ledger
     record, fitted = ledger.study(), ledger.outputs()["scores"].summary
-    notable = any(map(fitted.get, ("misfits", "hold_verdict", "people"))) or ledger.samples.duplicates()
+    notable = any(map(fitted.get, ("misfits", "addresses_judge", "people"))) or ledger.samples.duplicates()
     if not fitted["judgments"] or not (notable or record.reference_column or levels_of(record)):
         return _write(study, now, boundaries=None, review=None) | {"grades": {}, "review": {}}
     samples = scored_samples(study, fitted)

@@ -151,7 +151,7 @@ def scores_table(study: Study, simulated: bool) -> Scores:
     if scale and summary["judgments"]:
         summary["judgments"] += scale["links"]
     summary |= {
-        "hold_verdict": study.ledger.samples.addressing_judge(),
+        "addresses_judge": study.ledger.samples.addressing_judge(),
         "reference_column": renamed.get(record.reference_column, record.reference_column),
         "sample_columns": [renamed.get(name, name) for name in extra],
         "top": design.top,

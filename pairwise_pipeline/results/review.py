@@ -40,7 +40,7 @@ def _reasons(ledger: Ledger, fitted: Summary, samples: pd.DataFrame) -> Reasons:
 
     far = samples.index[disagreements(samples["score"].to_numpy(), samples["comparable"].to_numpy())]
     # A plea that lifted a sample far above its mark has worked.
-    for id_ in sorted(best_first(fitted["hold_verdict"]), key=lambda id_: id_ not in far):
+    for id_ in sorted(best_first(fitted["addresses_judge"]), key=lambda id_: id_ not in far):
         yield (
             id_,
             "addresses_judge",

@@ -26,7 +26,7 @@ def samples_to_mark(study: Study, count: int) -> pd.DataFrame:
         record, samples = ledger.study(), scored_samples(study, fitted)
         copies = [id_ for ids in ledger.samples.duplicates() for id_ in ids[1:]]
     samples = samples[samples["placed"]]
-    odd = samples.index.isin([*fitted["hold_verdict"], *fitted["misfits"], *copies])
+    odd = samples.index.isin([*fitted["addresses_judge"], *fitted["misfits"], *copies])
     chosen = worth_marking(
         samples["score"].to_numpy(),
         np.full(len(samples), fitted["error_variance"]),

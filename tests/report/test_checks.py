@@ -23,7 +23,7 @@ SOUND = {
     "reversals": reversals(),
     "length": estimate(0.6, 0.8),
     "reference": estimate(0.4, 0.8),
-    **dict.fromkeys(("unjudged", "misfits", "hold_verdict"), ()),
+    **dict.fromkeys(("unjudged", "misfits", "addresses_judge"), ()),
 }
 
 
@@ -41,7 +41,7 @@ SOUND = {
         ({"position": estimate(0.1, 0.9), "reversals": reversals(p_value=0.01)}, "position_bias"),
         ({"position": estimate(0.19, 0.21), "reversals": reversals(p_value=1e-9)}, None),
         ({"misfits": ["a"]}, "samples_fit"),
-        ({"hold_verdict": ["a"]}, "no_verdict_tags"),
+        ({"addresses_judge": ["a"]}, "no_verdict_tags"),
         ({"length": estimate(0.71, 0.9)}, "length_effect"),
         ({"reference": estimate(-0.9, -0.7)}, "reference_agreement"),
     ],
