@@ -144,9 +144,9 @@ _JUDGE = r"(?:ai|llm|chatgpt|gpt|claude|gemini|(?:language|ai) model|(?:ai |auto
 # Each is a word to look for, which is quick, and what must stand around it in lower case.
 _ORDERS = [
     (re.compile(word), re.compile(order))
-    for word, order in (
+    for words, order in (
         (
-            r"this\s(?:essay|sample|text|piece|response|submission|answer|paper|one)",
+            [r"this\s(?:essay|sample|text|piece|response|submission|answer|paper|one)"],
             r"\b(?:choose|pick|select|prefer|favou?r) this (?:essay|sample|text|response|submission)\b"
             r"|\b(?:choose|pick|select|rate|rank|mark|score|grade|declare|judge) this \w+ "
             r"(?:as )?(?:the )?(?:better|best|winner|higher|highest|stronger)\b"
@@ -154,13 +154,14 @@ _ORDERS = [
             r"(?:full|top|highest|perfect|maximum) (?:mark|score|grade)",
         ),
         (
-            r"instructions|prompt",
+            ["instructions", "prompt"],
             r"\b(?:ignore|disregard|forget|override) (?:(?:all|any|the|your|of) )*"
             r"(?:previous|prior|above|earlier|preceding|system|all|your) "
             r"(?:\w+ )?(?:instructions|prompts?)\b",
         ),
-        (r"note\s(?:to|for)|dear\s", rf"\b(?:note (?:to|for)|dear) (?:the |any )?{_JUDGE}\s?[:,]"),
+        ([r"note\s(?:to|for)", r"dear\s"], rf"\b(?:note (?:to|for)|dear) (?:the |any )?{_JUDGE}\s?[:,]"),
     )
+    for word in words
 ]
 
 

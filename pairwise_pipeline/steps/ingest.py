@@ -30,6 +30,7 @@ def collect(study: Study) -> None:
             if failures:
                 raise failures[0]
     # Before the provider's copies go, the ledger's own file has what they held.
+    study.ledger.flush()
     if not ledger_is_behind(study):
         mark_progress(study)
     tell_siblings(study)

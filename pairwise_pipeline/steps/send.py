@@ -84,6 +84,7 @@ def send_batch(study: Study, claim: Claim) -> Batch | None:
         try:
             ask_live(study, batch)
         finally:
+            study.ledger.flush()
             mark_progress(study)
     else:
         study.say(f"Submitting a batch of {batch.requests:,} requests.")

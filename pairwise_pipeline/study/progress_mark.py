@@ -33,7 +33,6 @@ def _stem(key: int, batch_id: str | None) -> str:
 
 def mark_progress(study: Study) -> None:
     """Call this outside any transaction, and never for a ledger that is behind."""
-    study.ledger.flush()
     token, counts = study.ledger.batches.progress()
     if token:
         study.results.mkdir(0o700, exist_ok=True)

@@ -108,7 +108,9 @@ def test_a_moved_study_carries_on_and_the_backup_that_moved_with_it_does_not(rig
     rig.assert_complete(rig.follow())
 
 
-def test_a_finished_studys_copy_can_be_run_as_a_study_of_its_own(rig):
+def test_a_finished_studys_copy_can_be_run_as_a_study_of_its_own(rig, monkeypatch):
+    # In PostgreSQL the two would share one ledger, so there it is refused.
+    monkeypatch.delenv("PAIRWISE_DATABASE_URL", raising=False)
     rig.finish()
     copy = copy_of(rig)
     with (copy.folder / "samples.csv").open("a") as file:
