@@ -50,8 +50,11 @@ def combine(
     reliability = (1 - error / total).clip(1e-3, MAX_RELIABILITY)
     validity = _validities(list(np.where(fitted, score, np.nan)), reliability[:, 0], groups, people)[:, None]
 
+    # A wide error near the middle means few verdicts. Far from it, the error is mostly doubt about the
+    # scale's unit. Read as few verdicts, that would make the judges' scores add up and not average.
+    least = np.minimum(np.where(known, score, 0) ** 2 / total, reliability)
+    own = (1 - np.where(fitted, variance, error) / total).clip(least, MAX_RELIABILITY)
     # Each score is a posterior mean. This takes its judge's prior out, and puts the shared one in.
-    own = (1 - np.where(fitted, variance, error) / total).clip(0, MAX_RELIABILITY)
     explained = np.where(known, validity**2 * own, 0)
     evidence = np.where(known, score, 0) / np.sqrt(total) * validity / (1 - explained)
     combined = evidence.sum(axis=0) / (1 + (explained / (1 - explained)).sum(axis=0))

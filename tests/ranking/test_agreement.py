@@ -84,3 +84,13 @@ def test_a_sample_keeps_a_score_while_any_judge_has_one():
     scores, errors = zip(judge(rng, quality, 0.9), judge(rng, quality, 0.8), strict=True)
     scores[0][:10] = scores[1][8:12] = np.nan
     assert np.flatnonzero(np.isnan(combine(scores, errors).score)).tolist() == [8, 9]
+
+
+def test_extreme_scores_with_wide_errors_are_not_inflated():
+    rng = np.random.default_rng(7)
+    quality = rng.normal(size=5000)
+    scores, errors = map(np.array, zip(*(judge(rng, quality, 0.8) for _ in range(3)), strict=True))
+    # As in a fit, doubt about the unit widens the errors of scores far from the middle.
+    panel = combine(scores, np.hypot(errors, 0.3 * scores))
+    best = panel.score > np.quantile(panel.score, 0.98)
+    assert panel.score[best].mean() == pytest.approx(quality[best].mean(), rel=0.1)
