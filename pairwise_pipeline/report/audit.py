@@ -5,7 +5,7 @@ from typing import Any
 
 from pairwise_pipeline.ranking.audit import FEWEST_MARKS, NOTABLE, SMALLEST_GROUP
 from pairwise_pipeline.report import plots
-from pairwise_pipeline.report.checks import Finding, Summary, counted, finding, untested
+from pairwise_pipeline.report.checks import Finding, Summary, counted, finding, inconclusive, untested
 from pairwise_pipeline.report.sections import Section
 
 SMALL_GROUPS = "(small groups together)"
@@ -19,7 +19,7 @@ def fair_to_length(audit: Summary) -> Finding:
     if not rows:
         return untested(_why_not(audit))
     if not rows[0]["flagged"] and _reach(rows) >= LARGE:
-        return untested(_too_few(rows, "for length"))
+        return inconclusive(_too_few(rows, "for length"))
     advice = "If length is not part of the trait, say so in its description, or try another judge."
     if not rows[0]["flagged"]:
         return finding(True, _none_found(rows, "for length"), "")
@@ -38,11 +38,16 @@ def fair_to_groups(audit: Summary) -> Finding:
         advice = "Either may be at fault. Read the audit before these scores decide anything about a person."
         return finding(False, fact, advice)
     if _reach(rows) >= LARGE:
-        return untested(_too_few(rows, "for or against a group"))
+        return inconclusive(_too_few(rows, "for or against a group"))
     return finding(True, _none_found(rows, "for or against a group"), "")
 
 
 AUDIT_CHECKS = (fair_to_length, fair_to_groups)
+
+
+def is_expected(audit: Summary) -> bool:
+    """Whether the study names columns to audit, or has enough marks for length to be tested unasked."""
+    return bool(audit and (audit["columns"] or audit["marked"] >= FEWEST_MARKS))
 
 
 def _reach(rows: list[dict[str, Any]]) -> float:
@@ -60,13 +65,16 @@ def _too_few(rows: list[dict[str, Any]], what: str) -> str:
 
 
 def _why_not(audit: Summary) -> str:
-    if not audit.get("marked"):
+    if not audit:
+        return "There are no scores yet."
+    if not audit["marked"]:
         return "Without reference scores from people, bias cannot be told from merit."
     if audit["marked"] < FEWEST_MARKS:
         return f"An audit needs reference scores for {FEWEST_MARKS} samples, and is better with hundreds."
     return (
-        "There is nothing to compare: that takes differing lengths or two groups of at least "
-        f"{SMALLEST_GROUP} marked samples, and marks that clearly rise with the scores."
+        f"The {audit['marked']:,} reference scores cannot show a bias. That takes marks that clearly rise "
+        f"with the judge’s scores, and differing lengths or two groups of at least {SMALLEST_GROUP} marked "
+        "samples."
     )
 
 

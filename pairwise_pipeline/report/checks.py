@@ -31,6 +31,8 @@ class Finding:
     fact: str
     advice: str = ""
     samples: tuple[str, ...] = ()
+    # It counts as not tested, but has figures, which are too uncertain to pass or fail.
+    inconclusive: bool = False
 
     @property
     def failed(self) -> bool:
@@ -50,6 +52,10 @@ def finding(passed: Any, fact: str, advice: str, samples: Iterable[str] = ()) ->
 
 def untested(why: str) -> Finding:
     return Finding(Outcome.NOT_TESTED, why)
+
+
+def inconclusive(fact: str) -> Finding:
+    return Finding(Outcome.NOT_TESTED, fact, inconclusive=True)
 
 
 def counted(count: int, one: str, many: str = "") -> str:
@@ -125,7 +131,7 @@ def reverse_consistency(summary: Summary) -> Finding:
         f"winner: {interval(share)}."
     )
     if share["lower"] <= 0.5 and share["upper"] >= _CONSISTENT:
-        return untested(f"{fact} That is too few to tell a steady judge from a coin.")
+        return inconclusive(f"{fact} That is too few to tell a steady judge from a coin.")
     advice = "The judge often changes its mind with the order. Sharpen the trait, or use a better judge."
     return finding(share["upper"] >= _CONSISTENT, fact, advice)
 
@@ -146,11 +152,16 @@ def position_bias(summary: Summary) -> Finding:
     # A large study's test finds the slightest bias, so it counts only while a notable one is possible.
     possible = max(effect["upper"], -effect["lower"]) > _NOTABLE_POSITION_EFFECT
     if min(effect["upper"], -effect["lower"]) > _NOTABLE_POSITION_EFFECT:
-        return untested(f"{fact} That is too wide to rule out a bias either way.")
+        return inconclusive(f"{fact} That is too wide to rule out a bias either way.")
     advice = "Another template or model may show less bias."
     if summary["reliability"] >= USABLE:
         advice = f"The scores allow for this, but single verdicts do not. {advice}"
-    return finding(not notable and not (possible and both and both["p_value"] < 0.05), fact, advice)
+    passed = not notable and not (possible and both and both["p_value"] < 0.05)
+    if passed and max(effect["lower"], -effect["upper"]) > 0:
+        fact += (
+            f" The scores allow for it, and it is not shown to be large (beyond ±{_NOTABLE_POSITION_EFFECT})."
+        )
+    return finding(passed, fact, advice)
 
 
 def samples_fit(summary: Summary) -> Finding:

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from pairwise_pipeline.ledger.rows import Output
-from pairwise_pipeline.report.audit import AUDIT_CHECKS, audit_section
+from pairwise_pipeline.report.audit import AUDIT_CHECKS, audit_section, is_expected
 from pairwise_pipeline.report.checks import Finding, Summary, counted, interval
 from pairwise_pipeline.report.grades import GRADE_CHECKS, grades_section, review_section
 from pairwise_pipeline.report.scale import scale_section
@@ -63,17 +63,18 @@ def write_audit(study: Study, now: Status) -> Summary:
     columns = [
         name for name in study.settings.samples.audit_columns or () if name in (record.other_columns or ())
     ]
-    if not fitted["judgments"] or not (columns or record.reference_column):
+    if not fitted["judgments"]:
         return _write(study, now, audit=None) | {"audit": {}}
+    if not (columns or record.reference_column):
+        return _write(study, now, audit=None) | {"audit": {"columns": [], "marked": 0, "effects": []}}
     factors = pd.DataFrame()
     if columns:
         ids, _, others = ledger.samples.current("others")
         cells = msgspec.json.decode(f"[{','.join(others)}]")
         factors = pd.DataFrame(cells, index=ids, columns=record.other_columns, dtype=str)[columns]
     audit = describe_audit(fitted, scored_samples(study, fitted), factors)
-    if not (columns or audit["effects"]):
-        return _write(study, now, audit=None) | {"audit": {}}
-    return _write(study, now, audit=audit_table(audit)) | {"audit": audit}
+    table = audit_table(audit) if columns or audit["effects"] else None
+    return _write(study, now, audit=table) | {"audit": audit}
 
 
 def _write(study: Study, now: Status, **tables: pd.DataFrame | None) -> Summary:
@@ -81,7 +82,7 @@ def _write(study: Study, now: Status, **tables: pd.DataFrame | None) -> Summary:
 
 
 def _found(outputs: dict[str, Output]) -> Summary:
-    """What was found of the scale, grades, review and audit. Each is empty if the study does not use it."""
+    """What was found of the scale, grades, review and audit. Each is empty if there is nothing to say."""
     held_in = {"scale": "scores", "grades": "grades", "review": "grades", "audit": "audit"}
     return {
         part: (name in outputs and outputs[name].summary.get(part)) or {} for part, name in held_in.items()
@@ -107,7 +108,7 @@ def decision_lines(outputs: dict[str, Output]) -> list[str]:
         lines.append(f"Growth of {counted(scale['matched'], 'student')}: {interval(scale['growth'])}.")
     elif scale.get("cohort"):
         lines.append(f"The mean score, less that of {scale['anchor']}, is {interval(scale['cohort'])}.")
-    if audit := found["audit"]:
+    if is_expected(audit := found["audit"]):
         used = AUDIT_CHECKS if audit["columns"] else AUDIT_CHECKS[:1]
         said = dict.fromkeys(result.message for check in used if not (result := check(audit)).failed)
         lines += [f"Audit: {message}" for message in said]
@@ -125,6 +126,6 @@ def decision_sections(outputs: dict[str, Output], scores: pd.DataFrame) -> list[
         sections.append(scale_section(scale, scores))
     if review := found["review"]:
         sections.append(review_section(review))
-    if audit := found["audit"]:
+    if is_expected(audit := found["audit"]):
         sections.append(audit_section(audit))
     return sections

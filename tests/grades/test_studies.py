@@ -4,6 +4,7 @@ import shutil
 import pandas as pd
 import pytest
 
+import pairwise_pipeline as pp
 from tests.grades.classes import LEVELS, pupils, save, study_of
 from tests.ledger.test_released import unpack
 from tests.support import cli
@@ -227,3 +228,12 @@ def test_reading_a_study_of_the_first_release_does_not_upgrade_it(tmp_path):
     untouched = on_disk(old)
     assert "is not finished" in cli("estimate", spring_of(tmp_path, old, pupils(3, "spring")).folder).err
     assert on_disk(old) == untouched
+
+
+def test_an_audit_that_the_marks_cannot_support_says_why(tmp_path):
+    table = pupils(24)
+    lab = study_of(tmp_path / "essays", table.assign(mark=-table["true"]), samples=MARKED["samples"])
+    lab.finish()
+    said = pp.Study(lab.folder).checks.to_csv()
+    assert "Without reference scores" not in said + page(lab)
+    assert "marks that clearly rise" in said and "marks that clearly rise" in page(lab)
