@@ -101,6 +101,8 @@ class StudyRow(NamedTuple):
     # The [grades] settings that the references were read under, and what is known of the anchor study.
     grades: dict[str, Any] | None
     anchor: dict[str, Any] | None
+    # The files or rows that gave no sample, by the reason.
+    left_out: dict[str, list[str]] | None
 
 
 class Sample(NamedTuple):

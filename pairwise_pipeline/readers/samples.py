@@ -11,10 +11,11 @@ from pairwise_pipeline.readers.cells import cell_text, row_list
 from pairwise_pipeline.readers.columns import level_numbers, numbers, sample_columns
 from pairwise_pipeline.readers.document_text import rtf_text, without_pictures
 from pairwise_pipeline.readers.documents import holds_documents, list_documents, read_documents
-from pairwise_pipeline.readers.files import RTF_START, AnyPath, listed, quoted, reading, setting
+from pairwise_pipeline.readers.files import RTF_START, AnyPath, listed, printable, quoted, reading, setting
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.roles import check_roles, find_roles, made_ids
-from pairwise_pipeline.readers.surveys import unanswered
+from pairwise_pipeline.readers.submissions import INDEX, RECEIPT
+from pairwise_pipeline.readers.surveys import LABELS, PREVIEW, unanswered
 from pairwise_pipeline.readers.tables import read_frame, read_table
 
 SPREADSHEET_ERROR = r"#(NAME\?|N/A|(REF|VALUE|NUM|NULL|DIV/0)!)$"
@@ -107,6 +108,15 @@ def read_samples(
         "notes": notes,
     }
     return samples
+
+
+def left_out(samples: pd.DataFrame) -> dict[str, list[str]]:
+    """The skipped files and rows that may be somebody's work, by the reason."""
+    places: dict[str, list[str]] = {}
+    for place, reason in samples.attrs["skipped"].items():
+        if reason not in (LABELS, PREVIEW, INDEX, RECEIPT):
+            places.setdefault(printable(reason), []).append(printable(place))
+    return places
 
 
 def source_digest(path: AnyPath) -> str:

@@ -13,6 +13,7 @@ from pairwise_pipeline.readers.files import listed, quoted
 MOODLE = re.compile(r"(.+_\d+)_assignsubmission_")
 CANVAS = re.compile(r"([^\W\d_][^_]*)(?:_LATE|_late)?(_\d{3,})_(?:\d{3,}_|text\.|link\.)")
 BLACKBOARD = re.compile(r"(.+)_[^\W\d_]+_\d{4}(?:-\d\d){5}")
+INDEX, RECEIPT = "Brightspace's list of who submitted", "Blackboard's receipt, not the writing itself"
 
 
 def submitted_text(name: str, text: str) -> str:
@@ -21,7 +22,7 @@ def submitted_text(name: str, text: str) -> str:
     if re.search(r"_\d+_link\.html$", file):
         raise NoText("Canvas's record of a link, not the writing itself")
     if name.count("/") < 2 and name.endswith("index.html") and text.count("Submitted:") > 1:
-        raise NoText("Brightspace's list of who submitted")
+        raise NoText(INDEX)
     field = re.search(r"^Submission Field:\n(.*?)^Comments:\n(.*)", text, re.MULTILINE | re.DOTALL)
     english = field and text.startswith("Name:")
     # In any language, a receipt is named for the attempt and opens with the student's name and user name.
@@ -29,7 +30,7 @@ def submitted_text(name: str, text: str) -> str:
     if not (english or (attempt and user and attempt[1].endswith(f"_{user[1]}"))):
         return text
     if not field or "Filename:" in field[2] or re.match(r"\s*((There is n|N)o .*text.*)?\s*$", field[1]):
-        raise NoText("Blackboard's receipt, not the writing itself")
+        raise NoText(RECEIPT)
     return html_text(name, field[1]) if re.search(r"</\w+>", field[1]) else field[1]
 
 

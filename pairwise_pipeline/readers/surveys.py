@@ -16,6 +16,7 @@ EXPORT_HEADERS = {
 }
 QUALTRICS_HEADERS = {"startdate", "enddate", "recordeddate", "responseid", "progress", "finished"}
 NOT_RESPONSES = ["Survey Preview", "Survey Test"]  # Under Qualtrics's Status.
+LABELS, PREVIEW = "a further row of column names", "a preview or test of the survey"
 DASHES = ["-", "–", "—"]
 
 
@@ -26,10 +27,10 @@ def responses_only(table: pd.DataFrame) -> pd.DataFrame:
         (n for n, row in enumerate(head[:2], 1) if _is_labels(list(table.columns), row, head[n:], n)),
         default=0,
     )
-    skipped = {f"row {row}": "a further row of column names" for row in table.index[:labels]}
+    skipped = {f"row {row}": LABELS for row in table.index[:labels]}
     kept = table.iloc[labels:] if labels else table
     if list(table.columns).count("Status") == 1 and (trial := kept["Status"].isin(NOT_RESPONSES)).any():
-        skipped |= {f"row {row}": "a preview or test of the survey" for row in kept.index[trial]}
+        skipped |= {f"row {row}": PREVIEW for row in kept.index[trial]}
         kept = kept[~trial]
     kept.attrs = {"skipped": skipped}
     return kept

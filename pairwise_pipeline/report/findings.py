@@ -29,6 +29,8 @@ class Findings:
     status: dict[str, Any] = field(default_factory=dict)
     # Each sample's length in characters, by ID.
     lengths: dict[str, int] = field(default_factory=dict)
+    # The files or rows that gave no sample, by the reason.
+    left_out: dict[str, list[str]] = field(default_factory=dict)
     # The judgments' content and thoughts, which can run to gigabytes, in chunks.
     reasons: Callable[[], Iterable[pa.RecordBatch]] | None = None
     gaps: pa.Table = field(default_factory=lambda: pa.table({}))

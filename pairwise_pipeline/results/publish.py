@@ -154,6 +154,7 @@ def _report(study: Study, now: Status) -> Summary:
             *sections(summary, scores, lambda name: read_result(study, name).to_pandas()),
         ],
         lengths=dict(zip(ids, lengths, strict=True)),
+        left_out=ledger.study().left_out or {},
         judgments=read_result(
             study, "judgments", ["ID1", "ID2", "better_sample", "round", "model", "log_odds", "margin"]
         ),

@@ -15,7 +15,7 @@ from pairwise_pipeline.ledger.rows import Sample, State, StudyRow
 from pairwise_pipeline.ledger.samples import Version
 from pairwise_pipeline.policy.approval import changed_judge_message
 from pairwise_pipeline.readers.paths import address
-from pairwise_pipeline.readers.samples import read_samples, source_digest
+from pairwise_pipeline.readers.samples import left_out, read_samples, source_digest
 from pairwise_pipeline.steps.linking import take_anchor
 from pairwise_pipeline.steps.marks import check_columns
 from pairwise_pipeline.steps.recover import release_dead_claims
@@ -174,7 +174,11 @@ def _store_samples(study: Study) -> Edits:
     new_texts = [(key, data) for key, data in zip(keys, escaped, strict=True) if key > len(versions)]
     set_aside = study.ledger.samples.replace(rows, new_texts)
     study.ledger.update_study(
-        samples=len(ids), other_columns=list(others), reference_column=column, roles=roles
+        samples=len(ids),
+        other_columns=list(others),
+        reference_column=column,
+        roles=roles,
+        left_out=left_out(frame),
     )
 
     were, are = {v.key: v.id for v in versions if v.current}, dict(zip(keys, ids, strict=True))

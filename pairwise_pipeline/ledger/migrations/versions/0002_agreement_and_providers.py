@@ -30,7 +30,7 @@ def _add(table: str, default: str | None = None, **columns: Any) -> None:
 def upgrade() -> None:
     _add("study", folder=sa.Text, folder_number=sa.Text, settings=sa.JSON, template=sa.Text, judge_id=sa.Text)
     _add("study", "0", logprobs_refused=sa.Boolean, round_size=sa.BigInteger)
-    _add("study", grades=sa.JSON, anchor=sa.JSON)
+    _add("study", grades=sa.JSON, anchor=sa.JSON, left_out=sa.JSON)
     op.create_table(
         "old_samples",
         sa.Column("id", sa.Text, primary_key=True),
