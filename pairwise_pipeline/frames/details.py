@@ -5,12 +5,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pairwise_pipeline.frames.layouts import MORE_SIDES, SIDES, Layout
+from pairwise_pipeline.judge.verdicts import MARGINS
 from pairwise_pipeline.ranking.model import Floats
 from pairwise_pipeline.readers.cells import as_numbers, as_text, is_blank, refuse
 from pairwise_pipeline.readers.columns import find_column, matching_columns
 from pairwise_pipeline.readers.files import quoted
 
-MARGINS = {"slight": "1", "clear": "2", "large": "3"}
 JUDGES = ["judge", "judge_id", "rater", "annotator"]
 
 
@@ -18,12 +18,12 @@ def read_strength(name: str, table: pd.DataFrame, wanted: str, notes: list[str])
     """The column `log_odds` or `margin`, with NaN where it says nothing."""
     if (cells := _optional(name, table, wanted)) is None:
         return np.full(len(table), np.nan)
-    words = MARGINS if wanted == "margin" else {}
+    words = {word.lower(): str(size) for word, size in MARGINS.items()} if wanted == "margin" else {}
     values = as_numbers(cells.str.lower().replace(words))
     if wanted == "margin":
         values[np.isinf(values)] = np.nan
     wrong = np.isnan(values) & ~is_blank(cells)
-    forms = "SLIGHT, CLEAR, LARGE or a number" if words else "a number"
+    forms = f"{', '.join(MARGINS)} or a number" if words else "a number"
     if wrong.any() and np.isnan(values).all():
         notes.append(f"The column {quoted(str(cells.name))} was not used: no cell of it is {forms}.")
     else:

@@ -153,7 +153,11 @@ def numbers(name: str, cells: pd.Series) -> pd.Series:
     plain = typed.str.replace(",", ".")
     wrong = ~plain.str.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
     if wrong.any():
-        raise _bad_number(name, typed[wrong], "which is not a plain number. Write it like 3.5 or 3,5")
+        fault = (
+            "which is not a plain number. If the marks are labels, list them, lowest first, as levels under "
+            "[grades] in study.toml. Otherwise write it like 3.5 or 3,5"
+        )
+        raise _bad_number(name, typed[wrong], fault)
     commas, points = (typed[typed.str.contains(mark)] for mark in (",", r"\."))
     # 1,250 is settled by a 3,5 elsewhere in the column; 1.250 is in doubt only beside a decimal comma.
     for marked in (commas, points) if len(commas) else ():

@@ -25,7 +25,11 @@ def conclusions(differences: pd.DataFrame) -> list[str]:
     rows = _better_first(differences)
 
     def size(row: dict[Any, Any]) -> str:
-        return f"{interval(row)}, {p_text(row['p_value'])}"
+        said = f"{interval(row)}, {p_text(row['p_value'])}"
+        # The studies of a trait are each tested against each, so a third shows as a second row.
+        if sum(row["a"] in (other["a"], other["b"]) for other in rows) > 1:
+            said += " (p allows for the number of comparisons, and the interval does not)"
+        return said
 
     beaten: dict[str, list[str]] = {}
     for row in (row for row in rows if row["p_value"] < _SIGNIFICANT):

@@ -36,7 +36,7 @@ class Findings:
     gaps: pa.Table = field(default_factory=lambda: pa.table({}))
     # The ledger's rounds: round, design, judgments and reliability.
     rounds: Sequence[dict[str, Any]] = ()
-    # The settings, the template and the versions: all that it takes to repeat the study.
+    # The settings and the template: what it takes to repeat the study.
     methods: dict[str, Any] = field(default_factory=dict)
     # By ID. None unless the study asks for them.
     texts: dict[str, str] | None = None

@@ -17,9 +17,10 @@ def describe(findings: Findings) -> dict[str, Any]:
         "spread_scale": ep.SPREAD_PRIOR,
         "most_lapses": ep.LAPSES[-1][0],
         "exact": findings.summary["samples"] <= ep.EXACT_UP_TO,
+        "versions": {name: version(name) for name in ("pairwise-pipeline", "numpy", "scipy")},
     }
     if not findings.status:
-        return model | {"versions": {name: version(name) for name in ("pairwise-pipeline", "numpy", "scipy")}}
+        return model
     batches, settings = findings.status["batches"], findings.methods["settings"]
     used = {name: table for name, table in settings.items() if any(v is not None for v in table.values())}
     days = sorted({time[:10] for b in batches for time in (b["created_at"], b["ended_at"]) if time})

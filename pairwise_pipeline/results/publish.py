@@ -1,7 +1,6 @@
 """Writing the result files that are out of date."""
 
 from dataclasses import asdict, replace
-from importlib.metadata import version
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -209,7 +208,6 @@ def _methods(study: Study) -> dict[str, Any]:
         "own_server": bool(settings["judge"]["base_url"]),
         "samples_digest": digest(ids, digests),
         "pairs_digest": pairs_digest,
-        "versions": {name: version(name) for name in ("pairwise-pipeline", "numpy", "scipy")},
     }
 
 

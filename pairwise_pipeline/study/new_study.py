@@ -21,6 +21,7 @@ from pairwise_pipeline.readers.files import AnyPath, listed, printable, quoted
 from pairwise_pipeline.readers.formats import frame_table
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.samples import FRAME, read_samples, source_digest
+from pairwise_pipeline.readers.tables import PARQUET, WORKBOOKS
 from pairwise_pipeline.study.new_settings import NAMED_FILES, Tables, new_settings
 from pairwise_pipeline.study.settings import check_name, read_text
 from pairwise_pipeline.study.toml_text import toml_text
@@ -226,7 +227,8 @@ def _findings(source: object, samples: pd.DataFrame, is_table: bool, references:
     for label, at in (("Shortest:", int(lengths.argmin())), ("Longest:", int(lengths.argmax()))):
         name, text = quoted(samples["ID"][at]), quoted(samples["text"][at])
         lines.append(f"  {label:<12}{name}, {lengths[at]:,} characters: {text}")
-    if words := _non_ascii_words(samples["text"]):
+    has_encoding = source != FRAME and not str(source).lower().endswith((*WORKBOOKS, *PARQUET))
+    if has_encoding and (words := _non_ascii_words(samples["text"])):
         lines.append(f"  Letters:    {listed(map(quoted, words))}. If these look garbled, see --encoding.")
     if reference := about["reference_column"]:
         lines.append(f"  Reference:  {quoted(reference)} ({samples[reference].count():,} scores)")

@@ -11,6 +11,7 @@ from scipy.stats import spearmanr
 
 import pairwise_pipeline as pp
 from pairwise_pipeline.definitions import pipeline
+from pairwise_pipeline.report.comparison import conclusions
 from tests.support import Lab, cli, essays
 
 ODD_ID = "=<b>Łukasz</b>"
@@ -141,3 +142,10 @@ def test_a_sibling_takes_peoples_judgments_along_and_an_unfinished_one_is_named(
     for name, agreement in found.studies.set_index("study").agreement.items():
         assert agreement == pytest.approx(spearmanr(found.scores[name], range(10, 0, -1))[0])
     assert any(note.startswith("other is provisional") for note in found.notes)
+
+
+def test_a_p_value_says_when_it_allows_for_several_comparisons():
+    row = {"n": 23, "value": 0.16, "lower": 0.01, "upper": 0.31, "p_value": 0.1}
+    rows = pd.DataFrame([row | {"a": a, "b": b} for a, b in ("xy", "xz", "yz")])
+    assert "p allows for the number of comparisons" in conclusions(rows)[0]
+    assert "allows" not in conclusions(rows[:1])[0]

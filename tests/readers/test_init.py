@@ -126,3 +126,15 @@ def test_a_frame_and_further_tables_make_a_study(tmp_path):
 def test_a_path_is_shown_as_windows_takes_it(monkeypatch, path, typed):
     monkeypatch.setattr(sys, "platform", "win32")
     assert shell_word(path) == typed
+
+
+def test_an_encoding_is_suggested_only_for_a_file_that_has_one(save, tmp_path):
+    table = save(TABLE)
+    pd.read_csv(table).to_parquet(tmp_path / "samples.parquet")
+    assert "--encoding" in run(tmp_path / "plain", table)
+    assert "--encoding" not in run(tmp_path / "typed", tmp_path / "samples.parquet")
+
+
+def test_marks_that_are_labels_point_to_the_levels(save):
+    with pytest.raises(InputError, match=r"levels under \[grades\]"):
+        read_samples(save(TABLE.replace("3.5", "EXS")), reference_column="mark")
