@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from pairwise_pipeline.report import plots
-from pairwise_pipeline.report.checks import Finding, counted, finding, interval, untested
+from pairwise_pipeline.report.checks import Finding, counted, finding, inconclusive, interval, untested
 from pairwise_pipeline.report.sections import Column, Section
 
 _AGREES = 0.6
@@ -27,7 +27,7 @@ def people_agreement(people: Mapping[str, Any]) -> Finding:
     )
     least = _AGREES * people["ceiling"]
     if found["lower"] <= 0 and found["upper"] >= least:
-        return untested(f"{fact} That is too few to tell whether they agree.")
+        return inconclusive(f"{fact} That is too few to tell whether they agree.")
     advice = "The judge may be measuring something else. Check the trait, and read where they disagree."
     return finding(found["value"] >= least, fact, advice)
 
