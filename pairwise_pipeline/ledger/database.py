@@ -213,7 +213,8 @@ class Database:
 
     def pairs(self, statement: Any) -> dict[Any, Any]:
         """A result of two columns, as a look-up from the first to the second."""
-        return dict(self.rows(lambda key, value: (key, value), statement))
+        rows: Any = self.execute(statement).all()
+        return dict(rows)
 
     def all_columns(self, statement: Any) -> list[tuple[Any, ...]]:
         """The whole result, as columns."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -101,11 +102,11 @@ class Requests:
         rows = [{"request": key, "custom_id": id_} for key, id_ in ids.items()]
         self.db.execute(requests.update().where(c.key == sa.bindparam("request")), rows)
 
-    def pairs(self) -> Iterator[list[tuple[Any, ...]]]:
-        """The columns key, first, second, round, batch and verdict, with 0 for none, of those that count."""
+    def pairs(self) -> Iterator[int]:
+        """Key, first, second, round, batch and verdict (0 for none) of each request that counts, in turn."""
         last = (sa.func.coalesce(column, 0) for column in (c.batch, c.verdict))
         query = sa.select(c.key, c.first, c.second, c.round, *last)
-        return self.db.columns(query.where(COUNTS).order_by(c.key))
+        return chain.from_iterable(self.db.execute(query.where(COUNTS).order_by(c.key)).cursor)
 
     def count_by_state(self) -> tuple[dict[State, int], int]:
         """Of the requests that count; and the verdicts on texts that were edited or removed."""
@@ -143,7 +144,7 @@ class Requests:
     def in_flight(self, batch: Batch) -> list[InFlight]:
         query = sa.select(*c[InFlight._fields[:-1]], c.attempts - c.earlier_attempts)
         query = query.where(c.state == State.IN_FLIGHT, _claimed_by(batch)).order_by(c.key)
-        return list(map(InFlight._make, self.db.execute(query).cursor.fetchall()))
+        return list(map(InFlight._make, self.db.execute(query).cursor))
 
     def release(self, batch: Batch) -> None:
         """Put back what a batch holds, with no attempt counted."""

@@ -14,6 +14,8 @@ from pairwise_pipeline.wording import dollars
 _LIVE_GROUP = 5000
 # Our token counts are estimates, so a stated allowance is not filled to the brim.
 _QUEUE_FILL = 0.9
+# A batch that is smaller than this share of what is in flight is a sliver.
+_SLIVER = 0.25
 _WATCH_MARGIN_SECONDS = 2 * 3600
 
 
@@ -103,7 +105,11 @@ class Capacity:
             f"{dollars(self.gone_usd)} is spent, and {cause}. Raise budget_usd in study.toml."
         )
 
-    def next_claim(self, backlog: Backlog) -> Claim | None:
+    def has_room(self, backlog: Backlog) -> bool:
+        """Whether `next_claim` would find any. It reads just over a sliver's worth of requests."""
+        return bool(self.next_claim(backlog, at_most=self.in_flight * _SLIVER + 1))
+
+    def next_claim(self, backlog: Backlog, at_most: float = math.inf) -> Claim | None:
         """As many of the backlog's next requests as fit."""
         study, route = self.study, route_of(self.study, backlog)
         ceiling, wrapping = self.forecast.ceiling(route, backlog.largest), study.format.wrapping_size
@@ -115,7 +121,7 @@ class Capacity:
             tokens_per_byte = self.forecast.tokens_per_byte
 
         # To read many more than a file holds would be wasted work.
-        most = min(most, most_bytes / (backlog.size / backlog.requests + wrapping) * 1.02 + 100)
+        most = min(most, at_most, most_bytes / (backlog.size / backlog.requests + wrapping) * 1.02 + 100)
         candidates = study.ledger.requests.in_backlog(backlog, study.live_after_attempts, int(most))
         free_usd, count, size, file_size = max(self.free_usd, 0), 0, 0, 0
         for custom_id, more in zip(candidates.custom_id, candidates.size, strict=True):
@@ -127,7 +133,7 @@ class Capacity:
             queue_is_full = (count or self.queued_tokens) and (size + more) * tokens_per_byte > free_tokens
             if queue_is_full or ceiling.of(count + 1, size + more) > free_usd:
                 # A sliver would take as long as a full batch. Better to wait for room.
-                count = 0 if count < self.in_flight / 4 else count
+                count = 0 if count < self.in_flight * _SLIVER else count
                 break
             count, size, file_size = count + 1, size + more, file_size + line
         if not count:

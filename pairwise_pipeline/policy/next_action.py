@@ -84,7 +84,7 @@ def _sending(study: Study, snapshot: Snapshot) -> NextAction:
 
     capacity = Capacity(study, snapshot)
     retries = [backlog for backlog in backlogs if backlog.state == State.RETRY]
-    if not capacity.can_finish or (backlogs and not capacity.next_claim((retries or backlogs)[0])):
+    if not capacity.can_finish or (backlogs and not capacity.has_room((retries or backlogs)[0])):
         return waiting if snapshot.unsettled else NextAction(StudyState.OVER_BUDGET, capacity.shortfall)
     if not backlogs:
         return _running("Pairing the next round.", Task.SEND)

@@ -89,8 +89,8 @@ def load_pairs(study: Study) -> Pairs:
         columns = ("size", "digest", "context", "context_size", "group_name")
         own, (*anchors, old, old_se) = ledger.samples.current(*columns), ledger.samples.anchors(*columns)
         ids, keys, sizes, digests, contexts, context_sizes, groups = map(add, own, anchors)
-        parts = [np.array(part, np.int64) for part in ledger.requests.pairs()]
-        request, first, second, rounds, batch, verdict = np.hstack([np.empty((6, 0), np.int64), *parts])
+        rows = np.fromiter(ledger.requests.pairs(), np.int64).reshape(-1, 6)
+        request, first, second, rounds, batch, verdict = rows.T.copy()
         confidence = _confidence(study, request, np.where(verdict > 0, batch, 0))
     place = positions(keys)
     pairs = Pairs(
