@@ -12,7 +12,7 @@ import pandas as pd
 from pairwise_pipeline.cli.main import main
 from pairwise_pipeline.ledger.rows import State
 from pairwise_pipeline.policy.next_action import Task, next_action
-from pairwise_pipeline.policy.staleness import outputs_of
+from pairwise_pipeline.policy.staleness import OUTPUTS
 from pairwise_pipeline.results.publish import publish
 from pairwise_pipeline.results.status import status
 from pairwise_pipeline.sandbox.judge import digest
@@ -83,7 +83,7 @@ def do(study, task):
             plan_round(study)
             send(study, State.WAITING)
         else:
-            publish(study, *outputs_of(study))
+            publish(study, *OUTPUTS)
 
 
 class Lab:

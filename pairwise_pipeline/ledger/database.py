@@ -216,6 +216,11 @@ class Database:
         rows: Any = self.execute(statement).all()
         return dict(rows)
 
+    def raw_rows(self, statement: Any) -> Iterator[tuple[Any, ...]]:
+        """The driver's own rows, which are quicker than SQLAlchemy's. Enums and JSON stay text."""
+        cursor: Any = self.execute(statement).cursor
+        return iter(cursor)
+
     def all_columns(self, statement: Any) -> list[tuple[Any, ...]]:
         """The whole result, as columns."""
         with self.execute(statement) as result:

@@ -106,7 +106,7 @@ class Requests:
         """Key, first, second, round, batch and verdict (0 for none) of each request that counts, in turn."""
         last = (sa.func.coalesce(column, 0) for column in (c.batch, c.verdict))
         query = sa.select(c.key, c.first, c.second, c.round, *last)
-        return chain.from_iterable(self.db.execute(query.where(COUNTS).order_by(c.key)).cursor)
+        return chain.from_iterable(self.db.raw_rows(query.where(COUNTS).order_by(c.key)))
 
     def count_by_state(self) -> tuple[dict[State, int], int]:
         """Of the requests that count; and the verdicts on texts that were edited or removed."""
@@ -144,7 +144,7 @@ class Requests:
     def in_flight(self, batch: Batch) -> list[InFlight]:
         query = sa.select(*c[InFlight._fields[:-1]], c.attempts - c.earlier_attempts)
         query = query.where(c.state == State.IN_FLIGHT, _claimed_by(batch)).order_by(c.key)
-        return list(map(InFlight._make, self.db.execute(query).cursor))
+        return list(map(InFlight._make, self.db.raw_rows(query)))
 
     def release(self, batch: Batch) -> None:
         """Put back what a batch holds, with no attempt counted."""

@@ -39,14 +39,14 @@ class Samples:
         written = c.current & (c.size > 0)
         repeated = sa.select(c.digest).where(written).group_by(c.digest).having(sa.func.count() > 1)
         query = sa.select(c.id, c.digest, c.group_name).where(written, c.digest.in_(repeated))
-        for id_, digest, group in self.db.execute(query).cursor.fetchall():
+        for id_, digest, group in self.db.raw_rows(query):
             sets.setdefault((digest, group), []).append(id_)
         return sorted(sorted(ids) for ids in sets.values() if len(ids) > 1)
 
     def current(self, *names: str) -> list[tuple[Any, ...]]:
         """The columns id, key and `names`, sorted by ID, so that a file's order changes nothing."""
         query = sa.select(*samples.c["id", "key", *names]).where(samples.c.current)
-        rows = sorted(self.db.execute(query).cursor.fetchall())
+        rows = sorted(self.db.raw_rows(query))
         return list(zip(*rows, strict=True)) or [()] * (2 + len(names))
 
     def anchors(self, *names: str) -> list[tuple[Any, ...]]:

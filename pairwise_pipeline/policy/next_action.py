@@ -9,7 +9,7 @@ from pairwise_pipeline.policy.approval import RETRY, StudyState, barred
 from pairwise_pipeline.policy.backoff import backing_off, has_passed
 from pairwise_pipeline.policy.capacity import Capacity, is_watched
 from pairwise_pipeline.policy.forecast import route_of
-from pairwise_pipeline.policy.staleness import is_due, outputs_of
+from pairwise_pipeline.policy.staleness import OUTPUTS, is_due
 from pairwise_pipeline.providers.base import BatchState
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
 from pairwise_pipeline.study.shared_queue import siblings_ahead
@@ -56,10 +56,9 @@ def next_action(study: Study, snapshot: Snapshot | None = None) -> NextAction:
         action = _collecting(study, snapshot, action)
     if action.trouble and action.trouble.needs_person:
         action = replace(action, state=StudyState.STOPPED, moving=False)
-    if snapshot.batches and action.may_publish and not action.task:
-        names = outputs_of(study)
-        if any(is_due(study, snapshot, name, action.state, action.moving, eager=False) for name in names):
-            return replace(action, task=Task.PUBLISH)
+    due = (is_due(study, snapshot, name, action.state, action.moving, eager=False) for name in OUTPUTS)
+    if snapshot.batches and action.may_publish and not action.task and any(due):
+        return replace(action, task=Task.PUBLISH)
     return action
 
 

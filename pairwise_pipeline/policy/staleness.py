@@ -9,11 +9,8 @@ from pairwise_pipeline.study.study import Study, digest
 _SMALL_STUDY = 20_000
 _LEAST_SECONDS_BETWEEN = 10
 _JUDGMENTS_PER_SECOND = 1000
-
-
-def outputs_of(study: Study) -> tuple[str, ...]:
-    """What the study writes to results/, each after those that it is made from."""
-    return ("gaps", "judgments", "scores", "grades", "audit", "report")
+# What a study writes to results/, each after those that it is made from.
+OUTPUTS = ("gaps", "judgments", "scores", "grades", "audit", "report")
 
 
 def edition(study: Study, snapshot: Snapshot, name: str, state: StudyState) -> str:

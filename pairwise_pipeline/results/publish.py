@@ -10,7 +10,7 @@ from upath import UPath
 from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.ledger.ledger import Snapshot
 from pairwise_pipeline.policy.next_action import NextAction, next_action
-from pairwise_pipeline.policy.staleness import edition, is_due, outputs_of
+from pairwise_pipeline.policy.staleness import OUTPUTS, edition, is_due
 from pairwise_pipeline.report.checks import Summary
 from pairwise_pipeline.report.findings import Findings
 from pairwise_pipeline.report.page import render
@@ -76,7 +76,7 @@ def publish(study: Study, *names: str) -> tuple[Status, Summary]:
 
 def files_are_in_place(study: Study, snapshot: Snapshot) -> bool:
     """The ledger cannot tell that a result file was deleted, or was open in Excel when it was written."""
-    paths = (path for name in outputs_of(study) for path in _files(study, snapshot, name))
+    paths = (path for name in OUTPUTS for path in _files(study, snapshot, name))
     return all(path.exists() and newest(path) == path for path in paths)
 
 
@@ -102,7 +102,7 @@ def _require_scores(study: Study, snapshot: Snapshot, name: str) -> None:
 
 def _require_tables(study: Study, snapshot: Snapshot, action: NextAction) -> None:
     """The report is made from the tables' files, and must not pass off old scores as the final ones."""
-    for name in (name for name in outputs_of(study) if name != "report"):
+    for name in (name for name in OUTPUTS if name != "report"):
         # The gaps can change later in the very run that wrote them. The report is then due again.
         may_lag = action.moving or name == "gaps"
         outdated = not may_lag and is_due(study, snapshot, name, action.state, moving=False, eager=True)
