@@ -10,7 +10,7 @@ from hashlib import sha256
 from itertools import chain
 from pathlib import Path
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
@@ -218,8 +218,7 @@ class Database:
 
     def raw_rows(self, statement: Any) -> Iterator[tuple[Any, ...]]:
         """The driver's own rows, which are quicker than SQLAlchemy's. Enums and JSON stay text."""
-        cursor: Any = self.execute(statement).cursor
-        return iter(cursor)
+        return iter(cast(Iterable[tuple[Any, ...]], self.execute(statement).cursor))
 
     def all_columns(self, statement: Any) -> list[tuple[Any, ...]]:
         """The whole result, as columns."""
