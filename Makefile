@@ -11,8 +11,9 @@ demo: .venv/.installed
 ui: .venv/.installed
 	$(BIN)/pairwise ui
 
+# Four workers are quicker even on two cores, since many tests wait for the disk or another process.
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest --numprocesses 4 --dist worksteal
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
