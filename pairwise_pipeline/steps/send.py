@@ -78,9 +78,10 @@ def send_batch(study: Study, claim: Claim) -> Batch | None:
         raise ProviderError(Fault.UNREACHABLE, f"{study.dialect.server} is unreachable, or down")
     if not (batch := _claim(study, claim)):
         return None
+    # An older ledger would not know of the upload that follows, and so would never delete it.
+    mark_progress(study)
     if claim.route == Route.LIVE:
         study.say(f"Asking {batch.requests:,} requests live, for at most {dollars(batch.reserved_usd)}.")
-        mark_progress(study)
         try:
             ask_live(study, batch)
         finally:

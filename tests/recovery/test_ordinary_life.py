@@ -250,3 +250,12 @@ def test_a_cancel_that_comes_after_the_last_answer_leaves_the_study_complete(rig
     rig.assert_complete(rig.follow())
     rig.write_samples(essays(11))
     assert rig.run().state == "complete" and rig.calls.count(CREATE) == 2
+
+
+@openai_only
+def test_a_ledger_from_before_an_upload_that_became_no_batch_is_behind(in_sqlite, rig):
+    rig.faults(upload_accepted_drop=1)
+    rig.begin()
+    rig.restart()
+    shutil.rmtree(rig.folder / ".pairwise")
+    assert rig.box.files() and "does not know" in rig.status().next_step
