@@ -1,15 +1,22 @@
-"""Each folder in released/ is a study that a release left behind, with its databases dumped as SQL."""
+"""Studies that releases left behind, which must open whole in every later one.
+
+Those of 0.1.0 are folders in released/, with their databases dumped as SQL. Those of 0.2.0 (commit bf86a05)
+are in one archive: a folder of simulated studies with its Dagster history, byte for byte.
+"""
 
 import shutil
 import sqlite3
+import tarfile
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
+import dagster as dg
 import pandas as pd
 import pytest
 import time_machine
 
+from pairwise_pipeline.commands.dagster_instance import dagster_home
 from pairwise_pipeline.sandbox.api import Sandbox
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.judge import digest
@@ -53,10 +60,66 @@ def test_an_unfinished_study_finishes_without_asking_again_or_paying_twice(name,
     study = unpack(f"0.1.0-{name}", tmp_path / "studies" / "essays")
     code, _, err = cli("run", study, *options)
     assert code == 0, err
+    assert_bought_once(study, 12)
+
+
+def assert_bought_once(study, requests):
     texts = pd.read_csv(study / "samples.csv").set_index("ID").text.map(digest)
     judged = pd.read_csv(study / "results/judgments.csv").itertuples()
     with closing(Sandbox(study / ".pairwise/sandbox", Faults())) as server:
         billed = sorted((c.digest1, c.digest2, (c.digest1, c.digest2)[c.verdict - 1]) for c in server.bill())
         assert server.files() == []
     assert sorted((texts[j.ID1], texts[j.ID2], texts[j.better_id]) for j in judged) == billed
-    assert len(billed) == 12
+    assert len(billed) == requests
+
+
+@pytest.fixture
+def studies(tmp_path):
+    """On the day after they were made, when the open batches have ended and their results are still kept."""
+    with tarfile.open(RELEASED / "0.2.0.tar.xz") as archive:
+        archive.extractall(tmp_path / "studies", filter="data")
+    with time_machine.travel(datetime(2027, 1, 6, tzinfo=UTC)):
+        yield tmp_path / "studies"
+
+
+@pytest.mark.parametrize(
+    ("name", "own_tables"),
+    [
+        ("autumn", {"boundaries", "judges", "review"}),  # Grades, and [people].
+        ("spring", {"boundaries", "review"}),  # On autumn's scale.
+        ("leaderboard", {"systems"}),
+        ("astra", set()),  # Its reasoning setting is one that the model is now known to refuse.
+    ],
+)
+def test_a_finished_study_gives_the_same_tables_again_and_buys_nothing(studies, name, own_tables):
+    results = studies / name / "results"
+    stored = {path.stem: pd.read_parquet(path) for path in results.glob("*.parquet")}
+    assert stored.keys() == {"batches", "gaps", "judgments", "scores", *own_tables}
+    for path in list(results.glob("[a-z]*")):
+        path.unlink()
+    code, _, err = cli("run", studies / name)
+    assert code == 0 and (results / "report.html").exists(), err
+    for table, expected in stored.items():
+        again = pd.read_parquet(results / f"{table}.parquet")[expected.columns]
+        pd.testing.assert_frame_equal(again, expected, atol=1e-3, obj=table)
+    with closing(Sandbox(studies / name / ".pairwise/sandbox", Faults())) as server:
+        assert len(server.bill()) == len(stored["judgments"])
+
+
+@pytest.mark.parametrize("name", ["claude", "claude-unconfirmed"])
+def test_an_open_claude_batch_is_collected_and_not_bought_again(studies, name):
+    code, _, err = cli("run", studies / name)
+    assert code == 0, err
+    assert_bought_once(studies / name, 12)
+
+
+def test_a_history_keeps_its_runs_and_their_events_in_another_folder(studies):
+    with dg.DagsterInstance.from_config(str(dagster_home(studies))) as instance:
+        (run,) = instance.get_runs()
+        sent = instance.get_latest_materialization_event(dg.AssetKey("submitted_batches"))
+        assert (run.job_name, sent.run_id, sent.asset_materialization.partition) == (
+            "run_study",
+            run.run_id,
+            "claude",
+        )
+        assert instance.all_logs(run.run_id)[-1].dagster_event.is_job_success
