@@ -1,6 +1,7 @@
-PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTHON_VERSION := $(shell cat .python-version)
+INSTALL = scripts/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python
+PIN := scripts/uv pip compile --quiet --universal --python-version $(PYTHON_VERSION) --no-header --no-annotate
 export DAGSTER_DISABLE_TELEMETRY := 1
 
 .PHONY: demo ui test lint test-browser test-cluster test-local-model test-provider bench pins
@@ -25,8 +26,8 @@ test-browser: .venv/.installed-dev
 	$(BIN)/pytest -m browser
 
 # Needs PostgreSQL, redis-server and SeaweedFS's weed. It starts and stops them itself.
-test-cluster: .venv/.installed-dev .venv/.installed-cluster
-	$(BIN)/python -m tests.cluster
+test-cluster: .venv-cluster/.installed
+	.venv-cluster/bin/python -m tests.cluster
 
 # Needs llama-server on PATH, and downloads a small model, unless LOCAL_MODEL_URL names a running server.
 test-local-model: .venv/.installed-dev $(if $(LOCAL_MODEL_URL),,.venv-model/model.gguf)
@@ -39,28 +40,38 @@ test-provider: .venv/.installed-dev
 bench: .venv/.installed-dev .venv-peers/.installed
 	$(BIN)/python -m benchmarks $(ONLY)
 
+# Dagster gets a ceiling in place of a pin, since its Celery and PostgreSQL packages can need an older release.
 pins:
-	uv pip compile --universal --python-version 3.11 --all-extras --no-header --no-annotate --upgrade \
-		pyproject.toml --output-file constraints.txt
+	$(PIN) --all-extras pyproject.toml | grep -v '^dagster' > constraints.txt
+	$(PIN) pyproject.toml | sed -n 's/^dagster==/dagster<=/p' >> constraints.txt
+	$(PIN) benchmarks/peers.in > benchmarks/peers.txt
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# An environment is made afresh if it is from before .python-version, and so may have another Python.
+.venv/.made .venv-cluster/.made .venv-peers/.made .venv-model/.made: .python-version
+	@scripts/uv --version
+	@scripts/uv venv --quiet --clear --seed --python $(PYTHON_VERSION) $(@D) || { \
+		echo "Python $(PYTHON_VERSION) is missing and uv could not fetch it: install it and try again." >&2; exit 1; }
+	@touch $@
 
-.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable .
-	touch $@
+.venv/.installed: .venv/.made pyproject.toml constraints.txt
+	$(INSTALL) --constraint constraints.txt --editable .
+	@touch $@
 
-.venv/.installed-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[$*]'
-	touch $@
+# SciPy's stubs, which only mypy reads, would otherwise hold NumPy back by a release.
+.venv/.installed-dev: .venv/.made pyproject.toml constraints.txt
+	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) --no-deps scipy-stubs==1.18.1.1
+	@touch $@
+
+.venv-cluster/.installed: .venv-cluster/.made pyproject.toml constraints.txt
+	$(INSTALL) --constraint constraints.txt --editable '.[dev,cluster]'
+	@touch $@
 
 # The peers pin their own versions of NumPy and pandas, so they get their own environment.
-.venv-peers/.installed: benchmarks/peers.txt
-	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/python -m pip install --quiet --requirement benchmarks/peers.txt
-	touch $@
+.venv-peers/.installed: .venv-peers/.made benchmarks/peers.txt
+	$(INSTALL) --requirement benchmarks/peers.txt
+	@touch $@
 
-.venv-model/model.gguf:
-	$(PYTHON) -m venv .venv-model
-	.venv-model/bin/python -m pip install --quiet gguf==0.19.0 huggingface_hub==2.9.0 safetensors==0.8.0
+.venv-model/model.gguf: .venv-model/.made
+	$(INSTALL) gguf==0.19.0 huggingface_hub==2.9.0 safetensors==0.8.0
 	.venv-model/bin/python tests/local_model/convert.py $@
