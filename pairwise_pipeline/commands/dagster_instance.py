@@ -11,15 +11,8 @@ from upath import UPath
 
 from pairwise_pipeline.errors import InputError
 
-_KEPT = "  # pairwise updates this when the folder moves"
-_ONE_EVENT_LOG = f"""
-# Dagster's default is a new file for each run's events, and making it takes longer than a small run.
-event_log_storage:
-  module: dagster._core.storage.event_log
-  class: ConsolidatedSqliteEventLogStorage
-  config:
-    base_dir: ""{_KEPT}
-"""
+# A history that 0.2.0 made names the folder of its events by a full path, on a line that ends like this.
+_EVENTS_NOTE = "  # pairwise updates this when the folder moves"
 
 
 def setup_lock(home: Path) -> FileLock:
@@ -28,13 +21,14 @@ def setup_lock(home: Path) -> FileLock:
 
 
 def dagster_home(studies: UPath) -> Path:
-    """DAGSTER_HOME if it is set, and otherwise a folder among the studies."""
-    nearby = (studies if isinstance(studies, Path) else Path.cwd()) / ".pairwise-history"
-    home = Path(os.environ.get("DAGSTER_HOME") or nearby).expanduser().absolute()
+    """DAGSTER_HOME if it is set, and otherwise a folder among the studies. Only that gets our settings."""
+    ours = ((studies if isinstance(studies, Path) else Path.cwd()) / ".pairwise-history").absolute()
+    home = Path(os.environ.get("DAGSTER_HOME") or ours).expanduser().absolute()
     try:
         home.mkdir(0o700, parents=True, exist_ok=True)
         with setup_lock(home):
-            _write_settings(home)
+            if home == Path(ours):
+                _write_settings(home)
     except PermissionError:
         raise InputError(
             f"Run history cannot be kept in {home}. Set DAGSTER_HOME to a folder of yours."
@@ -46,11 +40,7 @@ def _write_settings(home: Path) -> None:
     path = home / "dagster.yaml"
     before = path.read_text("utf-8") if path.exists() else ""
     text = before or files(__package__).joinpath("dagster.yaml").read_text("utf-8")
-    # A history that exists keeps its layout.
-    if not (before or (home / "history").exists()):
-        text += _ONE_EVENT_LOG
-    # Dagster takes only a full path here.
     events = json.dumps(str(home / "history" / "events"), ensure_ascii=False)
-    text = re.sub(f'".*"{_KEPT}', lambda _: events + _KEPT, text)
+    text = re.sub(f'".*"{_EVENTS_NOTE}', lambda _: events + _EVENTS_NOTE, text)
     if text != before:
         path.write_text(text, "utf-8")

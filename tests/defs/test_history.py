@@ -4,6 +4,7 @@ import csv
 from pathlib import Path
 
 import dagster as dg
+import pytest
 
 from pairwise_pipeline.commands.dagster_instance import dagster_home
 from tests.support import cli, essays
@@ -61,9 +62,19 @@ def test_a_history_moves_with_its_folder(tmp_path):
     assert not (tmp_path / "before").exists()
 
 
-def test_a_history_in_dagsters_default_layout_keeps_it(tmp_path, monkeypatch):
-    with dg.DagsterInstance.local_temp(str(tmp_path)) as instance:
-        instance.report_runless_asset_event(dg.AssetMaterialization("scores"))
-    monkeypatch.setenv("DAGSTER_HOME", str(tmp_path))
-    with dg.DagsterInstance.from_config(str(dagster_home(tmp_path))) as instance:
-        assert instance.has_asset_key(dg.AssetKey("scores"))
+def test_a_new_history_has_dagsters_ordinary_storage(location, tmp_path_factory):
+    with dg.DagsterInstance.from_config(str(tmp_path_factory.mktemp("plain"))) as plain:
+        assert type(location.instance.event_log_storage) is type(plain.event_log_storage)
+    assert not location.instance.telemetry_enabled
+
+
+@pytest.mark.parametrize("settings", [None, "", "telemetry:\n  enabled: false\n"])
+def test_a_users_own_home_gets_no_settings(settings, tmp_path, monkeypatch):
+    home = tmp_path / "mine"
+    home.mkdir()
+    if settings is not None:
+        (home / "dagster.yaml").write_text(settings)
+    monkeypatch.setenv("DAGSTER_HOME", str(home))
+    assert dagster_home(tmp_path) == home
+    assert [path.read_text() for path in home.glob("*.yaml")] == ([] if settings is None else [settings])
+    assert not (tmp_path / ".pairwise-history").exists()
