@@ -50,7 +50,7 @@ class Study:
         folder: AnyPath,
         samples: AnyPath | pd.DataFrame | None = None,
         *,
-        like: "Study | AnyPath | None" = None,
+        like: Study | AnyPath | None = None,
         trait: str | Mapping[str, str] | None = None,
         model: str | None = None,
         provider: str | None = None,

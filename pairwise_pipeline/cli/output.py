@@ -157,7 +157,7 @@ def ranking(study: Study, complete: bool) -> None:
     say(f"\nReport: {study.results / 'report.html'}")
 
 
-def _best(scores: "pa.Table", summary: dict[str, Any]) -> None:
+def _best(scores: pa.Table, summary: dict[str, Any]) -> None:
     """The top of the ranking. Scores do not compare across groups, so there it is each group's best."""
     import pyarrow.compute as pc
 
@@ -191,8 +191,8 @@ def _percent(chance: float | None) -> str:
     return {"0%": "<1%", "100%": ">99%"}.get(shown, shown)
 
 
-def pilot(tried: "Pilot") -> None:
-    def said(answer: "PilotAnswer") -> str:
+def pilot(tried: Pilot) -> None:
+    def said(answer: PilotAnswer) -> str:
         return " ".join(" ".join(filter(None, (answer.problem, answer.content))).split())[:300]
 
     _table(

@@ -33,7 +33,7 @@ def retry(
     _report([running.retry(folder, Terminal(yes), live, not no_wait, same_server)])
 
 
-def _report(endings: "list[Ending]") -> None:
+def _report(endings: list[Ending]) -> None:
     from pairwise_pipeline.cli import output
     from pairwise_pipeline.commands.running import raise_failures
     from pairwise_pipeline.policy.approval import StudyState

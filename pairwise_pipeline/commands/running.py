@@ -164,7 +164,7 @@ def _status_afresh(study: Study) -> Status:
         return status(again)
 
 
-def _carry_on(driver: "Driver", wait: bool, reopen: dict[str, bool] | None) -> Iterator[float]:
+def _carry_on(driver: Driver, wait: bool, reopen: dict[str, bool] | None) -> Iterator[float]:
     if reopen:
         driver.launch("retry_gaps", retry_batches=reopen)
     driver.start(wait)
@@ -172,7 +172,7 @@ def _carry_on(driver: "Driver", wait: bool, reopen: dict[str, bool] | None) -> I
     yield from driver.follow(wait)
 
 
-def _collect_only(driver: "Driver", wait: bool) -> Iterator[float]:
+def _collect_only(driver: Driver, wait: bool) -> Iterator[float]:
     with suppress(InputError, Stopped):
         driver.launch(Task.COLLECT.value)
         yield from driver.follow(wait, send=False)

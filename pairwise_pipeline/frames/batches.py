@@ -79,7 +79,7 @@ def build_openai_batch_requests(
         warnings.warn(controls.why_no_thoughts, stacklevel=2)
 
     ids = _request_ids(pairs, request_id_prefix)
-    prompts = map(prompt, _filled(pairs, "text1"), _filled(pairs, "text2"))
+    prompts = map(prompt, _filled(pairs, "text1"), _filled(pairs, "text2"), strict=True)
     bodies = pd.Series(list(map(controls.body, prompts)), dtype=object)
     return pd.DataFrame(
         {"custom_id": pd.Series(ids, dtype="str"), "method": "POST", "url": URLS[endpoint], "body": bodies}

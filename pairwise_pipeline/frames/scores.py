@@ -37,7 +37,7 @@ class DisconnectedWarning(UserWarning):
 
 
 def score_table(
-    ids: "Sequence[Any] | NDArray[Any] | pd.Series[Any] | pd.Index[Any]",
+    ids: Sequence[Any] | NDArray[Any] | pd.Series | pd.Index,
     fit: Fit,
     first: Ints,
     second: Ints,

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from functools import lru_cache
 from hashlib import sha256
-from itertools import chain
+from itertools import batched, chain
 from pathlib import Path
 from threading import Lock
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
@@ -19,13 +19,11 @@ from upath import UPath
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.schema import REVISION, metadata
 
-T = TypeVar("T")
-
 _SQLITE = "ledger.sqlite"
 _SCHEMA_NOTE = "ledger-schema.txt"
 # What a copy of a ledger needs.
 FILES = (_SQLITE, f"{_SQLITE}-wal", _SCHEMA_NOTE)
-_VALUES_PER_STATEMENT = 8000
+VALUES_PER_STATEMENT = 8000
 _BUSY_SECONDS = 120
 _ROWS_PER_FETCH = 8192
 # Alembic keeps the running migration in module globals.
@@ -36,13 +34,9 @@ def exists(home: UPath) -> bool:
     return (home / _SQLITE).exists() or (home / _SCHEMA_NOTE).exists()
 
 
-def chunks(items: Sequence[T], size: int = _VALUES_PER_STATEMENT) -> Iterator[Sequence[T]]:
-    return (items[at : at + size] for at in range(0, len(items), size))
-
-
 def among(column: sa.ColumnElement[int], keys: Iterable[int]) -> Iterator[sa.ColumnElement[bool]]:
     """Conditions that together select these keys."""
-    for part in chunks(sorted(set(keys))):
+    for part in batched(sorted(set(keys)), VALUES_PER_STATEMENT, strict=False):
         yield column.between(part[0], part[-1]) if part[-1] - part[0] == len(part) - 1 else column.in_(part)
 
 
@@ -208,7 +202,7 @@ class Database:
     def execute(self, statement: Any, rows: Any = None) -> sa.CursorResult[Any]:
         return self._connection.execute(statement, rows)
 
-    def rows(self, row: Callable[..., T], statement: Any) -> list[T]:
+    def rows[T](self, row: Callable[..., T], statement: Any) -> list[T]:
         return [row(*values) for values in self.execute(statement).all()]
 
     def pairs(self, statement: Any) -> dict[Any, Any]:
@@ -235,7 +229,7 @@ class Database:
         """Many rows to a statement: several times as fast as executemany, on both databases."""
         row = f"({','.join(['%s' if self._schema else '?'] * len(names))})"
         head = f"INSERT INTO {table.name} ({','.join(names)}) VALUES "
-        for part in chunks(rows, _VALUES_PER_STATEMENT // len(names)):
+        for part in batched(rows, VALUES_PER_STATEMENT // len(names), strict=False):
             self._run(head + ",".join([row] * len(part)), tuple(chain.from_iterable(part)))
 
     @contextmanager

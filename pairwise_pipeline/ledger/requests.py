@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import batched, chain
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from pairwise_pipeline.judge.answers import BILLED, Outcome
-from pairwise_pipeline.ledger.database import Database, among, chunks
+from pairwise_pipeline.ledger.database import VALUES_PER_STATEMENT, Database, among
 from pairwise_pipeline.ledger.rows import PILOT_ROUND, Batch, Request, State
 from pairwise_pipeline.ledger.schema import answers, batches, requests
 
@@ -56,7 +56,7 @@ class Unsent(NamedTuple):
     size: Sequence[int]
     round: Sequence[int]
 
-    def head(self, count: int) -> "Unsent":
+    def head(self, count: int) -> Unsent:
         return Unsent._make(column[:count] for column in self)
 
 
@@ -204,7 +204,7 @@ class Requests:
         return {
             id_: key
             for column in (c.former_id, c.custom_id)
-            for part in chunks(custom_ids)
+            for part in batched(custom_ids, VALUES_PER_STATEMENT, strict=False)
             for id_, key in self.db.pairs(sa.select(column, c.key).where(column.in_(part))).items()
         }
 

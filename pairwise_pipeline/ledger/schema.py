@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
-from types import NoneType, UnionType
+from types import NoneType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 import sqlalchemy as sa
@@ -28,7 +28,7 @@ class _Word(sa.TypeDecorator[StrEnum]):
 
 
 def _column(name: str, hint: Any, primary: bool) -> sa.Column[Any]:
-    kinds = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    kinds = get_args(hint) if get_origin(hint) is Union else (hint,)
     kind = kinds[0]
     if get_origin(kind) is Annotated:
         stored = get_args(kind)[1]

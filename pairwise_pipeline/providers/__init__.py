@@ -24,7 +24,7 @@ def _module(provider: str) -> ModuleType:
     return import_module(f"{__name__}.{provider}.dialect")
 
 
-def dialect_for(judge: "JudgeSettings") -> "Dialect":
+def dialect_for(judge: JudgeSettings) -> Dialect:
     """The sandbox speaks the dialect of the model named."""
     provider = provider_of(judge.model) if judge.provider == "sandbox" else judge.provider
     try:

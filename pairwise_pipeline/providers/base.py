@@ -214,5 +214,5 @@ class Dialect(Protocol):
     def decode(self, lines: Iterable[bytes]) -> Iterator[Answer]:
         """An answer for each line of a result file, under the id that `encode` was given."""
 
-    def connect(self, key: str | None, transport: "httpx2.BaseTransport | None" = None) -> Client:
+    def connect(self, key: str | None, transport: httpx2.BaseTransport | None = None) -> Client:
         """With a transport, which is the sandbox's, no network is used."""

@@ -47,7 +47,7 @@ def _read_leniently(
     try:
         value, mended = mend(line)
         custom_id, billed = salvage(value)
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return failed(None, Outcome.FAILED, "unreadable_line")
     try:
         return read(mended)

@@ -1,7 +1,9 @@
 """The comparison graph: samples are its nodes, and pairs its edges."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -18,7 +20,7 @@ def times_first_less_second(n: int, first: Ints, second: Ints) -> Ints:
     return np.bincount(first, minlength=n) - np.bincount(second, minlength=n)
 
 
-def totals(n: int, first: Ints, second: Ints, for_first: ArrayLike, for_second: ArrayLike) -> Floats:
+def totals(n: int, first: Ints, second: Ints, for_first: NDArray[Any], for_second: NDArray[Any]) -> Floats:
     """Each sample's sum of a quantity that every pair gives to its two samples."""
     return np.add(np.bincount(first, for_first, n), np.bincount(second, for_second, n), dtype=np.float64)
 

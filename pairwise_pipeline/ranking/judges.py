@@ -134,7 +134,7 @@ class _Verdicts:
                 rate * self.ordered,
             )
             chance = expit(margin)
-            pull = [self._sum(each * (self.outcome - chance)) for each in along]
+            pull = np.array([self._sum(each * (self.outcome - chance)) for each in along])
             pull -= prior * (self.estimate - [[1], [usual_position]])
             a, b = prior + [self._sum(each**2 * chance * (1 - chance)) for each in along]
             cross = self._sum(along[0] * along[1] * chance * (1 - chance))

@@ -43,7 +43,7 @@ class Markers:
         score, doubt = score[:, None], self.covariance
         unsure = doubt.diagonal()[:-1] - 2 * score * doubt[-1, :-1] + score**2 * doubt[-1, -1]
         blur = np.sqrt(self.blur(variance)[:, None] + unsure / LOGISTIC_VARIANCE)
-        at_most = np.maximum.accumulate(expit((self.cuts - self.slope * score) / blur), axis=1)
+        at_most: Floats = np.maximum.accumulate(expit((self.cuts - self.slope * score) / blur), axis=1)
         return np.diff(at_most, prepend=0, append=1)
 
 

@@ -74,7 +74,7 @@ def _validities(
     judges, noise = len(scores), np.log((1 - reliability) / reliability)
     # Reliabilities that differ only by chance must not decide whose taste it is.
     noise -= noise.mean()
-    chance = 2 * RELIABILITY_DOUBT / max(min(np.isfinite(each).sum() for each in scores), 1)
+    chance = 2 * RELIABILITY_DOUBT / max(min(int(np.isfinite(each).sum()) for each in scores), 1)
     noise = np.exp(noise * (1 - chance / np.maximum(noise**2, chance)))
     ceiling, doubt = np.sqrt(reliability), TASTE * noise / noise.mean()
     if people is not None:

@@ -39,7 +39,7 @@ class Prior:
     trend_precision: Floats
 
     @staticmethod
-    def of(n: int, known: tuple[Floats, Floats] | None, trends: list[Floats]) -> "Prior":
+    def of(n: int, known: tuple[Floats, Floats] | None, trends: list[Floats]) -> Prior:
         """With `known` scores, the first trend is the free samples' own mean."""
         mean, sd = np.full((2, n), np.nan) if known is None else np.asarray(known, np.float64)
         free = np.isnan(mean + sd)
@@ -78,7 +78,7 @@ def order_trend(first: Ints, second: Ints, component: Ints) -> Floats | None:
     played = appearances(n, first, second)
     lead = times_first_less_second(n, first, second)
     # Over all pairs of one sample's judgments: the share on the same side, less the share on different sides.
-    imbalance = ((lead**2 - played) / np.maximum(played - 1, 1)).sum() / max(played[played > 1].sum(), 1)
+    imbalance = ((lead**2 - played) / np.maximum(played - 1, 1)).sum() / (played[played > 1].sum() or 1)
     if imbalance <= MAYBE_SORTED:
         return None
     if imbalance <= SURELY_SORTED:

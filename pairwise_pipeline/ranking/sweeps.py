@@ -57,7 +57,7 @@ class Solver:
         self.blocks = None
         if mostly_small and (len(sizes) > 1 or sites.confidences):
             self.blocks = Blocks(component, sites.first, sites.second, SMALL)
-        sparse = len(sites.first) < max(5 * sizes.sum(), 50_000)
+        sparse = len(sites.first) < max(5 * int(sizes.sum()), 50_000)
         self.together = bool(prior.trends.size or prior.anchored or (sites.confidences and sparse))
         """Whether all means move in one Newton step. That is surer, but too slow for large, dense fits."""
         self._design: csr_array | None = None
@@ -165,7 +165,8 @@ class Solver:
 
     def off_prior(self) -> Floats:
         """How far each score is from its prior mean."""
-        return self.belief.mean[:-1] - self.prior.mean - self.prior.trends @ self.belief.coefficients
+        expected: Floats = self.prior.trends @ self.belief.coefficients
+        return self.belief.mean[:-1] - self.prior.mean - expected
 
     def _move_together(self) -> None:
         """A Newton step for all means at once. Tightly linked scores would crawl if moved one by one."""

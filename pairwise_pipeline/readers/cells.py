@@ -63,7 +63,7 @@ def series_text(column: pd.Series) -> pd.Series:
         return column.astype("str").fillna("")
     try:
         text = column_text(pa.chunked_array([pa.array(column, from_pandas=True)])).to_pandas().array
-    except (pa.ArrowException, OverflowError):  # Such as numbers and words in one column.
+    except pa.ArrowException, OverflowError:  # Such as numbers and words in one column.
         text = [cell_text(cell) for cell in column.astype(object).where(column.notna(), None)]
     return pd.Series(text, column.index, "str", column.name)
 

@@ -63,7 +63,7 @@ def reading(path: UPath) -> Iterator[None]:
     """Turn the system's refusals into messages."""
     try:
         yield
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise InputError(f"{path}: there is no such file or folder. Check the path.") from None
     except IsADirectoryError:
         raise InputError(f"{path} is a folder. Name a file.") from None

@@ -20,7 +20,7 @@ def address(path: Any) -> UPath:
         raise InputError(
             f"A {type(path).__name__} is not a path. Give the path of a file or folder."
         ) from None
-    except (ValueError, ImportError):
+    except ValueError, ImportError:
         raise InputError(
             f"{path} cannot be reached. Give a path on this machine, or an s3:// address, which needs the "
             "project's cluster extra."

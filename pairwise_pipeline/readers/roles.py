@@ -24,7 +24,7 @@ def find_roles(name: str, table: pd.DataFrame, wanted: Mapping[str, str | None])
     }
 
 
-def made_ids(table: pd.DataFrame, roles: Mapping[str, str]) -> "pd.Series[str] | None":
+def made_ids(table: pd.DataFrame, roles: Mapping[str, str]) -> pd.Series[str] | None:
     """`group/system`, for a table of each system's answers that has no IDs of its own."""
     if not {"group_column", "system_column"} <= roles.keys():
         return None
@@ -55,7 +55,7 @@ def check_roles(name: str, table: pd.DataFrame, roles: Mapping[str, str], texts:
     return _check_groups(name, table, roles["group_column"], texts) if "group_column" in roles else []
 
 
-def _alike(labels: "pd.Series[str]") -> str:
+def _alike(labels: pd.Series[str]) -> str:
     """The first few labels that differ from another only in case, spacing, Unicode form or a final stop."""
     different = labels.drop_duplicates()
     plain = different.str.normalize("NFKC").str.casefold().str.replace(r"\s|\.$", "", regex=True)

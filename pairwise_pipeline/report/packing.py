@@ -108,7 +108,8 @@ def _reason_sizes(reasons: pa.RecordBatch) -> Ints:
     if (explained & (content <= max(map(len, BARE_ANSWERS)))).any():
         bare = pc.is_in(reasons["content"], pa.array(list(BARE_ANSWERS), reasons["content"].type))
         explained &= ~bare.to_numpy(zero_copy_only=False)
-    return np.where(explained | (thoughts > 0), content + thoughts, 0)
+    sizes: Ints = np.where(explained | (thoughts > 0), content + thoughts, 0)
+    return sizes
 
 
 def _take(chunks: Iterable[pa.RecordBatch], count: int, rows: Ints) -> pa.Table:

@@ -32,7 +32,7 @@ def people_agreement(people: Mapping[str, Any]) -> Finding:
     return finding(found["value"] >= least, fact, advice)
 
 
-def section(people: Mapping[str, Any], model: "pd.Series[float]", theirs: "pd.Series[float]") -> Section:
+def section(people: Mapping[str, Any], model: pd.Series[float], theirs: pd.Series[float]) -> Section:
     """`people` is the summary's entry of that name. The two sets of scores are indexed by ID."""
     check = people_agreement(people)
     if "error" in people:

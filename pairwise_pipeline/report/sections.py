@@ -15,7 +15,7 @@ class Column:
 
     title: str
     # By ID. An ordered Categorical sorts by its levels.
-    values: "pd.Series[Any]"
+    values: pd.Series[Any]
     percent: bool = False
 
 

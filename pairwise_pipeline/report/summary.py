@@ -13,7 +13,7 @@ from pairwise_pipeline.report.checks import SAMPLES_NAMED, Summary
 
 
 def summarize(
-    ids: "Sequence[Any] | pd.Index[Any]", fit: Fit, first: Ints, second: Ints, outcome: Floats, **known: Any
+    ids: Sequence[Any] | pd.Index[Any], fit: Fit, first: Ints, second: Ints, outcome: Floats, **known: Any
 ) -> Summary:
     """`known` is whatever else `diagnose` takes."""
     if not len(first):

@@ -52,7 +52,7 @@ def ranking_table(findings: Findings, sections: Sequence[Section]) -> Table:
     )
 
 
-def _coded(title: str, values: "pd.Series[Any]", percent: bool = False) -> dict[str, Any]:
+def _coded(title: str, values: pd.Series[Any], percent: bool = False) -> dict[str, Any]:
     """Each distinct value as text, in sorting order, and each row's place among them. 0 means no value."""
     if pd.api.types.is_numeric_dtype(values):
         values = values.astype(float)

@@ -39,7 +39,7 @@ def describe_audit(fitted: Summary, samples: pd.DataFrame, factors: pd.DataFrame
     return described | {"effects": effects}
 
 
-def _groups(cells: "pd.Series[str]") -> tuple[np.ndarray, list[str]]:
+def _groups(cells: pd.Series[str]) -> tuple[np.ndarray, list[str]]:
     """A number for each cell, and each group's name. "Girl" and "girl " are one group; a blank is none."""
     written = cells.fillna("").str.strip()
     codes, _ = pd.factorize(written.str.lower().mask(written == ""), sort=True)

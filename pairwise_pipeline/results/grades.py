@@ -87,7 +87,13 @@ def describe_grades(record: StudyRow, fitted: Summary, samples: pd.DataFrame) ->
     placed = samples[samples["component"] == 1]
     score, mark = placed["score"].to_numpy(), marks_of(record, placed["reference"].to_numpy())
     marked = np.bincount(mark[mark >= 0], minlength=len(levels)).tolist()
-    described = {"levels": levels, "source": "marks", "marked": marked, "counts": [], "agreement": None}
+    described: Summary = {
+        "levels": levels,
+        "source": "marks",
+        "marked": marked,
+        "counts": [],
+        "agreement": None,
+    }
     # While a large study runs, its scores can be older than an edit to the levels.
     if not (made := fitted.get("grading")) or made["levels"] != levels:
         return described

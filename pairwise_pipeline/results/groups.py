@@ -29,7 +29,7 @@ class Groups:
     """The least key in each sample's group, which puts the groups in the file's order."""
 
     @staticmethod
-    def of(pairs: Pairs, group: Ints) -> "Groups":
+    def of(pairs: Pairs, group: Ints) -> Groups:
         empty, alone = pairs.sizes == 0, np.bincount(group)[group] == 1
         different = np.unique((group * len(group) + pairs.text)[~empty]) // len(group)
         texts = np.bincount(different, minlength=group.max() + 1)[group]
@@ -73,7 +73,7 @@ class Groups:
 
 
 def systems_table(
-    labels: "pd.Series[Any]", pairs: Pairs, fit: Fit, adaptive_rounds: list[int]
+    labels: pd.Series[Any], pairs: Pairs, fit: Fit, adaptive_rounds: list[int]
 ) -> tuple[pd.DataFrame, bool]:
     """From each sample's system: the leaderboard, and whether its errors treat the group as the unit."""
     system, names = pd.factorize(labels, sort=True)

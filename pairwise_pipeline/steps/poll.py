@@ -4,9 +4,9 @@ import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import batched
 from typing import Any
 
-from pairwise_pipeline.ledger.database import chunks
 from pairwise_pipeline.ledger.rows import Activity, Batch, Phase, Route
 from pairwise_pipeline.policy.approval import RETRY
 from pairwise_pipeline.policy.backoff import backing_off, has_passed
@@ -49,7 +49,7 @@ def poll(study: Study, *, at_once: bool = False, deadline: float = math.inf) -> 
     due.sort(key=lambda batch: batch.polled_at or 0)
     ask = partial(_ask, study.client)
     with attempting(study, Activity.POLL), ThreadPoolExecutor(_AT_ONCE) as pool:
-        for group in chunks(due, _AT_ONCE):
+        for group in batched(due, _AT_ONCE, strict=False):
             if time.time() > deadline:
                 break
             replies = list(pool.map(ask, group) if len(group) > 1 else map(ask, group))

@@ -38,7 +38,7 @@ class Pairs:
     group: Ints | None
     # In a study on an older one's scale: the same with the anchors after the samples, and the requests
     # that link the two. Only there is `known` set: the old scores and their errors, NaN for the rest.
-    with_anchors: "Pairs | None" = None
+    with_anchors: Pairs | None = None
     known: tuple[Floats, Floats] | None = None
 
     @property
@@ -88,7 +88,7 @@ def load_pairs(study: Study) -> Pairs:
     with ledger.reading():
         columns = ("size", "digest", "context", "context_size", "group_name")
         own, (*anchors, old, old_se) = ledger.samples.current(*columns), ledger.samples.anchors(*columns)
-        ids, keys, sizes, digests, contexts, context_sizes, groups = map(add, own, anchors)
+        ids, keys, sizes, digests, contexts, context_sizes, groups = map(add, own, anchors, strict=True)
         rows = np.fromiter(ledger.requests.pairs(), np.int64).reshape(-1, 6)
         request, first, second, rounds, batch, verdict = rows.T.copy()
         confidence = _confidence(study, request, np.where(verdict > 0, batch, 0))

@@ -241,7 +241,7 @@ def load_settings(folder: Any) -> Settings:
         settings = Settings.model_validate(
             {"samples": {}, "trait": {}, "judge": {}} | tomllib.loads(read_text(path))
         )
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise InputError(
             f"{folder} has no study.toml. Give the study's folder, or make one with: "
             "pairwise init FOLDER --samples PATH"
@@ -259,7 +259,7 @@ def load_settings(folder: Any) -> Settings:
     return settings
 
 
-def sandbox_faults(settings: Settings) -> "Faults":
+def sandbox_faults(settings: Settings) -> Faults:
     from pairwise_pipeline.sandbox.faults import Faults
 
     try:

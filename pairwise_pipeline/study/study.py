@@ -212,7 +212,7 @@ class Study:
             )
         return dialect.connect(key)
 
-    def _sandbox(self, settings: Settings) -> "httpx2.BaseTransport":
+    def _sandbox(self, settings: Settings) -> httpx2.BaseTransport:
         from pairwise_pipeline.sandbox.api import Sandbox
 
         if not isinstance(self.home, Path):

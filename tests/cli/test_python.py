@@ -1,5 +1,7 @@
 """`pp.Study`, against the sandbox's own bill."""
 
+import inspect
+
 import pandas as pd
 import pytest
 
@@ -90,3 +92,9 @@ def test_an_anchor_is_found_from_either_folder_and_left_out_for_another_trait(tm
     voice = pp.Study.create("studies/voice", like=spring, trait="voice")
     anchors = [load_settings(study.folder).scale.anchor for study in (spring, summer, voice)]
     assert anchors == ["../autumn", "../autumn", None]
+
+
+def test_every_public_function_has_a_signature_that_help_can_show():
+    methods = [member for name, member in vars(pp.Study).items() if not name.startswith("_")]
+    for function in filter(inspect.isroutine, [*(getattr(pp, name) for name in pp.__all__), *methods]):
+        assert inspect.signature(getattr(function, "__func__", function)).parameters

@@ -77,7 +77,7 @@ def assert_bought_once(study, requests):
 def studies(tmp_path):
     """On the day after they were made, when the open batches have ended and their results are still kept."""
     with tarfile.open(RELEASED / "0.2.0.tar.xz") as archive:
-        archive.extractall(tmp_path / "studies", filter="data")
+        archive.extractall(tmp_path / "studies")
     with time_machine.travel(datetime(2027, 1, 6, tzinfo=UTC)):
         yield tmp_path / "studies"
 

@@ -68,7 +68,7 @@ def test_a_question_can_be_a_header(save):
 def test_stray_quotes_swallow_no_rows_whatever_the_ids(save, ids, row, texts):
     lines = [
         row.format("ID", "text").replace("7A", "class").replace("3", "mark"),
-        *map(row.format, ids, texts),
+        *map(row.format, ids, texts, strict=True),
     ]
     with pytest.raises(InputError, match="quotation mark"):
         read_table(save("\n".join(lines)))

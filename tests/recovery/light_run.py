@@ -26,5 +26,5 @@ def run(lab, environment, file_limit):
     try:
         lab.begin()
         sys.exit(lab.follow(seconds=100).state != "complete")
-    except (Stopped, OSError, LedgerError, sqlite3.OperationalError):
+    except Stopped, OSError, LedgerError, sqlite3.OperationalError:
         sys.exit(3)

@@ -309,7 +309,7 @@ class Schedule(RuleBasedStateMachine):
             self.agreed.update(map(digest, self.rig.texts.values()))
             try:
                 self.rig.begin()
-            except (InputError, Stopped):
+            except InputError, Stopped:
                 with self.rig.open() as study:
                     if not study.judge_changes(study.ledger.study().judge):
                         return

@@ -85,7 +85,7 @@ class AnthropicClient(PlainClient):
     free_path = "/v1/models"
 
     def __init__(
-        self, dialect: "AnthropicDialect", key: str | None, transport: httpx2.BaseTransport | None
+        self, dialect: AnthropicDialect, key: str | None, transport: httpx2.BaseTransport | None
     ) -> None:
         super().__init__(dialect.address(transport), key, transport, {"authorization": f"Bearer {key}"})
         self.http.headers["anthropic-version"] = "2026-10-21"

@@ -105,7 +105,7 @@ class AnthropicDialect(BaseDialect):
     def encode(self, request_id: str, prompt: str, token: str) -> bytes:
         return encode({"custom_id": id_prefix(token) + request_id, "params": self.body(prompt)}) + b"\n"
 
-    def connect(self, key: str | None, transport: "httpx2.BaseTransport | None" = None) -> Client:
+    def connect(self, key: str | None, transport: httpx2.BaseTransport | None = None) -> Client:
         from pairwise_pipeline.providers.anthropic.client import AnthropicClient
 
         return AnthropicClient(self, key, transport)

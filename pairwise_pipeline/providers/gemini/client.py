@@ -62,7 +62,7 @@ class GeminiClient(PlainClient):
     free_path = "/v1beta/models"
 
     def __init__(
-        self, dialect: "GeminiDialect", key: str | None, transport: httpx2.BaseTransport | None
+        self, dialect: GeminiDialect, key: str | None, transport: httpx2.BaseTransport | None
     ) -> None:
         super().__init__(dialect.address(transport), key, transport, {"x-goog-api-key": key or ""})
         self._dialect, self._model = dialect, _path(f"models/{dialect.model}")

@@ -84,7 +84,7 @@ class GeminiDialect(BaseDialect):
     def encode(self, request_id: str, prompt: str, token: str) -> bytes:
         return encode({"key": request_id, "request": self.body(prompt)}) + b"\n"
 
-    def connect(self, key: str | None, transport: "httpx2.BaseTransport | None" = None) -> Client:
+    def connect(self, key: str | None, transport: httpx2.BaseTransport | None = None) -> Client:
         from pairwise_pipeline.providers.gemini.client import GeminiClient
 
         return GeminiClient(self, key, transport)

@@ -69,7 +69,7 @@ def read_answer(record: bytes) -> Result:
     try:
         plain, mended = mend(record)
         custom_id = str(plain["custom_id"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         fail(answer := Result(None, Outcome.FAILED), Outcome.FAILED, "unreadable_line")
         return answer
     response = plain.get("response")

@@ -62,7 +62,7 @@ class OpenAIClient(HttpClient):
     """Its handle is {"file_id": the upload}."""
 
     def __init__(
-        self, dialect: "OpenAIDialect", key: str | None, transport: httpx2.BaseTransport | None
+        self, dialect: OpenAIDialect, key: str | None, transport: httpx2.BaseTransport | None
     ) -> None:
         address = dialect.address(transport)
         super().__init__(address, key, transport)

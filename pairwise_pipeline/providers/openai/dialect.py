@@ -148,7 +148,7 @@ class OpenAIDialect(BaseDialect):
         line = {"custom_id": request_id, "method": "POST", "url": self.url, "body": self.body(prompt)}
         return encode(line) + b"\n"
 
-    def connect(self, key: str | None, transport: "httpx2.BaseTransport | None" = None) -> Client:
+    def connect(self, key: str | None, transport: httpx2.BaseTransport | None = None) -> Client:
         from pairwise_pipeline.providers.openai.client import OpenAIClient
 
         return OpenAIClient(self, key, transport)

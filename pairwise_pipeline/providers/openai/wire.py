@@ -35,7 +35,7 @@ class Part(Struct, gc=False):
     refusal: str | None = None
     logprobs: Raw = NO_LOGPROBS
     # Where Mistral puts a model's thinking.
-    thinking: "tuple[Part, ...] | str | None" = None
+    thinking: tuple[Part, ...] | str | None = None
 
 
 class Message(Struct, gc=False):
