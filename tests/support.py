@@ -117,10 +117,10 @@ class Lab:
     def open(self):
         return Study(self.folder)
 
-    def begin(self):
+    def begin(self, **confirmed):
         """What a person's first run does, up to the first batches."""
         with self.open() as study, study.ledger.lock():
-            agree(study)
+            agree(study, **confirmed)
             plan_round(study)
             send(study, State.WAITING)
 

@@ -109,18 +109,20 @@ class Study:
             warnings.warn(control.NO_VERDICT, stacklevel=2)
         return pd.DataFrame(tried.answers, columns=list(PilotAnswer._fields))
 
-    def run(self, *, wait: bool = True, same_server: bool = False, quiet: bool = False) -> Status:
+    def run(
+        self, *, wait: bool = True, same_server: bool = False, same_model: bool = False, quiet: bool = False
+    ) -> Status:
         """Drive the study to its end. Calling this agrees to what `estimate` shows, within the budget.
 
         Raises Stopped if it ends short and needs a person. Gaps that were given up on only give a warning.
         """
-        return _statuses(running.run([self.folder], Caller(quiet), wait, same_server))[0]
+        return run([self], wait=wait, same_server=same_server, same_model=same_model, quiet=quiet)[0]
 
     def retry(
         self, *, live: bool = False, wait: bool = True, same_server: bool = False, quiet: bool = False
     ) -> Status:
         """Send the gaps again, resume a paused or stopped study, and carry on as `run` does."""
-        return _statuses([running.retry(self.folder, Caller(quiet), live, wait, same_server)])[0]
+        return _statuses([running.retry(self.folder, Caller(quiet), live, wait, same_server=same_server)])[0]
 
     def cancel(self) -> Status:
         """Cancel open batches, keep their answers and pause."""
@@ -220,10 +222,16 @@ def _folders(studies: Sequence[Study | AnyPath]) -> list[AnyPath]:
 
 
 def run(
-    studies: Sequence[Study | AnyPath], *, wait: bool = True, same_server: bool = False, quiet: bool = False
+    studies: Sequence[Study | AnyPath],
+    *,
+    wait: bool = True,
+    same_server: bool = False,
+    same_model: bool = False,
+    quiet: bool = False,
 ) -> list[Status]:
     """Run studies side by side. One that stops does not stop the others: it raises once they have ended."""
-    return _statuses(running.run(_folders(studies), Caller(quiet), wait, same_server))
+    folders, caller = _folders(studies), Caller(quiet)
+    return _statuses(running.run(folders, caller, wait, same_server=same_server, same_model=same_model))
 
 
 def compare(studies: Sequence[Study | AnyPath], out: AnyPath | None = None) -> comparison.Comparison:

@@ -13,4 +13,7 @@ NoWait = Annotated[bool, typer.Option("--no-wait", help="Make one pass, and leav
 SameServer = Annotated[
     bool, typer.Option("--same-server", help="Confirm that a changed address is the same server and model.")
 ]
+SameModel = Annotated[
+    bool, typer.Option("--same-model", help="Confirm that answers under a new name are the same model's.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

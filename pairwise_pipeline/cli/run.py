@@ -4,19 +4,25 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pairwise_pipeline.cli.options import Folder, Folders, NoWait, SameServer, Yes
+from pairwise_pipeline.cli.options import Folder, Folders, NoWait, SameModel, SameServer, Yes
 from pairwise_pipeline.errors import InputError, Stopped
 
 if TYPE_CHECKING:
     from pairwise_pipeline.commands.running import Ending
 
 
-def run(folders: Folders, yes: Yes = False, no_wait: NoWait = False, same_server: SameServer = False) -> None:
+def run(
+    folders: Folders,
+    yes: Yes = False,
+    no_wait: NoWait = False,
+    same_server: SameServer = False,
+    same_model: SameModel = False,
+) -> None:
     """Drive studies to their end. It asks before any new purchase; running it again resumes."""
     from pairwise_pipeline.cli.terminal import Terminal
     from pairwise_pipeline.commands import running
 
-    _report(running.run(folders, Terminal(yes), not no_wait, same_server))
+    _report(running.run(folders, Terminal(yes), not no_wait, same_server=same_server, same_model=same_model))
 
 
 def retry(
@@ -30,7 +36,7 @@ def retry(
     from pairwise_pipeline.cli.terminal import Terminal
     from pairwise_pipeline.commands import running
 
-    _report([running.retry(folder, Terminal(yes), live, not no_wait, same_server)])
+    _report([running.retry(folder, Terminal(yes), live, not no_wait, same_server=same_server)])
 
 
 def _report(endings: list[Ending]) -> None:

@@ -29,15 +29,18 @@ class Ending(NamedTuple):
     outcome: Status | InputError | Stopped
 
 
-def run(folders: Sequence[Any], person: Person, wait: bool = True, same_server: bool = False) -> list[Ending]:
-    """Side by side, after one question. A study that cannot go on does not stop the others."""
+def run(folders: Sequence[Any], person: Person, wait: bool = True, **same: bool) -> list[Ending]:
+    """Side by side, after one question. A study that cannot go on does not stop the others.
+
+    `same` is what the person has confirmed: `same_server` and `same_model`, as `agree` takes them.
+    """
     with ExitStack() as stack:
         opened = [stack.enter_context(Study(folder)) for folder in folders]
         studies = list({study.folder.resolve(): study for study in opened}.values())
-        return _drive(studies, person, wait, _agree_to_all(studies, person, same_server))
+        return _drive(studies, person, wait, _agree_to_all(studies, person, same))
 
 
-def _agree_to_all(studies: list[Study], person: Person, same_server: bool) -> Failures:
+def _agree_to_all(studies: list[Study], person: Person, same: dict[str, bool]) -> Failures:
     failures: Failures = {}
     shown: dict[Study, Proposal] = {}
     for study in studies:
@@ -45,7 +48,7 @@ def _agree_to_all(studies: list[Study], person: Person, same_server: bool) -> Fa
             if ledger_is_behind(study):
                 # Its open batches may hold all that it lacks.
                 catch_up(study)
-            shown[study] = agree(study, lambda new: person.agrees or not new.needs_agreement, same_server)
+            shown[study] = agree(study, lambda new: person.agrees or not new.needs_agreement, **same)
         except (InputError, Stopped) as error:
             failures[study] = error
             if len(studies) > 1:
@@ -66,7 +69,7 @@ def _agree_to_all(studies: list[Study], person: Person, same_server: bool) -> Fa
             return dict.fromkeys(studies, declined) | failures
     for study in asked:
         try:
-            _agree_as_shown(study, shown[study], same_server)
+            _agree_as_shown(study, shown[study], same)
         except (InputError, Stopped) as error:
             failures[study] = error
     return failures
@@ -79,24 +82,22 @@ def _show(proposal: Proposal, person: Person, named: bool = False) -> None:
         person.show(proposal.estimate)
 
 
-def _agree_as_shown(study: Study, shown: Proposal, same_server: bool) -> None:
-    if not agree(study, lambda proposal: proposal.purchase == shown.purchase, same_server).accepted:
+def _agree_as_shown(study: Study, shown: Proposal, same: dict[str, bool]) -> None:
+    if not agree(study, lambda proposal: proposal.purchase == shown.purchase, **same).accepted:
         raise Stopped("The study's files changed while you were being asked. Nothing was sent: run it again.")
 
 
-def retry(
-    folder: Any, person: Person, live: bool = False, wait: bool = True, same_server: bool = False
-) -> Ending:
+def retry(folder: Any, person: Person, live: bool = False, wait: bool = True, **same: bool) -> Ending:
     """Send the gaps again, and carry on as `run` does. One question covers the gaps and any edits."""
     with Study(folder) as study:
         try:
-            reopens = _agree_to_retry(study, person, live, same_server)
+            reopens = _agree_to_retry(study, person, live, same)
         except (InputError, Stopped) as error:
             return _drive([study], person, wait, {study: error})[0]
         return _drive([study], person, wait, {}, {"reopen": True, "live": live} if reopens else None)[0]
 
 
-def _agree_to_retry(study: Study, person: Person, live: bool, same_server: bool) -> bool:
+def _agree_to_retry(study: Study, person: Person, live: bool, same: dict[str, bool]) -> bool:
     """Returns whether there is anything to reopen."""
     ahead: RetryPreview | None = None
 
@@ -108,12 +109,16 @@ def _agree_to_retry(study: Study, person: Person, live: bool, same_server: bool)
         return False
 
     catch_up(study)
-    shown = agree(study, rehearse, same_server)
+    shown = agree(study, rehearse, **same)
     _show(shown, person)
     if ahead:
         if ahead.lost_batches:
             lost = f"{ahead.lost_batches} missing batches will be given up, and may be paid for twice."
             person.say(lost, "yellow")
+        if ahead.held:
+            person.say(
+                f"{ahead.held:,} requests that another model answered will be paid for again.", "yellow"
+            )
         extra = f", {dollars(ahead.extra_usd)} more than in a batch" if ahead.extra_usd else ""
         how = "asked live" if live else "sent again"
         person.say(f"{ahead.gaps:,} gaps will be {how}, for about {dollars(ahead.gaps_usd)}{extra}.")
@@ -122,7 +127,7 @@ def _agree_to_retry(study: Study, person: Person, live: bool, same_server: bool)
             raise Stopped("The budget does not cover that. Raise budget_usd, or do not retry live.")
     if shown.needs_agreement or (ahead and (ahead.resumes or ahead.lost_batches)):
         person.confirm()
-    _agree_as_shown(study, shown, same_server)
+    _agree_as_shown(study, shown, same)
     return bool(ahead)
 
 

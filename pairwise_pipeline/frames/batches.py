@@ -71,6 +71,8 @@ def build_openai_batch_requests(
         max_output_tokens=max_output_tokens,
         prompt_caching=prompt_caching,
     )
+    if controls.reasons:
+        controls.check_effort()
     if max_output_tokens is not None and controls.on_chat:
         raise InputError('max_output_tokens needs endpoint = "responses".')
     check_text("request_id_prefix", request_id_prefix)

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 import msgspec
 
+from pairwise_pipeline.judge.prices import Surcharge
 from pairwise_pipeline.judge.verdicts import BARE_ANSWERS, last_word, split_thinking
 
 
@@ -48,6 +49,7 @@ class Answer(msgspec.Struct, gc=False):
     margin: int | None = None
     reason: str | None = None
     message: str | None = None
+    surcharge: Surcharge | None = None
 
 
 _MESSAGES = {

@@ -1,15 +1,26 @@
 """What tokens cost, in US dollars."""
 
 from datetime import UTC, datetime
+from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
 from pairwise_pipeline.errors import InputError
 
 BATCH_DISCOUNT = 0.5
+REGION_MARKUP = 1.1
 _CACHE_WRITE_MARKUP = 1.25
+# The usual one. A few models have a higher one listed.
+_PRIORITY_MARKUP = 2.0
 # Long prompts are billed at a higher tier. No tier starts below this size.
 _ONE_TIER = 32_000
+
+
+class Surcharge(StrEnum):
+    """A dearer service that a setting of the user's account can bring, and that the answer then names."""
+
+    REGION = "region"  # the request was kept within one region
+    PRIORITY = "priority"  # a live call was served ahead of others
 
 
 class Rates(NamedTuple):
@@ -47,18 +58,35 @@ class Prices(NamedTuple):
 
     def rates(self, input_tokens: float = 0) -> Rates:
         """The rates for one request of this size. Tiers apply to each request, never to a sum."""
-        model, price_list, own, markup = self.tariff
-        if own is not None:
+        if (own := self.tariff.own) is not None:
             inputs, outputs = (
                 price * (BATCH_DISCOUNT if self.route == "batch" else 1) / 1e6 for price in own
             )
             return Rates(inputs, inputs, inputs * _CACHE_WRITE_MARKUP, outputs)
-        lookup = model, price_list, int(self.at // 3600), max(int(input_tokens), _ONE_TIER)
-        rates = standard = _listed(*lookup, batch=False)
-        if self.route == "batch" and (rates := _listed(*lookup, batch=True)) == standard:
+        lookup = self._lookup(input_tokens)
+        rates = standard = _listed(*lookup)
+        if self.route == "batch" and (rates := _listed(*lookup, processing="batch")) == standard:
             # Where it has no batch rate, the library silently gives the standard one.
             rates = Rates(*(rate * BATCH_DISCOUNT for rate in standard))._replace(cached=standard.cached)
-        return Rates(*(rate * markup for rate in rates))
+        return Rates(*(rate * self.tariff.markup for rate in rates))
+
+    def _lookup(self, input_tokens: float) -> tuple[str, str, int, int]:
+        hour, size = int(self.at // 3600), max(int(input_tokens), _ONE_TIER)
+        return self.tariff.model, self.tariff.price_list, hour, size
+
+    def factor(self, surcharge: Surcharge | None) -> float:
+        """What a surcharge multiplies the rates by."""
+        if surcharge == Surcharge.REGION:
+            return REGION_MARKUP
+        if surcharge is None or self.route == "batch":
+            return 1.0
+        if self.tariff.own is None:
+            lookup = self._lookup(0)
+            standard, priority = _listed(*lookup), _listed(*lookup, service_tier="priority")
+            # Where it has no such rate, the library silently gives the standard one.
+            if priority.input > standard.input:
+                return priority.input / standard.input
+        return _PRIORITY_MARKUP
 
     def costs(self, usages: list[tuple[int, int, int, int]]) -> list[float]:
         usual = self.rates()
@@ -66,7 +94,7 @@ class Prices(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def _listed(model: str, price_list: str, hour: int, size: int, *, batch: bool) -> Rates:
+def _listed(model: str, price_list: str, hour: int, size: int, **context: str) -> Rates:
     """Rates read off genai-prices, whose own calculation is too slow to run on a million lines."""
     from genai_prices import Usage, calc_price
 
@@ -76,8 +104,7 @@ def _listed(model: str, price_list: str, hour: int, size: int, *, batch: bool) -
             model,
             provider_id=price_list,
             genai_request_timestamp=datetime.fromtimestamp(hour * 3600, UTC),
-            # Without this exact context the library gives the standard rate.
-            price_context={"processing": "batch"} if batch else None,
+            price_context=context or None,
         )
         return float(price.output_price if "output_tokens" in usage else price.input_price) / size
 

@@ -5,7 +5,7 @@ import re
 # These patterns run on text as it stands inside a JSON string, where a line break is the two bytes \n.
 _PAD = rb"(?: |\\[nrtf]|\xc2\xa0|\xe2\x80[\x80-\x8f]|\xef\xbb\xbf)*+"
 _JOIN = rb"(?:[ _-]|\\\\_)?"
-_OURS = (b"sample" + _JOIN + b"[12]", b"better" + _JOIN + b"sample", b"margin", b"think(?:ing)?")
+_OURS = (b"sample" + _JOIN + b"[12]", b"better" + _JOIN + b"sample", b"margin", b"think(?:ing)?", b"thought")
 _CONTEXT = b"context(?:" + _JOIN + b"[12])?"
 _TURNS = (b"(?:start|end)_of_turn", b"[be]os", b"sys", b"s")
 _BAR = "(?:\\||\uff5c)".encode()

@@ -116,10 +116,11 @@ def last_word(text: str, finished: bool = True) -> Verdict | str:
     return Verdict(sample, margins.pop() if len(margins) == 1 else None)
 
 
-# How thinking is marked: by most open models, by some prompts, by Mistral, and by gpt-oss.
+# How thinking is marked: by most open models, by some prompts, by Gemma, by Mistral, and by gpt-oss.
 _THINKING = (
     ("<think>", "</think>"),
     ("<thinking>", "</thinking>"),
+    ("<thought>", "</thought>"),
     ("[THINK]", "[/THINK]"),
     ("<|channel|>analysis<|message|>", "<|channel|>final<|message|>"),
 )

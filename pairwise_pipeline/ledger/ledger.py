@@ -66,6 +66,11 @@ class Snapshot:
         return self.counts[State.WAITING] + self.counts[State.RETRY] + self.study.unpaired
 
     @property
+    def held(self) -> int:
+        """The gaps that have a verdict from another model."""
+        return sum(backlog.held for backlog in self.backlogs)
+
+    @property
     def finished(self) -> bool:
         return not (self.unsettled or self.backlogs or self.study.unpaired)
 

@@ -9,13 +9,14 @@ import sqlalchemy as sa
 
 from pairwise_pipeline.judge.answers import BILLED, Outcome
 from pairwise_pipeline.ledger.database import VALUES_PER_STATEMENT, Database, among
-from pairwise_pipeline.ledger.rows import PILOT_ROUND, Batch, Request, State
+from pairwise_pipeline.ledger.rows import OTHER_MODEL, PILOT_ROUND, Batch, Request, State
 from pairwise_pipeline.ledger.schema import answers, batches, requests
 
 c = requests.c
 # A request counts while its two texts and its judge are the study's own.
 COUNTS = ~c.stale & (c.state != State.VOID)
 IS_GAP = c.state.in_([State.RETRY, State.GAP]) & ~c.stale
+_HELD = (c.state == State.GAP) & (c.reason == OTHER_MODEL)
 _UNSENT = c.state.in_([State.WAITING, State.RETRY])
 _UNANSWERED = c.state.in_([State.WAITING, State.RETRY, State.GAP])
 _LEFT_BY_PILOT = (c.round == PILOT_ROUND) & _UNANSWERED
@@ -44,6 +45,8 @@ class Backlog(NamedTuple):
     largest: int
     # Those whose last failure would be repeated.
     would_fail_again: int
+    # Those that have a verdict from another model.
+    held: int
 
 
 class Unsent(NamedTuple):
@@ -123,7 +126,8 @@ class Requests:
     def backlogs(self, live_after: int | None) -> list[Backlog]:
         columns = (c.state, c.failed_in, _goes_live(live_after).label("live"))
         sizes = (sa.cast(sa.func.sum(c.size), sa.BigInteger), sa.func.max(c.size))
-        query = sa.select(*columns, sa.func.count(), *sizes, sa.func.count(sa.case((_WOULD_FAIL_AGAIN, 1))))
+        some = (sa.func.count(sa.case((condition, 1))) for condition in (_WOULD_FAIL_AGAIN, _HELD))
+        query = sa.select(*columns, sa.func.count(), *sizes, *some)
         found = self.db.rows(Backlog, query.where(_UNANSWERED, ~c.stale).group_by(*columns))
         return sorted(found, key=lambda backlog: (not backlog.live, backlog.failed_in or 0))
 
@@ -181,6 +185,15 @@ class Requests:
             unusable=c.unusable + int(outcome in BILLED),
         )
 
+    def accept_held_verdicts(self) -> list[str]:
+        """Make each of them its request's verdict. Returns the models that gave them."""
+        its_answer = (answers.c.batch == c.batch) & (answers.c.request == c.key)
+        models = list(
+            self.db.execute(sa.select(answers.c.model).where(_HELD, its_answer).distinct()).scalars()
+        )
+        self.db.execute(requests.update().where(_HELD).values(state=State.ANSWERED, verdict=c.held_verdict))
+        return sorted(models)
+
     def reopen(self, live: bool) -> None:
         """Give every gap a fresh set of attempts."""
         self.db.execute(
@@ -193,7 +206,7 @@ class Requests:
 
     def end_pilot(self) -> None:
         """What a pilot left unanswered joins the first round, with fresh attempts."""
-        state = sa.case((c.state == State.GAP, State.RETRY.value), else_=c.state)
+        state = sa.case((_HELD, c.state), (c.state == State.GAP, State.RETRY.value), else_=c.state)
         self.db.execute(
             requests.update()
             .where(_LEFT_BY_PILOT)
@@ -220,7 +233,8 @@ class Requests:
 
     def bind_judge(self) -> bool:
         """Whether anything is in flight, or answered outside the pilot."""
-        binding = (c.state == State.IN_FLIGHT) | ((c.state == State.ANSWERED) & (c.round != PILOT_ROUND))
+        answered = (c.state == State.ANSWERED) | _HELD
+        binding = (c.state == State.IN_FLIGHT) | (answered & (c.round != PILOT_ROUND))
         return bool(self.db.execute(sa.select(c.key).where(binding).limit(1)).scalar())
 
     def any_to_retry(self) -> bool:

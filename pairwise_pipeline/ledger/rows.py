@@ -6,13 +6,15 @@ from typing import Annotated, Any, NamedTuple
 from sqlalchemy import Integer
 
 from pairwise_pipeline.judge.answers import Outcome
-from pairwise_pipeline.judge.prices import Tariff
+from pairwise_pipeline.judge.prices import Surcharge, Tariff
 from pairwise_pipeline.providers.base import BatchState, Handle, Intent, Refusal
 
 # A 32-bit column. A plain `int` has 64 bits.
 Small = Annotated[int, Integer]
 TOKENS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
 PILOT_ROUND = 0
+# The reason of a gap that has a `held_verdict`.
+OTHER_MODEL = "other_model"
 # Starts the digest of an anchor, so that no sample of the study itself is ever taken for one.
 ANCHOR_MARK = "anchor:"
 
@@ -83,6 +85,8 @@ class StudyRow(NamedTuple):
     judge: dict[str, Any] | None
     judge_id: str | None
     logprobs_refused: bool
+    # The models whose verdicts count, as their answers name them. There is one, unless a person allowed more.
+    models: list[str] | None
     # The [pairs] settings, and a digest of the samples' file.
     design: dict[str, Any] | None
     source: str | None
@@ -174,6 +178,8 @@ class Request(NamedTuple):
     earlier_attempts: Small
     unusable: Small
     verdict: Small | None
+    # One that another model gave. It counts only once a person says that this is the same judge.
+    held_verdict: Small | None
     # Of its last failure.
     outcome: Outcome | None
     reason: str | None
@@ -270,6 +276,8 @@ class Batch(NamedTuple):
     output_tokens: int
     reasoning_tokens: int
     cost_usd: float
+    # One that some of its answers carried. It is part of their cost.
+    surcharge: Surcharge | None
 
     @property
     def intent(self) -> Intent:

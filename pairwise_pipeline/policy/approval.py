@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from pairwise_pipeline.ledger.ledger import Snapshot
-from pairwise_pipeline.ledger.rows import Batch, Hold, Route
+from pairwise_pipeline.ledger.rows import OTHER_MODEL, Batch, Hold, Route
 from pairwise_pipeline.providers.base import BatchState
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
 from pairwise_pipeline.study.study import SERVER, Study
@@ -53,6 +53,18 @@ def changed_server(study: Study, snapshot: Snapshot) -> str | None:
     )
 
 
+def changed_model(study: Study, snapshot: Snapshot) -> str:
+    """What to tell a person, once another model has answered."""
+    cause = study.ledger.results.gap_reasons(reason=OTHER_MODEL)[0].message
+    return (
+        f"{cause} Two judges do not make one scale, so {snapshot.held:,} verdicts are kept out of the "
+        "scores, and nothing more is sent. If it is the same model under a new name, "
+        "`pairwise run --same-model` counts them and carries on (in Dagster, launch run_study with "
+        f"same_model: true under samples). If the first model is back, {RETRY} asks it again. Otherwise "
+        "start a sibling study with `pairwise init FOLDER --like` this one."
+    )
+
+
 def uncancelled(snapshot: Snapshot) -> list[Batch]:
     at_work = (b for b in snapshot.unsettled if b.state in (None, BatchState.PENDING, BatchState.RUNNING))
     return [batch for batch in at_work if batch.cancel_wanted and batch.route == Route.BATCH]
@@ -87,6 +99,8 @@ def barred(study: Study, snapshot: Snapshot) -> Bar | None:
             "still be billed. `pairwise run` keeps looking for it, and sends nothing."
         )
         return Bar(StudyState.PAUSED, message)
+    if snapshot.held:
+        return Bar(StudyState.STOPPED, changed_model(study, snapshot))
     if record.hold and not snapshot.finished:
         state = StudyState.PAUSED if record.hold == Hold.CANCELLED else StudyState.STOPPED
         return Bar(state, record.hold_message or "")

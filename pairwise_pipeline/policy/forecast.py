@@ -4,15 +4,14 @@ import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pairwise_pipeline.judge.prices import Prices
+from pairwise_pipeline.judge.prices import Prices, Surcharge
 from pairwise_pipeline.ledger.ledger import Snapshot
 from pairwise_pipeline.ledger.requests import Backlog
 from pairwise_pipeline.ledger.rows import Batch, Route, State
 from pairwise_pipeline.providers.base import Dialect
 from pairwise_pipeline.study.study import Study
 
-# Assumed until the judge has answered. English takes about four bytes a token.
-_TOKENS_PER_BYTE = 0.25
+# Assumed until the judge has answered.
 _VERDICT_TOKENS, _EXPLANATION_TOKENS = 20, 150
 _NEAR_CAP = 0.9
 
@@ -42,16 +41,20 @@ class Forecast:
     observed: int
     tokens_per_byte: float
     output_tokens: float
+    # One that answers of this judge have carried.
+    surcharge: Surcharge | None = None
 
     def _prices(self, route: Route) -> Prices:
         return Prices(self.dialect.tariff, route, time.time())
 
     def ceiling(self, route: Route, largest: float) -> UnitCosts:
         """The most that prompts of up to this size can cost. A token is never shorter than a byte."""
-        extra = self.dialect.extra_input_tokens
-        rates = self._prices(route).rates(largest + extra)
+        extra, prices = self.dialect.extra_input_tokens, self._prices(route)
+        rates = prices.rates(largest + extra)
+        factor = prices.factor(self.surcharge or self.dialect.possible_surcharge)
         input_rate = max(rates.input, rates.cache_write) if self.dialect.writes_cache else rates.input
-        return UnitCosts(input_rate, extra * input_rate + self.dialect.output_cap * rates.output)
+        per_request = extra * input_rate + self.dialect.output_cap * rates.output
+        return UnitCosts(factor * input_rate, factor * per_request)
 
     def most(self, *work: Work) -> float:
         return sum(self.ceiling(route, size / n).of(n, size) for n, size, route in work if n)
@@ -59,9 +62,10 @@ class Forecast:
     def expected(self, *work: Work) -> float:
         total = 0.0
         for requests, size, route in (part for part in work if part.requests):
-            tokens = size * self.tokens_per_byte
-            rates = self._prices(route).rates(tokens / requests)
-            total += tokens * rates.input + requests * self.output_tokens * rates.output
+            tokens, prices = size * self.tokens_per_byte, self._prices(route)
+            rates = prices.rates(tokens / requests)
+            cost = tokens * rates.input + requests * self.output_tokens * rates.output
+            total += cost * prices.factor(self.surcharge)
         return total
 
     @property
@@ -79,7 +83,7 @@ class Forecast:
 def assumed(dialect: Dialect, terse: bool) -> Forecast:
     """For a judge that has not answered yet. A `terse` one gives its verdict and no explanation."""
     output = (_VERDICT_TOKENS if terse else _EXPLANATION_TOKENS) + dialect.reasoning_tokens
-    return Forecast(dialect, 0, _TOKENS_PER_BYTE, min(output, dialect.output_cap))
+    return Forecast(dialect, 0, dialect.tokens_per_byte, min(output, dialect.output_cap))
 
 
 def forecast(study: Study, snapshot: Snapshot) -> Forecast:
@@ -90,7 +94,8 @@ def forecast(study: Study, snapshot: Snapshot) -> Forecast:
     observed = sum(batch.with_usage for batch in seen)
     per_byte = sum(batch.input_tokens for batch in seen) / sum(batch.with_usage_size for batch in seen)
     output = sum(batch.output_tokens for batch in seen) / observed
-    return Forecast(study.dialect, observed, per_byte, min(output, cap))
+    surcharge = next((batch.surcharge for batch in seen if batch.surcharge), None)
+    return Forecast(study.dialect, observed, per_byte, min(output, cap), surcharge)
 
 
 def _cut_short(batch: Batch, cap: int) -> bool:

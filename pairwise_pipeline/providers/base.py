@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from pairwise_pipeline.judge.answers import Answer
-from pairwise_pipeline.judge.prices import Tariff
+from pairwise_pipeline.judge.prices import Surcharge, Tariff
 
 if TYPE_CHECKING:
     import httpx2
@@ -141,7 +141,10 @@ class Lines(NamedTuple):
 
 
 class Client(Protocol):
-    """Calls to one server. Each raises `ProviderError` if it fails, and is safe to make from any thread."""
+    """Calls to one server. Each raises `ProviderError` if it fails, and is safe to make from any thread.
+
+    A call about a batch is also given its handle, for a provider whose ids alone do not say where to look.
+    """
 
     def stage(self, token: str, lines: Lines) -> Handle:
         """Do the free work that comes before `create`, such as an upload."""
@@ -152,12 +155,12 @@ class Client(Protocol):
     def find(self, intent: Intent) -> RemoteBatch | Absent | Undecided:
         """Look for a batch whose `create` went unconfirmed. The ledger keeps the handle that comes back."""
 
-    def retrieve(self, batch_id: str) -> RemoteBatch: ...
+    def retrieve(self, batch_id: str, handle: Handle | None = None) -> RemoteBatch: ...
 
-    def cancel(self, batch_id: str) -> None:
+    def cancel(self, batch_id: str, handle: Handle | None = None) -> None:
         """Do nothing if the batch has ended."""
 
-    def download(self, batch_id: str, result: str, into: IO[bytes]) -> None:
+    def download(self, batch_id: str, result: str, into: IO[bytes], handle: Handle | None = None) -> None:
         """Write the whole of one value of `RemoteBatch.results`, or raise."""
 
     def discard(self, intent: Intent, batch_id: str | None, results: Mapping[str, str]) -> None:
@@ -178,7 +181,7 @@ class Client(Protocol):
 class Dialect(Protocol):
     """One judge's settings in its provider's terms. It makes no call and loads no SDK.
 
-    Making one raises `InputError` for a setting that the provider or the model does not take.
+    Making one raises `InputError` for most settings that the provider or the model does not take.
     """
 
     limits: Limits
@@ -189,12 +192,15 @@ class Dialect(Protocol):
     # "batch" or "live": the setting, unless the endpoint has no batches.
     route: str
     tariff: Tariff
+    # One that the account can add whatever the request says, so that the budget must always allow for it.
+    possible_surcharge: Surcharge | None
     # The most output tokens that one request can be billed for: the setting, or a default.
     output_cap: int
     # The most input tokens that are billed beside the prompt's own, such as those of a schema.
     extra_input_tokens: int
-    # Our guess at the reasoning tokens of one answer.
+    # Our guesses at the reasoning tokens of one answer, and at the input tokens for each byte of prompt.
     reasoning_tokens: int
+    tokens_per_byte: float
     # Whether input can be billed at the rate for cache writes.
     writes_cache: bool
     # Text to put after the template, such as the request for JSON.
@@ -202,6 +208,12 @@ class Dialect(Protocol):
 
     def identity(self) -> dict[str, Any]:
         """What a verdict depends on, under the settings' names. The trait, template and server are added."""
+
+    def check_effort(self) -> None:
+        """Raise `InputError` for a reasoning effort that the model refuses.
+
+        It is no part of making the dialect, so that a stored study opens whatever is learned of its model.
+        """
 
     def notices(self, today: date) -> list[str]:
         """Warnings, such as that the model shuts down soon. Raises `InputError` once it has shut down."""

@@ -2,15 +2,15 @@
 
 import os
 import re
-from collections.abc import Sequence
 from datetime import date
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.judge.prices import Tariff
+from pairwise_pipeline.judge.prices import Surcharge, Tariff
 from pairwise_pipeline.judge.verdicts import MARGINS
 from pairwise_pipeline.providers import provider_of
+from pairwise_pipeline.providers.models import GONE, Model, require_effort
 from pairwise_pipeline.providers.options import JudgeSettings
 
 SANDBOX_HOST = "sandbox.invalid"
@@ -46,9 +46,15 @@ class BaseDialect:
     default_server: ClassVar[str]
     server_variable: ClassVar[str]
     default_key_variable: ClassVar[str]
+    # Every effort that the provider has. Any of them may be tried on a model that is not known.
+    efforts: ClassVar[tuple[str, ...]]
+    possible_surcharge: Surcharge | None = None
 
-    def __init__(self, judge: JudgeSettings) -> None:
+    def __init__(self, judge: JudgeSettings, abilities: Model) -> None:
         self.judge, self.simulated = judge, judge.provider == "sandbox"
+        self.abilities, self.tokens_per_byte = abilities, 1 / abilities.bytes_per_token
+        # Whether the provider's own retirements apply. Gateways and other clouds keep dates of their own.
+        self.at_provider = not judge.base_url
         self.route: str = judge.route
         self._sandbox = f"http://{SANDBOX_HOST}{urlsplit(self.default_server).path}"
         named = judge.base_url or os.environ.get(self.server_variable, "").strip() or self.default_server
@@ -108,25 +114,24 @@ class BaseDialect:
         if judge.max_output_tokens is not None and not 16 <= judge.max_output_tokens < 2**31:
             raise InputError(f"max_output_tokens is {judge.max_output_tokens}. Give a number such as 16000.")
 
-    def check_effort(self, taken: Sequence[str]) -> None:
-        if (effort := self.judge.reasoning) is not None and effort not in taken:
-            raise InputError(
-                f'{self.judge.model} takes no reasoning = "{effort}". Use one of: {", ".join(taken)}.'
-            )
+    def check_effort(self) -> None:
+        judge = self.judge
+        require_effort(judge.model, judge.reasoning, self.abilities.efforts or self.efforts)
+        if judge.include_thoughts and (judge.reasoning or self.abilities.usual_effort) == "none":
+            raise InputError('include_thoughts has no effect without reasoning. Set reasoning = "low".')
 
     def identity(self) -> dict[str, Any]:
         return {name: getattr(self.judge, name) for name in ("model", "reasoning", "structured_output")}
 
-    def shutdown(self) -> date | None:
-        return None
-
     def notices(self, today: date) -> list[str]:
-        day = self.shutdown()
-        if day is None or (day - today).days > _DAYS_OF_WARNING:
+        model, day = self.judge.model, self.abilities.shutdown
+        if self.at_provider and (other := self.abilities.answered_by):
+            return [f"{model} is retired: its requests are now answered by {other}, which is another judge."]
+        if not self.at_provider or day is None or (day - today).days > _DAYS_OF_WARNING:
             return []
         if today < day:
-            return [f"{self.judge.model} shuts down on {day}. A study that is unfinished then cannot finish."]
-        message = f"{self.judge.model} was shut down on {day}. Choose a current model."
+            return [f"{model} shuts down on {day}. A study that is unfinished then cannot finish."]
+        message = f"{model} was shut down{'' if day == GONE else f' on {day}'}. Choose a current model."
         if self.simulated:
             return [message]
-        raise InputError(f"study.toml: [judge] {message}")
+        raise InputError(message)

@@ -43,6 +43,10 @@ class StatusError(ProviderError):
     status: int
     error: dict[str, Any]
 
+    def explain(self, fault: Fault, advice: str) -> None:
+        """For an error whose own words do not say what to do."""
+        self.fault, self.args = fault, (f"{str(self).rstrip('.')}. {advice}",)
+
 
 class HttpClient(ABC):
     """A connection that never repeats a call, because a repeated POST is another paid batch or answer."""

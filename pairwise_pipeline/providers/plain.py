@@ -75,20 +75,20 @@ class PlainClient(HttpClient):
             return self.http.get(self.free_path, timeout=POLL_TIMEOUT)
 
     @contextmanager
-    def stream(self, path: str) -> Iterator[httpx2.Response]:
-        with self.calling(), self.http.stream("GET", path, follow_redirects=True) as response:
+    def stream(self, path: str, **options: Any) -> Iterator[httpx2.Response]:
+        with self.calling(), self.http.stream("GET", path, follow_redirects=True, **options) as response:
             if not response.is_success:
                 response.read()
                 raise self.status_error(response)
             yield response
 
-    def download_lines(self, path: str, expected: int, into: IO[bytes]) -> None:
+    def download_lines(self, path: str, expected: int, into: IO[bytes], **options: Any) -> None:
         """The file has no stated size, so only the number of its lines shows that it is whole."""
         sizes = []
         for attempt in range(1, _DOWNLOADS + 1):
             with SpooledTemporaryFile(_IN_MEMORY) as file:
                 try:
-                    with self.stream(path) as response:
+                    with self.stream(path, **options) as response:
                         file.writelines(response.iter_bytes())
                 except ProviderError as error:
                     if error.fault != Fault.UNCLEAR or attempt == _DOWNLOADS:

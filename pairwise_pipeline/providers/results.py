@@ -24,8 +24,11 @@ def failed(custom_id: str | None, outcome: Outcome, reason: str, message: str | 
 
 
 def mend(record: bytes) -> tuple[Any, bytes]:
-    """The record's value, and the same as strict JSON. A paid answer must not be lost to half an emoji."""
-    value = json.loads(record.decode("utf-8-sig", "replace"), strict=False)
+    """The record's value, and the same as strict JSON.
+
+    A paid answer must not be lost to half an emoji, or to a number such as -Infinity, which becomes null.
+    """
+    value = json.loads(record.decode("utf-8-sig", "replace"), strict=False, parse_constant=lambda _: None)
     return value, json.dumps(value, ensure_ascii=False).encode("utf-8", "replace")
 
 

@@ -4,7 +4,6 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ledger.ledger import Snapshot
@@ -63,11 +62,7 @@ def estimate(study: Study, snapshot: Snapshot | None = None, notes: Sequence[str
     expected = prices.expected(*work)
     cheaper, advice = _economical(study, work, expected)
 
-    warnings = (
-        [*notes, *_about_the_samples(study), *study.dialect.notices(date.today()), *advice]
-        if requests
-        else []
-    )
+    warnings = [*notes, *_about_the_samples(study), *study.check_model(), *advice] if requests else []
     if splits:
         warnings.append(
             "Each request is reserved at the most that it could cost, so this budget sends rounds in parts, "

@@ -138,6 +138,8 @@ def _warnings(study: Study, snapshot: Snapshot) -> list[str]:
     warnings = []
     if uncleaned := snapshot.troubles.get(Activity.CLEAN):
         warnings.append(f"Some files are still at the provider. {uncleaned.text}")
+    if len(models := snapshot.study.models or []) > 1:
+        warnings.append(f"The verdicts of {' and '.join(models)} are counted as one judge's.")
     verdicts = [batch for batch in snapshot.of_this_judge if batch.answered]
     if study.settings.judge.logprobs and verdicts and not any(batch.with_confidence for batch in verdicts):
         what = "refused" if snapshot.study.logprobs_refused else "returned no"

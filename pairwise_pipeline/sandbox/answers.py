@@ -9,14 +9,14 @@ from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.judge import compare, uniform
 from pairwise_pipeline.sandbox.speech import speak
 from pairwise_pipeline.sandbox.store import Charge, Store
-from pairwise_pipeline.sandbox.wire import ApiError, Json, Provider, rate_limit, server_error
+from pairwise_pipeline.sandbox.wire import ApiError, Json, Provider, no_credit, rate_limit, server_error
 
 DRAWN = [name for name in Faults.model_fields if name.endswith("_share") and name != "expire_share"]
 # The shares that leave the cost of an answer about as it is.
 SHARES = [name for name in DRAWN if name != "long_reasoning_share"]
 ERRORS: dict[str, Callable[[], ApiError]] = {
     "bad_request": lambda: ApiError(400, "Invalid prompt (simulated).", "invalid_prompt"),
-    "no_credit": lambda: ApiError(429, "You exceeded your current quota (simulated).", "insufficient_quota"),
+    "no_credit": no_credit,
     "server_error": server_error,
     "rate_limit": rate_limit,
     "http_timeout": lambda: ApiError(408, "Request timed out (simulated).", "timeout"),
@@ -42,6 +42,7 @@ class Answerer:
             question = self.dialect.question(self.endpoint, body, faults, self.batch_id is not None)
         except ApiError as error:
             return Outcome(error, None, [])
+        question.answered_by = faults.answered_by or question.answered_by
         prompt, tokens = self._read(question)
         comparison = compare(prompt, faults)
         hits = self._draw(custom_id or comparison.digest1 + comparison.digest2)
@@ -71,6 +72,7 @@ class Answerer:
             log_odds=comparison.log_odds if spoken.verdict else None,
             margin=spoken.margin,
             stored=question.stored,
+            surcharge=question.surcharge,
         )
         lost = bool(hits) and hits[0] in LOSSES
         answer = self.dialect.answer(secrets.token_hex(12), question, spoken.speech, charge)
@@ -78,7 +80,10 @@ class Answerer:
 
     def _read(self, question: Question) -> tuple[str, int]:
         """The part of the prompt that the judge sees, and the input tokens that it reports."""
-        per_byte, context = self.faults.tokens_per_byte, self.faults.context_tokens
+        per_byte, context = (
+            self.faults.tokens_per_byte or question.tokens_per_byte,
+            self.faults.context_tokens,
+        )
         tokens = count_tokens(question.prompt, per_byte)
         if context and tokens > context:
             kept = question.prompt.encode()[-int(context // 2 / per_byte) :]

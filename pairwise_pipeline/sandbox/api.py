@@ -170,6 +170,8 @@ class Sandbox:
             raise ApiError(401, "Incorrect API key provided.", "invalid_api_key")
         # The same key is a different account at each provider.
         account = key if provider == "openai" else f"{provider} {key}"
+        if provider == "anthropic":
+            account = anthropic_routes.workspace(request, self.faults) or account
         request.owner = sha256(account.encode()).hexdigest()[:16]
         for pattern, route in self._routes[provider].items():
             if match := re.fullmatch(pattern, f"{request.method} {request.path}"):

@@ -10,7 +10,16 @@ from pairwise_pipeline.sandbox import files, results
 from pairwise_pipeline.sandbox.dialects import DIALECTS
 from pairwise_pipeline.sandbox.lifecycle import Batch, load, move, save, switches
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import ApiError, Break, Json, Reply, Request, rate_limit, server_error
+from pairwise_pipeline.sandbox.wire import (
+    ApiError,
+    Break,
+    Json,
+    Reply,
+    Request,
+    no_credit,
+    rate_limit,
+    server_error,
+)
 
 Routes = dict[str, Callable[..., Reply]]
 
@@ -63,6 +72,8 @@ def new(
     colleague: bool = False,
 ) -> Batch:
     """A batch that is not yet on record, with the reasons why it cannot run."""
+    if store.faults.no_credit:
+        raise no_credit(store.faults.no_credit_code)
     batch = Batch(
         id=batch_id,
         number=store.add("serial", "batches"),

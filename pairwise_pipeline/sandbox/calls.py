@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from pairwise_pipeline.sandbox.answers import Answerer
 from pairwise_pipeline.sandbox.dialects import DIALECTS
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import ApiError, Break, Reply, Request, json_reply, rate_limit
+from pairwise_pipeline.sandbox.wire import ApiError, Break, Reply, Request, json_reply, no_credit, rate_limit
 
 BREAKS: dict[str, Break] = {"request_timeout": "stall", "absent": "drop", "unreadable": "cut"}
 
@@ -22,6 +22,8 @@ class Calls:
 
     def answer(self, store: Store, request: Request) -> Reply:
         faults = store.faults
+        if faults.no_credit:
+            raise no_credit(faults.no_credit_code)
         if faults.max_concurrency is not None and self._open >= faults.max_concurrency:
             self.turned_away += 1
             raise rate_limit()

@@ -9,6 +9,7 @@ from pairwise_pipeline.sandbox.store import Charge
 from pairwise_pipeline.sandbox.wire import ApiError, Json
 
 Ending = Literal["stop", "length", "refusal", "blocked"]
+TOKENS_PER_BYTE = 0.25
 THOUGHT = "Simulated reasoning: weighed vocabulary, punctuation and length."
 
 
@@ -26,6 +27,13 @@ class Question(Struct):
     stored: bool = False
     cache_writes: Literal["never", "by_switch", "whole_prompt"] = "by_switch"
     decisions: list[Json] | None = None  # the questions of a Decisions call
+    tokens_per_byte: float = TOKENS_PER_BYTE
+    answered_by: str | None = None  # where that is not the model that was asked for
+    surcharge: str | None = None
+
+    @property
+    def answering_model(self) -> str:
+        return simulated(self.answered_by or self.model)
 
 
 class Speech(Struct):
@@ -61,5 +69,5 @@ def prompt_text(content: object) -> str:
     return content if isinstance(content, str) else ""
 
 
-def count_tokens(text: str, per_byte: float = 0.25) -> int:
-    return math.ceil((len(text) if text.isascii() else len(text.encode())) * per_byte)
+def count_tokens(text: str, per_byte: float | None = None) -> int:
+    return math.ceil((len(text) if text.isascii() else len(text.encode())) * (per_byte or TOKENS_PER_BYTE))

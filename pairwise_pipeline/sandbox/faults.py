@@ -50,10 +50,12 @@ class Faults(BaseModel):
     """OpenAI: a request for token probabilities gets them, a 400, or an answer without them."""
     context_tokens: int | None = Field(default=None, ge=2)
     """Of a longer prompt the judge reads only the last half of this many tokens, as Ollama does."""
+    answered_by: str | None = None
+    """Answers name this model, whichever was asked for."""
 
     # Usage
-    tokens_per_byte: float = Field(default=0.25, gt=0, le=1)
-    """Input tokens per byte of UTF-8."""
+    tokens_per_byte: float | None = Field(default=None, gt=0, le=1)
+    """Input tokens per byte of UTF-8. Unset: 0.4 for Claude from 4.7 on, 1 in 3.5 before, otherwise 0.25."""
     output_tokens: Size = 0
     """Pad each answer's text to this many tokens."""
     reasoning_tokens: Size | None = None
@@ -206,8 +208,10 @@ class Faults(BaseModel):
     """Models that are not found."""
     models_as_of: date = date(2027, 1, 4)
     """Models that were announced to shut down by this date are not found. The clock plays no part."""
+    no_credit: bool = False
+    """Every create and synchronous call finds the account out of credit."""
     no_credit_code: CreditCode = "insufficient_quota"
-    """OpenAI's code for being out of credit. On Anthropic, a limit is a 429 and the others are a 400."""
+    """OpenAI's code for being out of credit. The other providers tell only a limit from a lack of funds."""
     queued_tokens: Size | None = None
     """Input tokens that a model's open batches may hold together."""
     queued_requests: Size | None = None
@@ -238,8 +242,16 @@ class Faults(BaseModel):
     """OpenAI: models that refuse synchronous calls, as Azure's batch deployments do."""
     upload_pending_seconds: Amount = 0
     """OpenAI: seconds for which an upload is `pending` and create refuses it, as on Azure."""
+    project_tier: Literal["default", "priority"] = "default"
+    """OpenAI: the tier of a synchronous call that names none."""
+    ignores_tier: bool = False
+    """OpenAI: every synchronous call gets `project_tier`, as behind a gateway that drops the field."""
 
     # Anthropic
+    workspaces: list[str] = []
+    """Anthropic: every key reaches these workspaces, and each call must name one."""
+    inference_geo: Literal["global", "us"] = "global"
+    """Anthropic: where a request runs if it names no region. `us` costs 10% more."""
     colleague_batches: Count = 0
     """Anthropic: just before each of N creates, a colleague makes a batch of the same size."""
     passing_404_polls: Count = 0
@@ -248,6 +260,8 @@ class Faults(BaseModel):
     """Anthropic: N downloads of results that exist answer 404."""
 
     # Gemini
+    free_tier: bool = False
+    """Gemini: the key's project has no billing, so creates are refused."""
     finish_before_cancel: Count = 0
     """Gemini: N batches finish just before their cancel arrives, which destroys every answer."""
     list_empty_pages: Count = 0

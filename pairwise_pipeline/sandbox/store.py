@@ -29,6 +29,7 @@ class Charge(NamedTuple):
     log_odds: float | None = None  # as the judge would state them, that the first text is better
     margin: str | None = None
     stored: bool = False  # the provider keeps the request in its logs
+    surcharge: str | None = None  # "us" for that region, or "priority" for that tier
 
 
 SCHEMA = f"""
@@ -43,7 +44,7 @@ CREATE TABLE IF NOT EXISTS batch_lines (id TEXT PRIMARY KEY, custom_ids BLOB, ex
 CREATE TABLE IF NOT EXISTS bill ({", ".join(Charge._fields)});
 CREATE TABLE IF NOT EXISTS counters (kind TEXT, name TEXT, n INTEGER, PRIMARY KEY (kind, name)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS uploads (id TEXT PRIMARY KEY, owner TEXT, name TEXT, filename TEXT, bytes INTEGER);
-PRAGMA user_version = 2;
+PRAGMA user_version = 3;
 """
 
 
@@ -63,7 +64,7 @@ class Store:
         # Unsynced writes outlive a killed process, which is all that a simulation needs. WAL is avoided
         # because switching to it fails, without waiting, when two processes open a new folder at once.
         self._db.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST;")
-        if self.value("PRAGMA user_version") < 2:
+        if self.value("PRAGMA user_version") < 3:
             self._set_up()
 
     def _set_up(self) -> None:

@@ -127,6 +127,10 @@ def rate_limit() -> ApiError:
     return ApiError(429, "Rate limit reached. Please try again later (simulated).", "rate_limit_exceeded")
 
 
+def no_credit(code: str = "insufficient_quota") -> ApiError:
+    return ApiError(429, "You exceeded your current quota (simulated).", code)
+
+
 def whole_number(value: object, param: str, low: int, high: int) -> int:
     """A query, form or body value that must lie in a range."""
     if not (str(value).isdecimal() and low <= int(str(value)) <= high):

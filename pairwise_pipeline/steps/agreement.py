@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date
 
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.policy.approval import changed_server
 from pairwise_pipeline.policy.capacity import Capacity
 from pairwise_pipeline.results.estimate import Estimate, estimate
 from pairwise_pipeline.steps.intake import PRICE_SETTINGS, Edits, take_samples
+from pairwise_pipeline.steps.other_models import accept_other_models
 from pairwise_pipeline.study.copies import record_folder
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
 from pairwise_pipeline.study.study import SERVER, Study, digest
@@ -43,7 +43,10 @@ def require_own_ledger(study: Study) -> None:
 
 
 def agree(
-    study: Study, accepts: Callable[[Proposal], bool] = lambda _: True, same_server: bool = False
+    study: Study,
+    accepts: Callable[[Proposal], bool] = lambda _: True,
+    same_server: bool = False,
+    same_model: bool = False,
 ) -> Proposal:
     """Take in the study's files and start it, if `accepts` says so. Otherwise nothing changes.
 
@@ -54,6 +57,8 @@ def agree(
     study.copy = None
     try:
         with suppress(_Declined), ledger.lock(), ledger.writing():
+            if same_model:
+                accept_other_models(study)
             proposal = _start(study, same_server, copy and copy.original)
             if not accepts(proposal):
                 raise _Declined
@@ -86,7 +91,7 @@ def _start(study: Study, same_server: bool, original: str | None) -> Proposal:
     dearer_retries = bool(after.unsettled) and any(name in PRICE_SETTINGS for name in edits.settings)
     capacity = Capacity(study, after)
     if after.unsent:
-        study.dialect.notices(date.today())
+        study.check_model()
         _ = study.client  # A missing key is reported before any question.
     if new_work and not capacity.can_finish and not _buys_less(edits, before.unsent, after.unsent):
         raise Stopped(f"{capacity.shortfall} Or ask for fewer comparisons. Nothing was sent, or changed.")

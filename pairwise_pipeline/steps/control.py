@@ -63,6 +63,8 @@ class RetryPreview:
     finish_usd: float
     fits_budget: bool
     lost_batches: int
+    # The gaps that another model has answered.
+    held: int
     # Whether the retry leads to any spending that would not happen without it.
     resumes: bool
 
@@ -90,5 +92,6 @@ def preview_retry(study: Study, live: bool) -> RetryPreview:
         finish_usd=prices.expected(*work_ahead(study, after)),
         fits_budget=Capacity(study, after).can_finish,
         lost_batches=sum(bool(batch.problem) for batch in before.unsettled),
+        held=before.held,
         resumes=bool(after.counts[State.RETRY] or (before.study.hold and not before.finished)),
     )

@@ -44,7 +44,7 @@ def _fetch_and_ingest(study: Study, batch: Batch) -> ProviderError | None:
         try:
             if not path.exists():
                 with replacing(path) as file:
-                    study.client.download(str(batch.batch_id), result, file)
+                    study.client.download(str(batch.batch_id), result, file, batch.handle)
         except ProviderError as error:
             if error.fault == Fault.UNCLEAR:
                 return error

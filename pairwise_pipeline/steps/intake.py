@@ -124,7 +124,9 @@ def _take_judge(study: Study, before: StudyRow) -> tuple[list[str], int]:
         if {"provider", SERVER} & set(changes):
             ledger.batches.leave_at_former_server()
     unstarted = dict.fromkeys(("hold", "hold_message", "started_at"))
-    ledger.update_study(judge=study.judge, judge_id=uuid4().hex, logprobs_refused=False, **unstarted)
+    ledger.update_study(
+        judge=study.judge, judge_id=uuid4().hex, logprobs_refused=False, models=None, **unstarted
+    )
     return changes, voided
 
 

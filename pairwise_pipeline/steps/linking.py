@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from itertools import product, starmap
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from upath import UPath
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.context import block_size
 from pairwise_pipeline.ledger.rows import ANCHOR_MARK, OldSample, Sample
+from pairwise_pipeline.providers.models import same_model
 from pairwise_pipeline.ranking.grades import spread
 from pairwise_pipeline.ranking.linking import link_requests, next_links
 from pairwise_pipeline.ranking.model import Fit, Ints
@@ -64,6 +66,13 @@ def _check(study: Study, folder: UPath, record: dict[str, Any]) -> None:
             folder,
             f"which has another {', '.join(changes)}. Two studies share a scale only with the same judge, "
             "trait and template. Copy its [trait] and [judge] tables, or remove [scale].",
+        )
+    ours, theirs = study.ledger.study().models, record.get("models")
+    if ours and theirs and not any(starmap(same_model, product(ours, theirs))):
+        raise refusal(
+            folder,
+            f"whose verdicts came from {theirs[0]}, where this study's came from {ours[0]}. Two judges do "
+            "not make one scale, so remove [scale].",
         )
     own, old = study.settings.grades, record["grading"]
     if old and (own.shares or (own.levels and own.levels != old["levels"])):
@@ -128,6 +137,7 @@ def _store(study: Study, scale: ScaleSettings, folder: UPath, old: OldStudy) -> 
             "stamp": stamp(folder),
             "name": folder.name,
             "judge": old.ledger.study().judge,
+            "models": old.ledger.study().models,
             "simulated": any(batch.simulated for batch in old.ledger.snapshot(None).of_this_judge),
             "anchors": len(anchors),
             "mean": float(scores["score"].mean()),

@@ -86,7 +86,7 @@ class LiveGroup:
         done, _ = wait(self.calls, timeout, FIRST_COMPLETED)
         results = [result for call in done if (result := self._result(call, *self.calls.pop(call)))]
         if results:
-            record_results(self.study, self.batch, results)
+            self.halted |= record_results(self.study, self.batch, results)
             self.outcomes.update(answer.outcome for _, answer in results)
             self.halted |= any(a.reason == PROMPT_CUT or a.outcome == Outcome.NO_LOGPROBS for _, a in results)
         if self.was_down and self.outcomes[Outcome.VERDICT]:

@@ -13,6 +13,7 @@ from pairwise_pipeline.ledger.rows import TOKENS, Activity, Batch, Hold, PaidAns
 from pairwise_pipeline.policy.approval import RETRY
 from pairwise_pipeline.providers.base import BatchState, Refusal
 from pairwise_pipeline.steps.cut_prompts import PROMPT_CUT, discard_cut_prompts
+from pairwise_pipeline.steps.other_models import record_verdicts
 from pairwise_pipeline.study.shared_queue import siblings_tokens
 from pairwise_pipeline.study.study import Study
 
@@ -47,10 +48,13 @@ def record_results(
     batch: Batch,
     results: Sequence[tuple[InFlight, Answer]],
     surplus: Sequence[tuple[int, Answer]] = (),
-) -> None:
-    """Record results for requests that the batch holds, and `surplus` paid answers for others."""
+) -> bool:
+    """Record results for requests that the batch holds, and `surplus` paid answers for others.
+
+    Returns whether another model gave any of the verdicts.
+    """
     discard_cut_prompts(study, results)
-    verdicts: dict[int, list[int]] = {1: [], 2: []}
+    verdicts: list[tuple[int, Answer]] = []
     failures = defaultdict[Failure, list[int]](list)
     paid, sizes_with_usage, with_confidence = [*surplus], [], 0
     for request, answer in results:
@@ -59,7 +63,7 @@ def record_results(
             if answer.input_tokens:
                 sizes_with_usage.append(request.size)
         if answer.verdict:
-            verdicts[answer.verdict].append(request.key)
+            verdicts.append((request.key, answer))
             with_confidence += answer.log_odds is not None or answer.margin is not None
         else:
             state = State.GAP if _gives_up(study, request, answer.outcome) else State.RETRY
@@ -67,10 +71,14 @@ def record_results(
 
     answers = [answer for _, answer in paid]
     usage = attrgetter("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens")
-    costs = Prices(batch.tariff, batch.route, batch.created_at).costs(list(map(usage, answers)))
+    prices = Prices(batch.tariff, batch.route, batch.created_at)
+    costs = prices.costs(list(map(usage, answers)))
+    if surcharge := next(filter(None, map(attrgetter("surcharge"), answers)), None):
+        factor = prices.factor(surcharge)
+        costs = [cost * factor if a.surcharge else cost for cost, a in zip(costs, answers, strict=True)]
     totals = Counter[str](
         settled=len(results),
-        answered=sum(map(len, verdicts.values())),
+        answered=len(verdicts),
         with_confidence=with_confidence,
         with_usage=len(sizes_with_usage),
         with_usage_size=sum(sizes_with_usage),
@@ -84,8 +92,9 @@ def record_results(
     ledger = study.ledger
     with ledger.writing():
         ledger.batches.add_answers(batch.key, rows, {**totals, "cost_usd": sum(costs)})
-        for verdict, keys in verdicts.items():
-            ledger.requests.answer(keys, verdict)
+        if surcharge:
+            ledger.batches.update(batch.key, surcharge=surcharge)
+        held = record_verdicts(study, batch, verdicts)
         for failure, keys in failures.items():
             ledger.requests.fail(keys, batch.key, *failure)
             if failure.outcome == Outcome.NO_LOGPROBS:
@@ -93,6 +102,7 @@ def record_results(
         # A server that simulates says so in the model's name.
         if not batch.simulated and answers and (answers[0].model or "").endswith("-simulated"):
             ledger.batches.update(batch.key, simulated=True)
+    return held
 
 
 def _gives_up(study: Study, request: InFlight, outcome: Outcome) -> bool:

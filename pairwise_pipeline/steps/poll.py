@@ -67,8 +67,8 @@ def poll(study: Study, *, at_once: bool = False, deadline: float = math.inf) -> 
 def _ask(client: Client, batch: Batch) -> RemoteBatch | ProviderError:
     try:
         if batch.cancel_wanted and batch.state in (BatchState.PENDING, BatchState.RUNNING):
-            client.cancel(str(batch.batch_id))
-        return client.retrieve(str(batch.batch_id))
+            client.cancel(str(batch.batch_id), batch.handle)
+        return client.retrieve(str(batch.batch_id), batch.handle)
     except ProviderError as error:
         return error
 

@@ -1,7 +1,6 @@
 """Claiming requests and sending them."""
 
 import time
-from datetime import date
 from uuid import uuid4
 
 from pairwise_pipeline.errors import InputError, Stopped
@@ -46,14 +45,16 @@ def _send_backlogs(study: Study, backlogs: list[Backlog], capacity: Capacity) ->
                 return
             if batch.phase == Phase.OPEN:
                 capacity.take(claim)
+            elif (snapshot := study.snapshot()).held:
+                return
             else:
-                capacity = Capacity(study, study.snapshot())
+                capacity = Capacity(study, snapshot)
 
 
 def prepare(study: Study, snapshot: Snapshot) -> None:
     """What must be so before anything is claimed."""
     try:
-        study.dialect.notices(date.today())
+        study.check_model()
     except InputError as error:
         raise ProviderError(Fault.REJECTED, str(error)) from None
     replace_former_ids(study)

@@ -144,6 +144,7 @@ def _check(settings: Tables) -> list[str]:
         read_template(file.parent, loaded.model_copy(update={"judge": named}))
     try:
         dialect = dialect_for(judge)
+        dialect.check_effort()
         notices = dialect.notices(date.today())
     except InputError as error:
         # There is no such file yet.

@@ -4,6 +4,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from datetime import date
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -93,6 +94,16 @@ class Study:
 
     def snapshot(self) -> Snapshot:
         return self.ledger.snapshot(self.live_after_attempts)
+
+    def check_model(self) -> list[str]:
+        """Warnings for a study that has requests to send. Raises `InputError` if they would all fail."""
+        try:
+            # Verdicts prove that the server takes the settings, as a gateway may where the model does not.
+            if not self.ledger.study().models:
+                self.dialect.check_effort()
+            return self.dialect.notices(date.today())
+        except InputError as error:
+            raise InputError(f"study.toml: [judge] {error}") from None
 
     @property
     def route(self) -> Route:

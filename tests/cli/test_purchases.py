@@ -97,6 +97,18 @@ def test_a_broken_study_can_still_be_cancelled(lab, sandbox, mishap):
     assert [batch.status for batch in sandbox.batches()] == ["cancelled"]
 
 
+def test_a_changed_model_counts_only_once_a_person_says_it_is_the_same(lab, sandbox, answers):
+    lab.finish()
+    lab.write_samples(essays(12))
+    sandbox.faults.answered_by = "newer"
+    code, out, _ = cli("run", lab.folder, "--yes", "--same-server")
+    assert (code, len(lab.table("judgments"))) == (3, 30) and "--same-model" in out
+    answers.append(False)
+    assert "will be paid for again" in cli("retry", lab.folder).out
+    assert cli("run", lab.folder, "--same-model").code == 0
+    lab.assert_matches(sandbox.bill())
+
+
 def test_a_moved_server_is_used_only_once_a_person_says_it_is_the_same(lab, sandbox, monkeypatch):
     lab.finish()
     lab.write_samples(essays(12))

@@ -77,6 +77,18 @@ def test_a_moved_server_is_confirmed_in_the_launchpad(location, lab, sandbox, mo
     assert len(sandbox.batches()) == 2
 
 
+def test_a_changed_model_stops_the_sensors_and_is_confirmed_in_the_launchpad(location, lab, sandbox):
+    sandbox.arm(expire_batches=1)
+    lab.begin()
+    sandbox.faults.answered_by = "newer"
+    lab.follow()
+    assert "same_model: true under samples" in location.tick("batch_sensor").skip_message
+    location.materialize(
+        "samples", "submitted_batches", run_config={"ops": {"samples": {"config": {"same_model": True}}}}
+    )
+    assert (lab.status().answered, len(sandbox.bill())) == (30, 30)
+
+
 def test_a_pilot_is_a_run_and_starts_nothing(location, lab, sandbox, monkeypatch):
     monkeypatch.setenv("DAGSTER_HOME", location.instance.root_directory)
     assert cli("pilot", lab.folder, "--pairs", 2).code == 0

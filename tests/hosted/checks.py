@@ -13,6 +13,7 @@ from pairwise_pipeline.judge.prices import Prices
 from pairwise_pipeline.judge.requests import escape
 from pairwise_pipeline.providers import economical
 from pairwise_pipeline.providers.base import Absent, BatchState, Fault, Intent, ProviderError, RemoteBatch
+from pairwise_pipeline.providers.models import same_model
 from pairwise_pipeline.study.settings import LimitSettings
 from tests.support import Lab
 
@@ -52,7 +53,8 @@ class Trial:
         total = self.lab.status().spent_usd
         for route, a in self.answers:
             usage = a.input_tokens, a.cached_tokens, a.cache_write_tokens, a.output_tokens
-            total += Prices(self.dialect.tariff, route, time.time()).costs([usage])[0]
+            prices = Prices(self.dialect.tariff, route, time.time())
+            total += prices.costs([usage])[0] * prices.factor(a.surcharge)
         return total
 
     def _live_call(self):
@@ -144,4 +146,7 @@ class Trial:
         written, seen = judgments.cache_write_tokens.sum(), f"${now.unconfirmed_usd:.4f} is unconfirmed"
         yield Finding("Every answer states its usage", not now.unconfirmed_usd, seen)
         yield Finding("Nothing is written to the cache", not written, f"{written} tokens were")
+        names = sorted({*judgments.model, *(answer.model for _, answer in self.answers if answer.verdict)})
+        one_model = all(same_model(names[0], name) for name in names)
+        yield Finding("Live and batch answers name the same model", one_model, ", ".join(names))
         yield Finding("The study has no warning", not now.warnings, " ".join(now.warnings) or "it has none")

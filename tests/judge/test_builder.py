@@ -100,10 +100,20 @@ def test_reasoning_on_chat_is_sent_as_reasoning_effort():
 
 @pytest.mark.parametrize("endpoint", ["responses", "chat.completions"])
 @pytest.mark.parametrize(("model", "effort"), [("gpt-5", "none"), ("gpt-5.1", "low"), ("gpt-6-luna", "high")])
-@pytest.mark.parametrize("sampling", [{"temperature": 0}, {"top_p": 1}, {"logprobs": False}])
+@pytest.mark.parametrize("sampling", [{"temperature": 0}, {"top_p": 1}, {"logprobs": True}])
 def test_sampling_with_active_reasoning_is_refused(endpoint, model, effort, sampling):
     with pytest.raises(ValueError, match=next(iter(sampling))):
         build(model, endpoint=endpoint, reasoning=effort, **sampling)
+
+
+def test_logprobs_that_are_switched_off_ask_for_nothing():
+    assert extras("gpt-5.1", reasoning="low", logprobs=False) == {"reasoning_effort": "low"}
+
+
+@pytest.mark.parametrize("effort", ["lwo", "minimal", "none", "max"])
+def test_an_effort_that_the_model_or_chat_refuses_is_an_error(effort):
+    with pytest.raises(ValueError, match=f'takes no reasoning = "{effort}"'):
+        build("gpt-6-astra", reasoning=effort)
 
 
 @pytest.mark.parametrize("endpoint", ["responses", "chat.completions"])

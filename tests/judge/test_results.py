@@ -146,29 +146,85 @@ def test_usage_thoughts_and_probability_are_read_on_both_endpoints(parse):
         assert [value for name, value in row.items() if name.endswith("_tokens")] == [100, 30, 20, 9, 7]
 
 
-@pytest.mark.parametrize(
-    ("sampled", "alternatives", "odds"),
-    [
-        (("2", 0.6), {"2": 0.6, "1": 0.3, "3": 0.1}, 0.3 / 0.6),
-        (("2", 0.2), {"1": 0.7, " 1": 0.1, "2": 0.2}, 0.8 / 0.2),
-        (("1", 0.99), {"1": 0.99}, 99),
-        (("1", 0.25), {}, 1 / 3),
-        (("1", 0.9), {"1": 0.9, "12": 0.09}, 90),
-        (("1", 1.000002), {"1": 1.000002}, 1e6),
-        (("2", 1), {"2": 1, "1": 0}, 1e-6),
-        (("2", 1), {"2": 1, "1": 1e-11}, 1e-11),
-    ],
-)
-def test_log_odds_come_from_the_verdicts_token_and_are_finite(parse, sampled, alternatives, odds):
+def with_logprobs(sampled, alternatives):
+    """An answer whose verdict's token, and its alternatives, have these (text, probability)."""
+
     def token(text, probability):
         return {"token": text, "logprob": math.log(probability) if probability else -9999}
 
-    digit = token(*sampled) | {"top_logprobs": [token(*each) for each in alternatives.items()]}
+    digit = token(*sampled) | {"top_logprobs": [token(*each) for each in alternatives]}
     tokens = [token("<BETTER_SAMPLE>SAMPLE_", 1), digit, token("</BETTER_SAMPLE>", 1)]
-    (row,) = parse(chat("".join(each["token"] for each in tokens), logprobs={"content": tokens}))
+    return chat("".join(each["token"] for each in tokens), logprobs={"content": tokens})
+
+
+@pytest.mark.parametrize(
+    ("sampled", "alternatives", "odds"),
+    [
+        (("2", 0.6), [("2", 0.6), ("1", 0.3), ("3", 0.1)], 0.3 / 0.6),
+        (("1", 0.2), [(" 1", 0.6), ("1", 0.2), ("2", 0.2)], 0.8 / 0.2),
+        (("1", 0.99), [("1", 0.99)], 99),
+        (("1", 0.75), [], 3),
+        (("1", 0.9), [("1", 0.9), ("12", 0.09)], 90),
+        (("1", 1.000002), [("1", 1.000002)], 1e6),
+        (("2", 1), [("2", 1), ("1", 0)], 1e-6),
+        (("2", 1), [("2", 1), ("1", 1e-11)], 1e-11),
+        # Two tokens that read the same, in either order; and one that is listed twice.
+        (("1", 0.7), [("1", 0.7), ("2", 0.2), ("1", 0.1)], 4),
+        (("1", 0.1), [("1", 0.7), ("2", 0.2), ("1", 0.1)], 4),
+        (("2", 0.8), [("2", 0.8), ("2", 0.8), ("1", 0.2)], 1 / 4),
+        # The list leaves the sampled token out, or is rounded.
+        (("1", 0.8), [("2", 0.2)], 4),
+        (("1", 0.804), [("1", 0.81), ("2", 0.2)], 0.81 / 0.2),
+    ],
+)
+def test_log_odds_come_from_the_verdicts_token_and_are_finite(parse, sampled, alternatives, odds):
+    (row,) = parse(with_logprobs(sampled, alternatives))
     assert row["better_sample"] == f"SAMPLE_{sampled[0]}"
-    assert row["log_odds"] == pytest.approx(math.log(odds))
+    assert (row["probability"], row["log_odds"]) == pytest.approx((min(sampled[1], 1), math.log(odds)))
     assert list(row)[-3:] == ["message", "log_odds", "margin"]
+
+
+@pytest.mark.parametrize(
+    ("sampled", "alternatives", "probability"),
+    [
+        pytest.param(("2", 0.2), [("1", 0.8), ("2", 0.2)], 0.2, id="favours the other"),
+        pytest.param(("1", 0.25), [], 0.25, id="may favour the other"),
+        pytest.param(("1", 0), [("2", 0.99)], None, id="rules out its own verdict"),
+        pytest.param(("1", 0.8), [("_", 1), (" ", 1e-8)], None, id="another position's list"),
+        pytest.param(("1", 0.8), [("2", 0.99), ("1", 0.01)], None, id="two figures for one token"),
+        pytest.param(("1", 1), [("1", 1), ("2", 1)], None, id="all zeros"),
+        pytest.param(("1", math.exp(0.8)), [], None, id="a probability in place of its log"),
+        pytest.param(("1", 1), [], None, id="a placeholder"),
+    ],
+)
+def test_confidence_that_contradicts_its_verdict_or_does_not_add_up_is_none(
+    parse, sampled, alternatives, probability
+):
+    (row,) = parse(with_logprobs(sampled, alternatives))
+    assert (row["better_sample"], row["log_odds"]) == (f"SAMPLE_{sampled[0]}", None)
+    assert row["probability"] == pytest.approx(probability)
+
+
+@pytest.mark.parametrize("number", ["-Infinity", "NaN"])
+def test_a_number_that_json_lacks_costs_neither_the_verdict_nor_its_confidence(parse, number):
+    text = json.dumps(with_logprobs(("1", 0.8), [("1", 0.8), ("2", 0.2), ("x", 0)]))
+    (row,) = parse(text.replace("-9999", number))
+    assert (row["better_sample"], row["log_odds"]) == ("SAMPLE_1", pytest.approx(math.log(4)))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "odds"), [(0.8, 0.2, math.log(4)), (0.2, 0.8, None), (0.9, 0.8, None)]
+)
+def test_a_decisions_probabilities_are_held_to_the_same_rule(parse, first, second, odds):
+    shares = [{"value": "SAMPLE_1", "probability": first}, {"value": "SAMPLE_2", "probability": second}]
+    (row,) = parse(line({"answers": [{"type": "choice", "choice": "SAMPLE_1", "probabilities": shares}]}))
+    assert (row["better_sample"], row["log_odds"]) == ("SAMPLE_1", pytest.approx(odds))
+
+
+@pytest.mark.parametrize(("after", "verdict"), [(f"</thought>{TWO}", "SAMPLE_2"), ("", None)])
+def test_a_tag_inside_thought_tags_is_no_verdict(parse, after, verdict):
+    (row,) = parse(chat(f"<thought>{ONE}{after}"))
+    assert (row["better_sample"], row["thoughts"]) == (verdict, ONE)
 
 
 @pytest.mark.parametrize("logprobs", [None, {"content": None}, {"content": [{"token": "?"}]}, {"content": 7}])

@@ -4,6 +4,7 @@ Those of 0.1.0 are folders in released/, with their databases dumped as SQL. Tho
 are in one archive: a folder of simulated studies with its Dagster history, byte for byte.
 """
 
+import math
 import shutil
 import sqlite3
 import tarfile
@@ -17,9 +18,11 @@ import pytest
 import time_machine
 
 from pairwise_pipeline.commands.dagster_instance import dagster_home
+from pairwise_pipeline.policy.capacity import Capacity
 from pairwise_pipeline.sandbox.api import Sandbox
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.judge import digest
+from pairwise_pipeline.study.study import Study
 from tests.support import cli
 
 RELEASED = Path(__file__).parent / "released"
@@ -111,6 +114,23 @@ def test_an_open_claude_batch_is_collected_and_not_bought_again(studies, name):
     code, _, err = cli("run", studies / name)
     assert code == 0, err
     assert_bought_once(studies / name, 12)
+
+
+def test_a_stored_study_knows_which_model_has_answered_it(studies):
+    settings = studies / "autumn/study.toml"
+    more = settings.read_text().replace("comparisons_per_sample = 8", "comparisons_per_sample = 9")
+    settings.write_text(f'{more}answered_by = "newer"\n')
+    code, out, _ = cli("run", studies / "autumn", "--yes")
+    assert code == 3 and "changed from gpt-5.6-luna-simulated to newer-simulated" in " ".join(out.split())
+
+
+def test_a_spending_cap_that_was_stored_as_a_full_queue_no_longer_shrinks_batches(studies):
+    with closing(sqlite3.connect(studies / "leaderboard/.pairwise/ledger.sqlite")) as ledger, ledger:
+        ledger.execute(
+            "UPDATE batches SET refusal = 'queue_full', error_message = 'its monthly spending cap.'"
+        )
+    with Study(studies / "leaderboard") as study:
+        assert Capacity(study, study.snapshot()).allowance == math.inf
 
 
 def test_a_history_keeps_its_runs_and_their_events_in_another_folder(studies):

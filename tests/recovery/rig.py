@@ -162,9 +162,9 @@ class Rig(Lab):
                 return self.status()
         raise AssertionError(f"The study did not settle: {self.status().next_step}")
 
-    def run(self):
+    def run(self, **confirmed):
         """`pairwise run`: its first job also polls and collects, whatever is owed."""
-        self.begin()
+        self.begin(**confirmed)
         with self.open() as study:
             poll(study, at_once=True)
             do(study, Task.COLLECT)

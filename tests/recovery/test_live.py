@@ -235,8 +235,7 @@ def test_simulated_and_real_answers_never_share_a_study(rig, real_first):
     def as_if_real(call, request):
         reply = rig.box.handle(request)
         del reply.headers["x-simulated"]
-        if isinstance(reply.content, bytes):
-            reply.content = reply.content.replace(b"-simulated", b"-2026-0101")
+        reply.content = b"".join(reply.chunks()).replace(b"-simulated", b"-2026-0101")
         return reply
 
     servers = [as_if_real, rig.serve]

@@ -57,6 +57,73 @@ def test_an_unknown_price_stops_a_study_before_it_starts_and_own_prices_let_it_r
     assert rig.finish().spent_usd == approx(billed(rig))
 
 
+@pytest.mark.parametrize(
+    ("model", "bytes_per_token"),
+    [("claude-haiku-5-5", 2.5), ("claude-opus-4-7", 2.5), ("claude-haiku-4-5", 3.5)],
+)
+@pytest.mark.only("anthropic")
+def test_the_first_estimate_counts_claudes_tokens_as_claude_does(rig, model, bytes_per_token):
+    rig.write_samples({id_: text * 20 for id_, text in essays(10).items()})
+    rig.set(judge={"model": model, "reasoning": "none"})
+    rig.faults(tokens_per_byte=1 / bytes_per_token)
+    ahead, now = rig.estimate(), rig.finish()
+    assert ahead.input_tokens == approx(sum(charge.input_tokens for charge in rig.box.bill()), rel=0.02)
+    assert ahead.expected_usd == approx(now.spent_usd, rel=0.03)
+
+
+@pytest.mark.parametrize("route", ["batch", "live"])
+@pytest.mark.only("anthropic")
+def test_a_workspaces_region_is_counted_and_then_expected(rig, route):
+    rig.set(judge={"route": route, "reasoning": "none"})
+    rig.faults(inference_geo="us")
+    tried, ahead, now = rig.pilot(), rig.estimate(), rig.finish()
+    listed = sum(
+        (c.input_tokens * 0.1 + c.output_tokens * 0.5) / (2e6 if c.batch_id else 1e6) for c in rig.box.bill()
+    )
+    assert now.spent_usd == approx(1.1 * listed) == rig.table("judgments").cost_usd.sum()
+    assert ahead.expected_usd == approx(now.spent_usd - tried.cost_usd, rel=0.02)
+
+
+@pytest.mark.only("anthropic")
+def test_the_budget_allows_for_a_region_before_any_answer_shows_it(rig):
+    rig.write_samples({id_: text * 200 for id_, text in essays(20).items()})
+    rig.set(judge=DEAR, limits={"budget_usd": 1e6})
+    rig.set(limits={"budget_usd": (budget := 1.3 * rig.estimate().expected_usd)})
+    rig.faults(inference_geo="us", tokens_per_byte=1)
+    assert rig.finish().state == "over_budget"
+    assert 0.9 * budget < 1.1 * billed(rig) <= budget
+
+
+@pytest.mark.parametrize("endpoint", ["chat.completions", "responses"])
+@pytest.mark.only("openai")
+def test_live_calls_are_not_served_at_the_projects_dearer_tier(rig, endpoint):
+    rig.set(judge=DEAR | {"route": "live", "endpoint": endpoint})
+    rig.faults(project_tier="priority")
+    assert rig.finish().spent_usd == approx(billed(rig))
+    assert {charge.surcharge for charge in rig.box.bill()} == {None}
+
+
+@pytest.mark.parametrize(
+    ("judge", "per_million"),
+    [
+        ({"model": "gpt-5.6-luna"}, (0.4, 2.4)),
+        ({"model": "gpt-5.5"}, (12.5, 75)),
+        ({"input_price": 1, "output_price": 3}, (2, 6)),
+    ],
+)
+@pytest.mark.only("openai")
+def test_a_dearer_tier_that_is_served_all_the_same_is_counted_but_not_expected_of_batches(
+    rig, judge, per_million
+):
+    rig.set(judge=judge | {"reasoning": "none"})
+    rig.faults(project_tier="priority", ignores_tier=True)
+    tried, ahead = rig.pilot(), rig.estimate()
+    assert tried.cost_usd == approx(
+        (tried.input_tokens * per_million[0] + tried.output_tokens * per_million[1]) / 1e6
+    )
+    assert ahead.expected_usd == approx(rig.finish().spent_usd - tried.cost_usd, rel=0.02)
+
+
 def test_answers_cut_short_by_a_cap_do_not_forecast_uncapped_ones(rig):
     rig.set(judge={"reasoning": "medium"})
     assumed = rig.estimate().expected_usd
@@ -145,12 +212,9 @@ def test_the_budget_holds_on_every_path(rig, path):
     rig.set(
         judge=DEAR | {"max_output_tokens": 32, "route": "live" if path == "live" else "batch"},
         pairs={"design": "adaptive" if path == "adaptive" else "balanced"},
-        limits={
-            "budget_usd": 10 if path == "live" else 5,
-            "live_after_attempts": 1 if path == "fallback" else None,
-        },
+        limits={"live_after_attempts": 1 if path == "fallback" else None},
     )
-    budget = rig.settings["limits"]["budget_usd"]
+    rig.set(limits={"budget_usd": (budget := 1.15 * rig.estimate().expected_usd)})
     rig.faults(no_tag_share=0 if path == "new_samples" else 0.45)
     now = rig.finish()
     if path == "new_samples":

@@ -40,6 +40,7 @@ SEED = int(os.environ.get("RECOVERY_SEED", 1))
 CONCURRENCY = 3
 # Dollars per million tokens on the live route. A request costs about 15 cents in a batch.
 PRICE = 1000
+SURCHARGES = {None: 1, "us": 1.1, "priority": 2}
 TASKS = (Task.COLLECT, Task.RETRY, Task.SEND)
 SWITCHES = [
     *((name, 0.3) for name in SHARES),
@@ -49,7 +50,8 @@ SWITCHES = [
     *{"list_lag": 280, "list_page_size": 1, "late_file_polls": 2, "ranges": False, "expire_over": 3}.items(),
     *{"queued_tokens": 1500, "queued_requests": 5, "queue_release_seconds": 600, "max_lines": 4}.items(),
     *{"max_upload_bytes": 6000, "finalizing_seconds": 200, "cancel_seconds": 100}.items(),
-    ("required_key", "another"),
+    *{"required_key": "another", "no_credit": True, "answered_by": "another-model"}.items(),
+    *{"inference_geo": "us", "project_tier": "priority"}.items(),
 ]
 HOSTILE = [{}, {}, {"tokens_per_byte": 1}, {"long_reasoning_share": 0.3}, {"reasoning_tokens": 20_000}]
 EDITS = ("add", "edit", "remove", "rename", "undo", "more", "judge")
@@ -165,7 +167,9 @@ class Schedule(RuleBasedStateMachine):
         assert (self.unasked, self.leaks) == ([], [])
         assert {text for charge in audit.bill for text in (charge.digest1, charge.digest2)} <= self.agreed
         tokens = sum(
-            (c.input_tokens + c.cache_write_tokens / 4 + c.output_tokens) / (2 if c.batch_id else 1)
+            (c.input_tokens + c.cache_write_tokens / 4 + c.output_tokens)
+            * SURCHARGES[c.surcharge]
+            / (2 if c.batch_id else 1)
             for c in audit.bill
         )
         assert tokens * PRICE / 1e6 <= self.budget + 1e-9
@@ -254,7 +258,7 @@ class Schedule(RuleBasedStateMachine):
             elif deed == "run":
                 self.asked |= not held or study.snapshot().finished
                 self.agreed.update(map(digest, rig.texts.values()))
-                rig.begin()
+                rig.begin(same_model=True)
             elif deed == "pilot":
                 self.agreed.update(map(digest, rig.texts.values()))
                 was, self.asked = self.asked, True
@@ -263,10 +267,11 @@ class Schedule(RuleBasedStateMachine):
                         rig.pilot(2)
                 finally:
                     self.asked = was
-            # A person who is warned that a lost batch may be paid for twice says no.
+            # A person who is warned that something may be paid for twice says no.
             elif started:
                 control.catch_up(study)
-                if not control.preview_retry(study, False).lost_batches:
+                ahead = control.preview_retry(study, False)
+                if not (ahead.lost_batches or ahead.held):
                     self.asked = True
                     rig.reopen(live=deed == "retry_live")
         with rig.open() as study:
@@ -419,8 +424,11 @@ class Schedule(RuleBasedStateMachine):
         with rig.open() as study:
             study.ledger.clear_trouble("send", "poll", "search", "ingest", "clean")
         now = rig.run()
-        for _ in range(3):
-            now = now if now.state == "complete" else rig.retry()
+        for _ in range(4):
+            if any(gap["reason"] == "other_model" for gap in now.gap_reasons):
+                now = rig.run(same_model=True)
+            elif now.state != "complete":
+                now = rig.retry()
         audit, now, billed = self.check(replans=True)
         assert (now.state, now.answered) == ("complete", now.planned), now.next_step
         assert [entry for entry in audit.missing() if entry[0]] == []

@@ -134,7 +134,7 @@ def test_many_one_line_batches_outlast_files_that_are_not_found_at_first(rig):
 )
 def test_the_queue_allowance_is_learned_and_costs_no_attempt(rig, switches):
     rig.set(limits={"max_attempts": 1, "poll_seconds": 300, "requests_per_batch": 20})
-    rig.faults(batch_seconds=600, **switches)
+    rig.faults(batch_seconds=600, tokens_per_byte=0.25, **switches)
     rig.assert_complete(rig.finish())
     assert len(ran(rig)) < min(rig.calls.count(CREATE), 13)
 

@@ -19,6 +19,7 @@ def own(front, anthropics, geminis):
 
 
 def test_every_provider_has_the_same_judge_and_its_own_account(user, new_user):
+    user.sandbox.faults.tokens_per_byte = 0.25
     user.run()
     for front in (Anthropic(user.sandbox), Gemini(user.sandbox)):
         assert front.listed() == []
@@ -46,7 +47,7 @@ def test_the_bill_has_a_verdict_exactly_when_the_answer_has_one(front):
     ("share", "anthropics", "geminis"),
     [
         ("bad_request_share", ("invalid_request_error", 400), (3, 400)),
-        ("no_credit_share", ("billing_error", 400), (9, 402)),
+        ("no_credit_share", ("billing_error", 400), (8, 429)),
         ("server_error_share", ("api_error", 500), (13, 500)),
         ("rate_limit_share", ("rate_limit_error", 429), (8, 429)),
         ("http_timeout_share", ("timeout_error", 504), (4, 504)),

@@ -23,13 +23,15 @@ _PLANNING = ("samples", "pairs", "batch_requests", "submitted_batches")
 
 
 @contextmanager
-def planned(context: Context, studies: Studies, same_server: bool = False) -> Iterator[Study]:
+def planned(
+    context: Context, studies: Studies, same_server: bool = False, same_model: bool = False
+) -> Iterator[Study]:
     """The study with its edits: for good if this run agrees to them, and as a preview if it only looks."""
     with studies.open(context) as study:
         launch = launch_of(context, started=bool(study.ledger.study().started_at) and not study.copy)
         is_first = context.asset_key.path[-1] == next(name for name in _PLANNING if name in steps_of(context))
         if launch == Launch.AGREES and is_first:
-            proposal = agree(study, same_server=same_server)
+            proposal = agree(study, same_server=same_server, same_model=same_model)
             for line in (*proposal.news, *proposal.estimate.warnings):
                 context.log.warning(line)
         if launch != Launch.LOOKS:
@@ -53,12 +55,14 @@ def _pairs_version(study: Study, now: Status) -> str:
 class SamplesConfig(dg.Config):
     same_server: bool = False
     """Confirm that the judge's new address is the same server, in a run that includes submitted_batches."""
+    same_model: bool = False
+    """Confirm, in such a run, that the answers which came under a new name are the same model's."""
 
 
 @study_asset()
 def samples(context: Context, config: SamplesConfig, studies: Studies) -> Result:
     """One row per piece of writing. Edits count only in a run that includes submitted_batches."""
-    with planned(context, studies, config.same_server) as study:
+    with planned(context, studies, config.same_server, config.same_model) as study:
         version = digest(study.ledger.study().source)
         return result(version, show.sample_table(study), simulated=study.is_sandbox)
 

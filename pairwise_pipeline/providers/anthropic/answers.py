@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from pairwise_pipeline.judge.answers import Answer, Outcome, conclude, fail
+from pairwise_pipeline.judge.prices import Surcharge
 from pairwise_pipeline.providers.results import failed, read_lines
 
 # A batch has no field of the caller's, so this much of its token starts each custom_id, and then a dash.
@@ -35,6 +36,7 @@ class _Usage(Struct, gc=False):
     cache_read_input_tokens: int | None = None
     output_tokens: int | None = None
     output_tokens_details: _OutputDetails | None = None
+    inference_geo: object = None
 
 
 class _Message(Struct, gc=False):
@@ -98,6 +100,7 @@ def _read(record: bytes) -> Answer:
         written,
         usage.output_tokens or 0,
         (usage.output_tokens_details.thinking_tokens or 0) if usage.output_tokens_details else 0,
+        surcharge=Surcharge.REGION if usage.inference_geo == "us" else None,
     )
     text = thoughts = ""
     for block in message.content:

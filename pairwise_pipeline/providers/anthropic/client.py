@@ -1,5 +1,6 @@
 """The calls to Anthropic, over plain HTTP: its SDK is slow to load, and holds a whole batch in memory."""
 
+import os
 import re
 import time
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,7 @@ from urllib.parse import quote
 import httpx2
 from msgspec.json import encode
 
+from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.answers import Answer
 from pairwise_pipeline.providers.anthropic.answers import id_prefix, is_out_of_credit, read_answers
 from pairwise_pipeline.providers.base import (
@@ -39,11 +41,25 @@ _CREATE_TIMEOUT = httpx2.Timeout(600, connect=10)
 # How far a batch's time of creation may lie outside the call that created it.
 _CLOCK_SLACK = 900
 _LINES_FOR_PROOF = 20
+_WORKSPACE_HEADER, _WORKSPACE_VARIABLE = "anthropic-workspace-id", "ANTHROPIC_WORKSPACE_ID"
 _CUSTOM_ID = re.compile(r'"custom_id"\s*:\s*"([^"]*)"')
 
 
 def _path(batch_id: str) -> str:
     return f"{_BATCHES}/{quote(batch_id, safe='')}"
+
+
+def _chosen_workspace() -> str | None:
+    workspace = os.environ.get(_WORKSPACE_VARIABLE, "").strip()
+    if not (workspace.isascii() and workspace.isprintable()):
+        raise InputError(f"{_WORKSPACE_VARIABLE} holds characters that no id has. Correct it, or unset it.")
+    return workspace or None
+
+
+def _sent_to(handle: Handle | None) -> dict[str, str]:
+    """The header for a call about a batch, which stays in its workspace whatever the variable says now."""
+    workspace = (handle or {}).get("workspace")
+    return {_WORKSPACE_HEADER: workspace} if workspace else {}
 
 
 def _size(batch: dict[str, Any]) -> int:
@@ -78,6 +94,7 @@ class AnthropicClient(PlainClient):
 
     since, until: when ours can have been created.
     key: a short digest of the key that it was created with.
+    workspace: the one that it was sent to, if the call named one.
     others: the batches of that time that are known not to be ours.
     unread: those that could be ours, each with the time since which it cannot be read, or None.
     """
@@ -89,6 +106,10 @@ class AnthropicClient(PlainClient):
     ) -> None:
         super().__init__(dialect.address(transport), key, transport, {"authorization": f"Bearer {key}"})
         self.http.headers["anthropic-version"] = "2026-10-21"
+        # A key that reaches several workspaces must name one. A blank header is refused for any key.
+        self._workspace = _chosen_workspace() if key else None
+        if self._workspace:
+            self.http.headers[_WORKSPACE_HEADER] = self._workspace
         self._dialect, self._key_mark = dialect, sha256((key or "").encode()).hexdigest()[:8]
         # The batches made here. The list may not show them yet, and `find` must not take one for the next.
         self._made: list[str] = []
@@ -96,12 +117,19 @@ class AnthropicClient(PlainClient):
     def fault(self, status: int, error: dict[str, Any]) -> Fault:
         return Fault.REJECTED if is_out_of_credit(error) else super().fault(status, error)
 
-    def _recent(self, since: float | None) -> tuple[float, list[dict[str, Any]]]:
-        """The server's time, and the batches from `since` on. By default, that is a little before now."""
+    def status_error(self, response: httpx2.Response) -> StatusError:
+        failure = super().status_error(response)
+        if failure.status == 400 and _WORKSPACE_HEADER in str(failure):
+            failure.explain(Fault.KEY, f"Set {_WORKSPACE_VARIABLE} to the id of one of the key's workspaces.")
+        return failure
+
+    def _recent(self, handle: Handle | None = None) -> tuple[float, list[dict[str, Any]]]:
+        """The server's time, and the batches from the handle's `since` on, or from a little before now."""
+        since = handle["since"] if handle else None
         batches: list[dict[str, Any]] = []
         query: dict[str, Any] = {"limit": 100}
         while True:
-            response = self.call("GET", _BATCHES, params=query)
+            response = self.call("GET", _BATCHES, params=query, headers=_sent_to(handle))
             page, now = self.reply(response, "data"), time.time()
             with suppress(KeyError, ValueError):
                 now = parsedate_to_datetime(response.headers["date"]).timestamp()
@@ -114,11 +142,12 @@ class AnthropicClient(PlainClient):
             query["after_id"] = recent[-1]["id"]
 
     def stage(self, token: str, lines: Lines) -> Handle:
-        now, batches = self._recent(None)
+        now, batches = self._recent()
         return {
             "since": now - _CLOCK_SLACK,
             "others": [batch["id"] for batch in batches] + self._made,
             "key": self._key_mark,
+            "workspace": self._workspace,
         }
 
     def create(self, intent: Intent, lines: Lines) -> RemoteBatch:
@@ -153,7 +182,7 @@ class AnthropicClient(PlainClient):
         """Any new batch of the right size could be ours, or a colleague's. Only its results can tell."""
         if intent.handle is None:
             return Absent(None)
-        now, batches = self._recent(intent.handle["since"])
+        now, batches = self._recent(intent.handle)
         until, others = intent.handle.get("until", now + _CLOCK_SLACK), list(intent.handle["others"])
         unread: dict[str, float | None] = dict(intent.handle.get("unread", {}))
         listed = {batch["id"]: batch for batch in batches}
@@ -166,7 +195,7 @@ class AnthropicClient(PlainClient):
             remote = read_batch(listed[batch_id]) if batch_id in listed else None
             if remote and not remote.state.ended:
                 unread[batch_id] = None
-            elif not (remote and (ids := self._first_ids(batch_id))):
+            elif not (remote and (ids := self._first_ids(batch_id, intent.handle))):
                 unread[batch_id] = lost_since or now
             elif any(custom_id.startswith(id_prefix(intent.token)) for custom_id in ids):
                 return remote
@@ -175,13 +204,10 @@ class AnthropicClient(PlainClient):
                 del unread[batch_id]
 
         handle = {**intent.handle, "until": until, "others": others, "unread": unread}
-        # Another key may see another workspace, whose list proves nothing.
-        if (
-            handle["key"] != self._key_mark
-            and listed.keys().isdisjoint(intent.handle["others"])
-            and not unread
-        ):
-            message = "The batch was sent with another key, and this one does not show it."
+        # A batch that named no workspace went to its key's own. The list of another proves nothing.
+        elsewhere = not handle.get("workspace") and (handle["key"] != self._key_mark or self._workspace)
+        if elsewhere and listed.keys().isdisjoint(intent.handle["others"]) and not unread:
+            message = "The batch was sent with another key or workspace, and this one does not show it."
             return Undecided(intent.handle, message, needs_person=True)
         if not unread:
             return Absent(handle)
@@ -192,10 +218,10 @@ class AnthropicClient(PlainClient):
         message = f"The batch could be {names}. Anthropic shows whose a batch is only once it has ended."
         return Undecided(handle, message)
 
-    def _first_ids(self, batch_id: str) -> list[str]:
+    def _first_ids(self, batch_id: str, handle: Handle) -> list[str]:
         """The results may be a colleague's, so little is read and nothing is kept."""
         try:
-            with self.stream(f"{_path(batch_id)}/results") as response:
+            with self.stream(f"{_path(batch_id)}/results", headers=_sent_to(handle)) as response:
                 found = (_CUSTOM_ID.search(line) for line in response.iter_lines())
                 return [match[1] for match in islice(filter(None, found), _LINES_FOR_PROOF)]
         except ProviderError as error:
@@ -203,22 +229,26 @@ class AnthropicClient(PlainClient):
                 raise
             return []
 
-    def _batch(self, batch_id: str) -> dict[str, Any]:
-        return self.reply(self.call("GET", _path(batch_id), timeout=POLL_TIMEOUT), "id")
+    def _batch(self, batch_id: str, handle: Handle | None) -> dict[str, Any]:
+        return self.reply(
+            self.call("GET", _path(batch_id), headers=_sent_to(handle), timeout=POLL_TIMEOUT), "id"
+        )
 
-    def retrieve(self, batch_id: str) -> RemoteBatch:
-        return read_batch(self._batch(batch_id))
+    def retrieve(self, batch_id: str, handle: Handle | None = None) -> RemoteBatch:
+        return read_batch(self._batch(batch_id, handle))
 
-    def cancel(self, batch_id: str) -> None:
+    def cancel(self, batch_id: str, handle: Handle | None = None) -> None:
         # These statuses mean that the batch has ended meanwhile.
-        self.call_unless((400, 409), "POST", f"{_path(batch_id)}/cancel", timeout=POLL_TIMEOUT)
+        path = f"{_path(batch_id)}/cancel"
+        self.call_unless((400, 409), "POST", path, headers=_sent_to(handle), timeout=POLL_TIMEOUT)
 
-    def download(self, batch_id: str, result: str, into: IO[bytes]) -> None:
-        self.download_lines(f"{_path(batch_id)}/results", _size(self._batch(batch_id)), into)
+    def download(self, batch_id: str, result: str, into: IO[bytes], handle: Handle | None = None) -> None:
+        lines = _size(self._batch(batch_id, handle))
+        self.download_lines(f"{_path(batch_id)}/results", lines, into, headers=_sent_to(handle))
 
     def discard(self, intent: Intent, batch_id: str | None, results: Mapping[str, str]) -> None:
         if batch_id:
-            self.call_unless((404,), "DELETE", _path(batch_id))
+            self.call_unless((404,), "DELETE", _path(batch_id), headers=_sent_to(intent.handle))
 
     def ask(self, request_id: str, prompt: str) -> tuple[Answer, float | None]:
         def read(message: bytes) -> Answer:

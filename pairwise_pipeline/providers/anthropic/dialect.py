@@ -1,47 +1,21 @@
 """A judge in the terms of Anthropic's API."""
 
 import re
-from datetime import date
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from msgspec.json import encode
 
 from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.judge.prices import Surcharge
 from pairwise_pipeline.providers.anthropic.answers import id_prefix, read_answers
+from pairwise_pipeline.providers.anthropic.models import EFFORTS, MODELS, Claude
 from pairwise_pipeline.providers.base import Client, Limits
 from pairwise_pipeline.providers.dialect import BaseDialect
+from pairwise_pipeline.providers.models import BUDGETS, look_up
 from pairwise_pipeline.providers.options import JudgeSettings
 
 if TYPE_CHECKING:
     import httpx2
-
-_EFFORTS = ("low", "medium", "high", "xhigh", "max")
-# Models that take no effort are given a number of thinking tokens instead.
-_BUDGETS = {"low": 1024, "medium": 4096, "high": 12_000}
-
-
-class _Family(NamedTuple):
-    pattern: str
-    # The effort when none is stated.
-    usual_effort: str
-    # The type of thinking that switches it off, where one is known.
-    off: str | None = None
-    takes_budget: bool = False
-
-
-# The first row that matches applies. The last one covers models that are yet to be released.
-_FAMILIES = (
-    _Family(r"claude-(3|\w+-4(-[015]|-\d{8})).*", "none", "disabled", takes_budget=True),
-    _Family(r"claude-\w+-4-.*", "none", "disabled"),
-    _Family(r"claude-haiku-5-5.*", "medium", "disabled"),
-    _Family(r"claude-sonnet-5-5.*", "high", "between_tools"),
-    _Family(r"claude-(fable|mythos)-.*", "high"),
-    _Family(r".*", "medium"),
-)
-
-
-def _family_of(model: str) -> _Family:
-    return next(family for family in _FAMILIES if re.fullmatch(family.pattern, model, re.DOTALL))
 
 
 class AnthropicDialect(BaseDialect):
@@ -58,31 +32,29 @@ class AnthropicDialect(BaseDialect):
         # Healthy batches have been seen to vanish for a quarter of an hour.
         missing_seconds=1800,
     )
+    efforts = EFFORTS
+    # A workspace can keep its requests in the US. To ask for another region would overrule its owner.
+    possible_surcharge = Surcharge.REGION
     writes_cache = False
     decode = staticmethod(read_answers)
 
     def __init__(self, judge: JudgeSettings) -> None:
-        super().__init__(judge)
+        super().__init__(judge, model := look_up(MODELS, judge.model))
         self.check_for_own_api("anthropic")
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,20}", judge.request_id_prefix):
             raise InputError("Anthropic takes a request_id_prefix of up to 20 letters, digits, _ and -.")
-        family = _family_of(judge.model)
-        self.expect_reasoning(judge.reasoning or family.usual_effort)
-        self._fields = {"max_tokens": self.output_cap, **self._thinking(family)}
+        self.expect_reasoning(judge.reasoning or model.usual_effort)
+        self._fields = {"max_tokens": self.output_cap, **self._thinking(model)}
         if self.schema:
             output = self._fields.setdefault("output_config", {})
             output["format"] = {"type": "json_schema", "schema": self.schema}
 
-    def _thinking(self, family: _Family) -> dict[str, Any]:
+    def _thinking(self, model: Claude) -> dict[str, Any]:
         judge, effort = self.judge, self.judge.reasoning
-        taken = [*(["none"] if family.off else []), *(_BUDGETS if family.takes_budget else _EFFORTS)]
-        self.check_effort(taken)
-        if (effort or family.usual_effort) == "none":
-            if judge.include_thoughts:
-                raise InputError('include_thoughts has no effect without reasoning. Set reasoning = "low".')
-            return {} if family.usual_effort == "none" else {"thinking": {"type": family.off}}
-        if effort and family.takes_budget:
-            if self.output_cap <= (budget := _BUDGETS[effort]):
+        if (effort or model.usual_effort) == "none":
+            return {} if model.usual_effort == "none" else {"thinking": {"type": model.off}}
+        if model.takes_budget and effort in BUDGETS:
+            if self.output_cap <= (budget := BUDGETS[effort]):
                 raise InputError(
                     f'reasoning = "{effort}" gives {judge.model} {budget:,} tokens to think in. '
                     "Set max_output_tokens above that."
@@ -91,13 +63,9 @@ class AnthropicDialect(BaseDialect):
         fields: dict[str, Any] = {"output_config": {"effort": effort}} if effort else {}
         if judge.include_thoughts:
             fields["thinking"] = {"type": "adaptive", "display": "summarized"}
-        elif family.usual_effort == "none":
+        elif model.usual_effort == "none":
             fields["thinking"] = {"type": "adaptive"}
         return fields
-
-    def shutdown(self) -> date | None:
-        retires = self.judge.model.startswith("claude-opus-4-5") and not self.judge.base_url
-        return date(2027, 1, 22) if retires else None
 
     def body(self, prompt: str) -> dict[str, Any]:
         return {"model": self.judge.model, "messages": [{"role": "user", "content": prompt}], **self._fields}
@@ -115,4 +83,4 @@ DIALECT = AnthropicDialect
 
 
 def economical(model: str) -> dict[str, Any]:
-    return {"reasoning": "none" if _family_of(model).off else "low", "template": "graded"}
+    return {"reasoning": look_up(MODELS, model).least_effort, "template": "graded"}

@@ -1,5 +1,6 @@
 """Reading Gemini's result lines. Counts of zero are absent from them, and so may anything else be."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -74,7 +75,14 @@ _decode_line = msgspec.json.Decoder(_Line).decode
 _NO_USAGE, _NO_CANDIDATE = _Usage(), _Candidate()
 
 
-def cause_of(code: int) -> tuple[str, Outcome]:
+def is_out_of_credit(message: object) -> bool:
+    """Only its message tells this from a rate limit or a full queue, and waiting does not cure it."""
+    return bool(re.search(r"spend(ing)? cap|credits? (is|are) depleted", str(message), re.IGNORECASE))
+
+
+def cause_of(code: int, message: str | None) -> tuple[str, Outcome]:
+    if is_out_of_credit(message):
+        return "out_of_credit", Outcome.REJECTED
     return _PASSING.get(code) or (_LASTING.get(code, f"code_{code}"), Outcome.REJECTED)
 
 
@@ -90,7 +98,7 @@ def _read(record: bytes) -> Answer:
     line = _decode_line(record)
     if (response := line.response) is None:
         error = line.error or _Error()
-        reason, outcome = cause_of(error.code)
+        reason, outcome = cause_of(error.code, error.message)
         return failed(line.key, outcome, reason, error.message)
     usage = response.usage_metadata or _NO_USAGE
     answer = Answer(

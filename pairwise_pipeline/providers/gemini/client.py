@@ -22,7 +22,7 @@ from pairwise_pipeline.providers.base import (
     RemoteBatch,
     Undecided,
 )
-from pairwise_pipeline.providers.gemini.answers import cause_of, read_answers
+from pairwise_pipeline.providers.gemini.answers import cause_of, is_out_of_credit, read_answers
 from pairwise_pipeline.providers.http import POLL_TIMEOUT, RequestFile, StatusError
 from pairwise_pipeline.providers.plain import PlainClient, timestamp
 
@@ -68,6 +68,8 @@ class GeminiClient(PlainClient):
         self._dialect, self._model = dialect, _path(f"models/{dialect.model}")
 
     def fault(self, status: int, error: dict[str, Any]) -> Fault:
+        if is_out_of_credit(error.get("message")):
+            return Fault.REJECTED
         return Fault.KEY if "API_KEY_INVALID" in str(error.get("details")) else super().fault(status, error)
 
     def status_error(self, response: httpx2.Response) -> StatusError:
@@ -87,7 +89,7 @@ class GeminiClient(PlainClient):
         file = (batch.get("output") or operation.get("response") or {}).get("responsesFile")
         created, failed = timestamp(batch.get("createTime")), state == BatchState.FAILED and bool(error)
         completed = _count(operation, "successfulRequestCount")
-        reason = cause_of(error.get("code", 2))[0] if failed else None
+        reason = cause_of(error.get("code", 2), error.get("message"))[0] if failed else None
         return RemoteBatch(
             id=operation["name"],
             state=state,
@@ -142,12 +144,16 @@ class GeminiClient(PlainClient):
             response = self.call("POST", f"{self._model}:batchGenerateContent", json={"batch": batch})
         except StatusError as error:
             said = str(error.error.get("message"))
-            if error.status == 429 and error.retry_after is None:
+            if error.fault == Fault.THROTTLED and error.retry_after is None:
                 error.refusal = Refusal.QUEUE_FULL  # It names no limit.
             elif error.status == 403 and "File" in said:
                 error.fault, error.refusal = Fault.THROTTLED, Refusal.TOO_EARLY
             elif error.status == 400 and re.search(r"too (large|many)|exceeds? the (maximum|limit)", said):
                 error.refusal = Refusal.TOO_LARGE
+            elif error.status == 400 and "Precondition check failed" in said:
+                error.explain(
+                    Fault.REJECTED, "The free tier has no batches: set up billing for the key's project."
+                )
             elif error.status == 404:
                 error.fault = Fault.REJECTED  # The model is unknown.
             raise
@@ -182,17 +188,17 @@ class GeminiClient(PlainClient):
                     return operation
             raise
 
-    def retrieve(self, batch_id: str) -> RemoteBatch:
+    def retrieve(self, batch_id: str, handle: Handle | None = None) -> RemoteBatch:
         return self._read(self._operation(batch_id))
 
-    def cancel(self, batch_id: str) -> None:
+    def cancel(self, batch_id: str, handle: Handle | None = None) -> None:
         """Cancelling a finished batch can destroy its answers, so this looks first. A short race remains."""
         operation = self._operation(batch_id)
         done = _count(operation, "successfulRequestCount") + _count(operation, "failedRequestCount")
         if not (self._read(operation).state.ended or 0 < _count(operation, "requestCount") <= done):
             self.call_unless((400, 409), "POST", f"{_path(batch_id)}:cancel", json={}, timeout=POLL_TIMEOUT)
 
-    def download(self, batch_id: str, result: str, into: IO[bytes]) -> None:
+    def download(self, batch_id: str, result: str, into: IO[bytes], handle: Handle | None = None) -> None:
         lines = _count(self._operation(batch_id), "requestCount")
         self.download_lines(f"{_path(result)}:download?alt=media", lines, into)
 

@@ -8,6 +8,7 @@ import msgspec
 
 from pairwise_pipeline.judge import confidence
 from pairwise_pipeline.judge.answers import Answer, Outcome, conclude, fail
+from pairwise_pipeline.judge.prices import Surcharge
 from pairwise_pipeline.providers.openai import wire
 from pairwise_pipeline.providers.results import mend, outcome_of
 
@@ -113,6 +114,8 @@ def _answer(line: wire.Line) -> Result:
         outputs.reasoning_tokens or 0,
     )
     answer.status_code = 200
+    if body.service_tier in ("priority", "fast"):
+        answer.surcharge = Surcharge.PRIORITY
     if choices := body.choices:
         choice = choices[0] if isinstance(choices, tuple) else choices
         message = choice.message or _NO_MESSAGE
@@ -171,10 +174,10 @@ def _add_confidence(answer: Answer, verdict: int, logprobs: msgspec.Raw) -> None
     tokens = (decoded.content if isinstance(decoded, wire.ChatLogprobs) else decoded) or []
     if place := confidence.verdict_token(tuple([token.token for token in tokens]), verdict):
         sampled = tokens[place[0]]
-        if sampled.logprob is not None:
-            answer.probability = confidence.probability(sampled.logprob)
         others = [(other.token, other.logprob) for other in _decode_alternatives(sampled.top_logprobs) or ()]
-        answer.log_odds = confidence.token_log_odds((sampled.token, sampled.logprob), place[1], others)
+        answer.probability, answer.log_odds = confidence.from_token(
+            verdict, (sampled.token, sampled.logprob), place[1], others
+        )
 
 
 def _decide(answer: Answer, decision: wire.Decision) -> None:
@@ -186,10 +189,10 @@ def _decide(answer: Answer, decision: wire.Decision) -> None:
         answer.outcome, answer.verdict = Outcome.VERDICT, int(decision.choice[-1])
         # The reply's `confidence` is another measure than the winner's probability.
         shares = {each.value: min(max(each.probability, 0), 1) for each in decision.probabilities}
-        answer.probability = shares.get(decision.choice)
-        if answer.probability is not None:
-            first, second = (shares.get(f"SAMPLE_{n}", 1 - answer.probability) for n in (1, 2))
-            answer.log_odds = confidence.log_odds(first, second, _ROUNDED_AWAY)
+        if (own := shares.get(decision.choice)) and confidence.add_up(shares.values()):
+            first, second = (shares.get(f"SAMPLE_{n}", 1 - own) for n in (1, 2))
+            answer.probability = own
+            answer.log_odds = confidence.log_odds(answer.verdict, first, second, _ROUNDED_AWAY)
 
 
 def _cause(status: int | None, error: wire.Error | str | None) -> tuple[str, str | None]:

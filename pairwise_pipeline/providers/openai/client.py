@@ -153,12 +153,12 @@ class OpenAIClient(HttpClient):
                     raise
                 time.sleep(waits.pop(0))
 
-    def retrieve(self, batch_id: str) -> RemoteBatch:
+    def retrieve(self, batch_id: str, handle: Handle | None = None) -> RemoteBatch:
         return read_batch(
             self._object(self._sdk.batches.with_raw_response.retrieve, batch_id, timeout=POLL_TIMEOUT)
         )
 
-    def cancel(self, batch_id: str) -> None:
+    def cancel(self, batch_id: str, handle: Handle | None = None) -> None:
         try:
             with self.calling():
                 self._sdk.batches.cancel(batch_id, timeout=POLL_TIMEOUT)
@@ -206,7 +206,7 @@ class OpenAIClient(HttpClient):
         for file_id in (*uploads, *results.values()):
             self._found(self._sdk.files.delete, file_id)
 
-    def download(self, batch_id: str, result: str, into: IO[bytes]) -> None:
+    def download(self, batch_id: str, result: str, into: IO[bytes], handle: Handle | None = None) -> None:
         self.write_masked(self._whole(result), into)
 
     def _whole(self, file_id: str) -> Iterator[bytes]:
@@ -254,7 +254,7 @@ class OpenAIClient(HttpClient):
         response = self._any_reply(
             self._sdk.post,
             self._dialect.url.removeprefix("/v1"),
-            content=encode(self._dialect.body(prompt)),
+            content=encode(self._dialect.live_body(prompt)),
             options={"headers": live_headers(request_id), "timeout": ANSWER_TIMEOUT},
         )
         status = response.status_code

@@ -1,5 +1,6 @@
 """The request controls: checked, and turned into the fields of a request body."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -9,11 +10,14 @@ from msgspec.json import decode, encode
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.prompts import check_text
-from pairwise_pipeline.providers.openai.models import rule_for
+from pairwise_pipeline.providers.models import look_up, require_effort
+from pairwise_pipeline.providers.openai.models import EFFORTS, MODELS, UNLISTED, Gpt
 
 URLS = {"chat.completions": "/v1/chat/completions", "responses": "/v1/responses"}
 FEWEST_OUTPUT_TOKENS = 16
 MOST_OUTPUT_TOKENS = 2**31 - 1
+# Like the R function, build_openai_batch_requests switches caching off for exactly these names.
+_VERIFIED = re.compile(r"gpt-5\.6-(luna|terra|sol)|gpt-6-(luna|sol|astra)|gpt-6\.1-sol")
 
 
 def _check_number(name: str, value: Any, low: int, high: int) -> None:
@@ -38,8 +42,8 @@ class Controls:
     # Only studies set the rest.
     schema: dict[str, Any] | None = None
     top_logprobs: int | None = None
-    # Whether the model can switch caching off, where that is known from more than the list of exact names.
-    switchable: bool = False
+    # Whether caching is also switched off for snapshots and new models of a family that allows it.
+    trusts_family: bool = False
     # Servers other than OpenAI's and Azure's know the cap on chat by its older name, max_tokens.
     chat_cap_field: str = "max_completion_tokens"
 
@@ -77,16 +81,37 @@ class Controls:
             raise InputError(f"{self.model} cannot switch prompt caching off. Leave prompt_caching out.")
 
     def _check_sampling(self) -> None:
-        given = [name for name in ("temperature", "top_p", "logprobs") if getattr(self, name) is not None]
-        if given and rule_for(self.model).reasons and self.effort not in (None, "none"):
+        if (given := self.sampling) and self.reasons and self.effort not in (None, "none"):
             raise InputError(
                 f'{self.model} takes no {" or ".join(given)} while its reasoning is "{self.effort}". '
                 "Leave that out, or use a model and an effort without reasoning."
             )
 
+    def check_effort(self) -> None:
+        taken = EFFORTS if self.abilities.efforts is None else self.abilities.efforts
+        require_effort(self.model, self.reasoning and self.effort, taken)
+        if self.effort == "max" and self.on_chat:
+            raise InputError('chat.completions takes no reasoning = "max". Set endpoint = "responses".')
+
+    @cached_property
+    def abilities(self) -> Gpt:
+        return look_up(MODELS, self.model)
+
+    @property
+    def reasons(self) -> bool:
+        """Whether it is known to be a reasoning model."""
+        return self.abilities is not UNLISTED and self.abilities.efforts != ()
+
+    @property
+    def sampling(self) -> list[str]:
+        """The controls in use that a model refuses while it reasons."""
+        given = [name for name in ("temperature", "top_p") if getattr(self, name) is not None]
+        return [*given, "logprobs"] if self.logprobs else given
+
     @property
     def _caching(self) -> str:
-        return "switchable" if self.switchable else rule_for(self.model).caching
+        unverified = not (self.trusts_family or _VERIFIED.fullmatch(self.model))
+        return "unknown" if self.abilities.caching == "switchable" and unverified else self.abilities.caching
 
     @property
     def on_chat(self) -> bool:
@@ -94,10 +119,11 @@ class Controls:
 
     @property
     def effort(self) -> str | None:
-        rule = rule_for(self.model)
         if self.reasoning is None and self.include_thoughts and not self.on_chat:
-            return rule.effort_for_thoughts
-        return rule.lowest_effort if self.reasoning == "none" else self.reasoning
+            return self.abilities.effort_for_thoughts
+        if self.reasoning == "none" and self.abilities.least_effort == "minimal":
+            return "minimal"
+        return self.reasoning
 
     @property
     def caching_off(self) -> bool:
@@ -129,7 +155,9 @@ class Controls:
         schema = {"name": "verdict", "strict": True, "schema": self.schema}
         cap = self.max_output_tokens and int(self.max_output_tokens)
         if self.on_chat:
-            fields |= {"logprobs": self.logprobs, "reasoning_effort": self.effort, self.chat_cap_field: cap}
+            # A reasoning model can refuse the field itself, even when it is false.
+            logprobs = (self.logprobs or None) if self.reasons else self.logprobs
+            fields |= {"logprobs": logprobs, "reasoning_effort": self.effort, self.chat_cap_field: cap}
             if self.schema:
                 fields["response_format"] = {"type": "json_schema", "json_schema": schema}
         else:

@@ -1,19 +1,20 @@
 """A judge in the terms of OpenAI's API, which Azure and most other servers speak too."""
 
 import re
-from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from msgspec.json import encode
 
 from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.judge.prices import REGION_MARKUP
 from pairwise_pipeline.providers import provider_of
 from pairwise_pipeline.providers.base import Client
 from pairwise_pipeline.providers.dialect import BaseDialect
+from pairwise_pipeline.providers.models import look_up
 from pairwise_pipeline.providers.openai.answers import read_answers
 from pairwise_pipeline.providers.openai.batches import LIMITS
 from pairwise_pipeline.providers.openai.controls import URLS, Controls
-from pairwise_pipeline.providers.openai.models import Family, family_of, rule_for, shutdown_of
+from pairwise_pipeline.providers.openai.models import MODELS, UNLISTED, Gpt
 from pairwise_pipeline.providers.options import JudgeSettings
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 # The most that current models give.
 _TOP_LOGPROBS = 5
-_RESIDENCY_MARKUP = 1.1
 # This wording is part of every study that uses the Decisions API.
 _QUESTION = {
     "type": "choice",
@@ -43,33 +43,33 @@ class OpenAIDialect(BaseDialect):
     decode = staticmethod(read_answers)
 
     def __init__(self, judge: JudgeSettings) -> None:
-        super().__init__(judge)
+        # A gateway's name for a model, such as openai/gpt-6-sol, or a fine-tuned model's.
+        behind = look_up(MODELS, re.sub(r"^.*/|^ft:", "", judge.model))
+        super().__init__(judge, model := look_up(MODELS, judge.model))
         if (owner := provider_of(judge.model)) != "openai" and not (judge.base_url or judge.prompt_caching):
             raise InputError(f'OpenAI has no model "{judge.model}". Set provider = "{owner}".')
         self.endpoint = judge.endpoint or ("responses" if judge.include_thoughts else "chat.completions")
         self._decides = self.endpoint == "decisions"
         at_azure = ".azure." in self.host
-        self._at_openai = self.host.endswith(".openai.com") or not (judge.base_url or at_azure)
-        family = family_of(judge.model)
-        # A gateway's name for a model, such as openai/gpt-6-sol, or a fine-tuned model's.
-        behind = family or family_of(re.sub(r"^.*/|^ft:", "", judge.model))
-        hosted = self.host.endswith(".openai.com") or at_azure
-        effort = judge.reasoning or (behind.usual_effort if behind else "medium" if hosted else "none")
-        if judge.include_thoughts and not judge.reasoning:
-            effort = "low"
-        self.expect_reasoning(rule_for(judge.model).lowest_effort if effort == "none" else effort)
+        self.at_provider = self.host.endswith(".openai.com") or not (judge.base_url or at_azure)
+        self._hosted = self.host.endswith(".openai.com") or at_azure
+        # Other servers know the cap on chat only as max_tokens, and some refuse `store` or `service_tier`.
+        self._takes_new_fields = self._hosted or behind is not UNLISTED
+        usual = "medium" if self._hosted and behind is UNLISTED else behind.usual_effort
+        effort = judge.reasoning or ("low" if judge.include_thoughts else usual)
+        self.expect_reasoning("minimal" if effort == "none" and model.least_effort == "minimal" else effort)
         if self._decides:
             self._use_decisions()
-        self.controls = self._controls(family, takes_new_fields=hosted or behind is not None)
-        if family and not self._decides:
-            self._check(family)
+        self.controls = self._controls(model)
+        if not self._decides:
+            self._check(model)
         self.url = "/v1/decisions" if self._decides else URLS[self.endpoint]
-        self.writes_cache = not self.controls.caching_off and rule_for(judge.model).caching != "legacy"
+        self.writes_cache = not self.controls.caching_off and model.caching != "legacy"
 
         if self._decides:
             self.tariff = self.tariff._replace(price_list="openai-decisions")
         if self.host.endswith(".api.openai.com"):
-            self.tariff = self.tariff._replace(markup=_RESIDENCY_MARKUP)
+            self.tariff = self.tariff._replace(markup=REGION_MARKUP)
 
     def _use_decisions(self) -> None:
         judge, who = self.judge, 'endpoint = "decisions"'
@@ -79,16 +79,14 @@ class OpenAIDialect(BaseDialect):
             raise InputError(
                 f"{who} writes no text, and gives probabilities by itself. Remove the template line."
             )
-        if self._at_openai and not re.fullmatch(r"gpt-[6-9][.\d]*-luna", judge.model):
+        if self.at_provider and not re.fullmatch(r"gpt-[6-9][.\d]*-luna", judge.model):
             raise InputError(f'{who} does not serve {judge.model}. Set model = "gpt-6-luna".')
         self.route, self.output_cap, self.reasoning_tokens = "live", 0, 0
         self.extra_input_tokens += _QUESTION_TOKENS
 
-    def _controls(self, family: Family | None, takes_new_fields: bool) -> Controls:
-        """Other servers know the cap on chat only as max_tokens, and some of them refuse `store`."""
+    def _controls(self, model: Gpt) -> Controls:
         judge, on_responses = self.judge, self.endpoint == "responses"
-        switchable = family is not None and family.switchable_caching
-        unlisted = rule_for(judge.model).caching == "unknown" and not switchable
+        unlisted, takes_new_fields = model.caching == "unknown", self._takes_new_fields
         controls = Controls(
             judge.model,
             "responses" if on_responses else "chat.completions",
@@ -104,34 +102,29 @@ class OpenAIDialect(BaseDialect):
             prompt_caching=judge.prompt_caching or ("implicit" if unlisted and judge.base_url else None),
             schema=self.schema,
             top_logprobs=_TOP_LOGPROBS if judge.logprobs else None,
-            switchable=switchable,
+            trusts_family=True,
             chat_cap_field="max_completion_tokens" if takes_new_fields else "max_tokens",
         )
         if controls.why_no_thoughts:
             raise InputError(controls.why_no_thoughts)
         return controls
 
-    def _check(self, family: Family) -> None:
+    def _check(self, model: Gpt) -> None:
         """Refuse what the model would refuse on every line of a batch."""
-        judge, model = self.judge, self.judge.model
-        if judge.reasoning in family.refused_efforts:
+        name, sampling = self.judge.model, self.controls.sampling
+        if sampling and self.controls.effort is None and model.usual_effort != "none":
+            cure = 'Add reasoning = "none", or leave' if model.least_effort == "none" else "Leave"
             raise InputError(
-                f'{model} takes no reasoning = "{judge.reasoning}". Use "{family.least_effort}".'
-            )
-        sampling = [name for name in ("temperature", "top_p") if getattr(judge, name) is not None]
-        sampling += ["logprobs"] if judge.logprobs else []
-        if sampling and self.controls.effort is None and family.usual_effort != "none":
-            cure = 'Add reasoning = "none", or leave' if family.least_effort == "none" else "Leave"
-            raise InputError(
-                f"{model} reasons unless it is told not to, and then takes no {' or '.join(sampling)}. "
+                f"{name} reasons unless it is told not to, and then takes no {' or '.join(sampling)}. "
                 f"{cure} that out."
             )
-        if re.match(r"gpt-5(\.\d)?-pro", model) and self.controls.on_chat:
-            raise InputError(f'{model} has no chat endpoint. Set endpoint = "responses".')
+        if self.controls.on_chat and not model.chat:
+            raise InputError(f'{name} has no chat endpoint. Set endpoint = "responses".')
 
-    def shutdown(self) -> date | None:
-        """Azure and gateways keep dates of their own."""
-        return shutdown_of(self.judge.model) if self._at_openai else None
+    def check_effort(self) -> None:
+        """Other servers can have words of their own for an effort."""
+        if (self._hosted or self.abilities is not UNLISTED) and not self._decides:
+            self.controls.check_effort()
 
     def identity(self) -> dict[str, Any]:
         same = ("model", "temperature", "top_p", "structured_output")
@@ -143,6 +136,11 @@ class OpenAIDialect(BaseDialect):
             return self.controls.body(prompt)
         caching = {"prompt_cache_options": {"mode": "explicit"}} if self.controls.caching_off else {}
         return {"model": self.judge.model, "input": prompt, "questions": [_QUESTION], **caching}
+
+    def live_body(self, prompt: str) -> dict[str, Any]:
+        """A call that names no tier gets the project's own, which can cost twice as much."""
+        tier = {"service_tier": "default"} if self._takes_new_fields and not self._decides else {}
+        return self.body(prompt) | tier
 
     def encode(self, request_id: str, prompt: str, token: str) -> bytes:
         line = {"custom_id": request_id, "method": "POST", "url": self.url, "body": self.body(prompt)}
@@ -158,9 +156,9 @@ DIALECT = OpenAIDialect
 
 
 def economical(model: str) -> dict[str, Any]:
-    family = family_of(model)
-    if family is None:
+    row = look_up(MODELS, model)
+    if row is UNLISTED:
         # Most servers of open models give logprobs, and a study carries on without them.
         return {"logprobs": True}
-    effort = {"reasoning": family.least_effort} if family.least_effort else {}
-    return effort | ({"logprobs": True} if family.gives_logprobs else {"template": "graded"})
+    effort = {"reasoning": row.least_effort} if row.least_effort else {}
+    return effort | ({"logprobs": True} if row.logprobs else {"template": "graded"})

@@ -87,6 +87,7 @@ class Decision(Struct, gc=False):
 
 class Body(Struct, gc=False):
     model: str | None = None
+    service_tier: object = None
     usage: Usage | None = None
     error: Error | str | None = None
     # SGLang gives the one choice without a list.

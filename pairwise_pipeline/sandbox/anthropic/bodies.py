@@ -4,7 +4,7 @@ import secrets
 
 import msgspec
 
-from pairwise_pipeline.sandbox.exchange import THOUGHT, Question, Speech, simulated
+from pairwise_pipeline.sandbox.exchange import THOUGHT, Question, Speech
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.store import Charge
 from pairwise_pipeline.sandbox.wire import CREDIT_CODES, ApiError, Json, Reply, json_reply
@@ -37,7 +37,7 @@ def answer_body(serial: str, question: Question, speech: Speech, charge: Charge)
         "id": f"msg_{serial}",
         "type": "message",
         "role": "assistant",
-        "model": simulated(question.model),
+        "model": question.answering_model,
         "content": content,
         "stop_reason": STOP_REASONS[speech.ending],
         "stop_sequence": None,
@@ -49,6 +49,7 @@ def answer_body(serial: str, question: Question, speech: Speech, charge: Charge)
             "output_tokens": charge.output_tokens,
             "output_tokens_details": {"thinking_tokens": charge.reasoning_tokens},
             "service_tier": "batch" if charge.batch_id else "standard",
+            "inference_geo": question.surcharge or "global",
         },
     }
 

@@ -1,5 +1,6 @@
 """What each of Anthropic's models accepts. A name of no known family accepts all."""
 
+import re
 from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,7 +19,13 @@ class Model(NamedTuple):
     efforts: tuple[str, ...] = EFFORTS
     max_tokens: int = 128_000
     retires: date | None = None
+    tokens_per_byte: float = 0.4
 
+
+_4_6 = Model(
+    ("adaptive", "enabled", "disabled"), False, ("low", "medium", "high", "max"), tokens_per_byte=1 / 3.5
+)
+_4_5 = Model(("enabled", "disabled"), False, (), 64_000, tokens_per_byte=1 / 3.5)
 
 MODELS = {
     "claude-opus-5-6": Model(("adaptive",)),
@@ -27,14 +34,21 @@ MODELS = {
     "claude-opus-5-5": Model(("adaptive",)),
     "claude-sonnet-5-5": Model(("adaptive", "between_tools")),
     "claude-haiku-5-5": Model(("adaptive", "disabled")),
-    "claude-opus-4-5": Model(("enabled", "disabled"), False, EFFORTS[:3], 64_000, date(2027, 1, 22)),
-    "claude-haiku-4-5": Model(("enabled", "disabled"), False, (), 64_000),
+    **dict.fromkeys(["claude-opus-5", "claude-sonnet-5"], Model(("adaptive", "disabled"))),
+    **dict.fromkeys(["claude-opus-4-8", "claude-opus-4-7"], Model(("adaptive", "disabled"), False)),
+    **dict.fromkeys(["claude-opus-4-6", "claude-sonnet-4-6"], _4_6),
+    "claude-opus-4-5": _4_5._replace(efforts=EFFORTS[:3], retires=date(2027, 1, 22)),
+    "claude-haiku-4-5": _4_5,
+    **dict.fromkeys(
+        ["claude-sonnet-4-5", "claude-sonnet-4-0", "claude-sonnet-4", "claude-3-5-haiku"],
+        _4_5._replace(retires=date.min),
+    ),
 }
 
 
 @lru_cache
 def describe(name: str) -> Model:
-    return next((model for family, model in MODELS.items() if name.startswith(family)), Model())
+    return MODELS.get(re.sub(r"-(\d{8}|latest)$", "", name), Model())
 
 
 def is_gone(name: str, faults: Faults) -> bool:

@@ -76,6 +76,8 @@ def read_question(endpoint: str, body: Json, faults: Faults, in_batch: bool) -> 
         summary=thinking is not None and thinking.display == "summarized",
         cap=params.max_tokens,
         schema=config.format.schema if config.format else None,
+        tokens_per_byte=model.tokens_per_byte,
+        surcharge="us" if (params.inference_geo or faults.inference_geo) == "us" else None,
     )
 
 

@@ -50,6 +50,18 @@ def api_key(request: Request) -> str:
     )
 
 
+def workspace(request: Request, faults: Faults) -> str | None:
+    """The one that the call acts in, or None for a key that has only its own."""
+    named = request.headers.get("anthropic-workspace-id")
+    if named is None and faults.workspaces:
+        raise ApiError(400, "anthropic-workspace-id is required for a key that reaches several workspaces.")
+    if named is not None and not named.strip():
+        raise ApiError(400, "anthropic-workspace-id must be a valid workspace id.")
+    if faults.workspaces and named not in faults.workspaces:
+        raise ApiError(404, f"No workspace found with id '{named}'.")
+    return named if faults.workspaces else None
+
+
 def view(batch: Batch, request: Request, faults: Faults) -> Json:
     counts = {"processing": batch.total, "succeeded": 0, "errored": 0, "canceled": 0, "expired": 0}
     status, asked = "in_progress", batch.stamps.get("cancelling")
@@ -130,10 +142,11 @@ def _colleagues_lines(lines: list[Line]) -> list[Line]:
 
 
 def _start(store: Store, request: Request, lines: list[Line], colleague: bool = False) -> Batch:
-    per_byte = store.faults.tokens_per_byte
+    model = str(lines[0].params.get("model"))
+    per_byte = store.faults.tokens_per_byte or models.describe(model).tokens_per_byte
     contents = Contents(
         custom_ids=[line.custom_id for line in lines],
-        model=str(lines[0].params.get("model")),
+        model=model,
         tokens=sum(count_tokens(prompt_text(line.params.get("messages")), per_byte) for line in lines),
     )
     batch_id = f"msgbatch_{secrets.token_hex(12)}"

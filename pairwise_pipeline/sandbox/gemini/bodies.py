@@ -2,7 +2,7 @@
 
 import msgspec
 
-from pairwise_pipeline.sandbox.exchange import THOUGHT, Question, Speech, simulated
+from pairwise_pipeline.sandbox.exchange import THOUGHT, Question, Speech
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.store import Charge
 from pairwise_pipeline.sandbox.wire import CREDIT_CODES, ApiError, Json, Reply, json_reply
@@ -34,7 +34,7 @@ def answer_body(serial: str, question: Question, speech: Speech, charge: Charge)
     body: Json = {
         "usageMetadata": {name: count for name, count in counts.items() if count}
         | {"serviceTier": "standard"},
-        "modelVersion": simulated(question.model),
+        "modelVersion": question.answering_model,
         "responseId": serial,
     }
     if speech.ending == "blocked":
@@ -53,7 +53,9 @@ def answer_body(serial: str, question: Question, speech: Speech, charge: Charge)
 def error_reply(error: ApiError, faults: Faults) -> Reply:
     status, message = _translate(error)
     shown: Json = {"code": status, "message": message, "status": CODES.get(status, CODES[400])[1]}
-    if error.status == 401:
+    if error.code == "failed_precondition":
+        shown["status"] = "FAILED_PRECONDITION"
+    elif error.status == 401:
         shown["details"] = [
             {"@type": f"{RPC}ErrorInfo", "reason": "API_KEY_INVALID", "domain": "googleapis.com"}
         ]
@@ -79,5 +81,9 @@ def result_line(serial: str, custom_id: str, result: Json | ApiError | str) -> b
 
 def _translate(error: ApiError) -> tuple[int, str]:
     if error.code in CREDIT_CODES:
-        return 402, "Your prepayment credits are depleted (simulated)."
+        if str(error.code).endswith("limit_exceeded"):
+            return 429, "Your project has exceeded its monthly spending cap (simulated)."
+        # Users have seen both statuses.
+        status = 402 if error.code == "credit_balance_exhausted" else 429
+        return status, "Your prepayment credits are depleted (simulated)."
     return {401: 400, 408: 504}.get(error.status, error.status), error.message

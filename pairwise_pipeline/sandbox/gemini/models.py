@@ -13,6 +13,13 @@ MODELS = {
     **dict.fromkeys(["gemini-3.5-flash-lite", "gemini-3.1-flash-lite"], LEVELS[:4]),
     **dict.fromkeys(["gemini-4-argon", "gemini-4-carbon"], LEVELS[1:4]),
     **dict.fromkeys(["gemini-3.8-flash", "gemini-3.1-pro-preview"], LEVELS[1:4]),
+    # These take only a thinking budget.
+    **dict.fromkeys(["gemini-2.5-flash-lite", "gemini-2.5-flash", "gemini-2.5-pro"], ()),
+}
+GONE = ("gemini-2.0-flash", "gemini-3-pro-preview")
+ANSWERED_BY = {
+    "gemini-2.5-flash": "gemini-3.5-flash-lite",
+    **dict.fromkeys(["gemini-2.5-pro", "gemini-3.5-flash", "gemini-3.7-flash"], "gemini-3.8-flash"),
 }
 WITHOUT_BUDGET = ("gemini-helium", "gemini-4")
 
@@ -23,7 +30,7 @@ def thinking_levels(name: str) -> tuple[str, ...]:
 
 
 def check(name: str, faults: Faults) -> None:
-    if name in faults.unknown_models:
+    if name in faults.unknown_models or name.startswith(GONE):
         raise ApiError(404, f"models/{name} is not found for API version v1beta.")
 
 

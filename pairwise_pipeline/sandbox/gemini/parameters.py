@@ -127,4 +127,5 @@ def read_question(endpoint: str, body: Json, faults: Faults, in_batch: bool) -> 
         # Users found that batches, unlike live calls, do not keep to this kind of schema.
         ignores_schema=in_batch and "responseJsonSchema" in config,
         cache_writes="never",
+        answered_by=models.ANSWERED_BY.get(model),
     )

@@ -86,6 +86,8 @@ def view(batch: Batch, faults: Faults) -> Json:
 def create(store: Store, request: Request, model: str) -> Reply:
     faults = store.faults
     models.check(model, faults)
+    if faults.free_tier:
+        raise ApiError(400, "Precondition check failed.", "failed_precondition")
     asked = fields(fields(request.body, CREATE, "request").get("batch"), BATCH, "batch")
     file_id = fields(asked.get("inputConfig"), INPUT, "batch.input_config").get("fileName")
     if file_id is None:

@@ -7,7 +7,7 @@ import time
 
 import msgspec
 
-from pairwise_pipeline.sandbox.exchange import THOUGHT, Question, Speech, simulated
+from pairwise_pipeline.sandbox.exchange import THOUGHT, Question, Speech
 from pairwise_pipeline.sandbox.judge import logistic, uniform
 from pairwise_pipeline.sandbox.openai import decisions
 from pairwise_pipeline.sandbox.openai.models import describe
@@ -31,7 +31,7 @@ INCOMPLETE = {"length": "max_output_tokens", "blocked": "content_filter"}
 def answer_body(serial: str, question: Question, speech: Speech, charge: Charge) -> Json:
     if question.decisions:
         return {
-            "model": simulated(question.model),
+            "model": question.answering_model,
             "answers": [decisions.answer(asked, speech) for asked in question.decisions],
             "usage": _usage("input_tokens", "output_tokens", charge),
         }
@@ -83,10 +83,10 @@ def _chat(serial: str, question: Question, speech: Speech, charge: Charge) -> Js
         "id": f"chatcmpl-{serial}",
         "object": "chat.completion",
         "created": int(time.time()),
-        "model": simulated(question.model),
+        "model": question.answering_model,
         "choices": [{"index": 0, "message": message, "logprobs": logprobs, "finish_reason": finish_reason}],
         "usage": _usage("prompt_tokens", "completion_tokens", charge),
-        "service_tier": "default",
+        "service_tier": question.surcharge or "default",
         "system_fingerprint": None,
     }
 
@@ -112,7 +112,7 @@ def _response(serial: str, question: Question, speech: Speech, charge: Charge) -
         "status": status,
         "error": None,
         "incomplete_details": {"reason": cut} if cut else None,
-        "model": simulated(question.model),
+        "model": question.answering_model,
         "max_output_tokens": question.cap,
         "output": output,
         "parallel_tool_calls": True,
@@ -120,7 +120,7 @@ def _response(serial: str, question: Question, speech: Speech, charge: Charge) -
             "effort": question.effort or describe(question.model).default_effort,
             "summary": "detailed" if question.summary else None,
         },
-        "service_tier": "default",
+        "service_tier": question.surcharge or "default",
         "tool_choice": "auto",
         "tools": [],
         "usage": _usage("input_tokens", "output_tokens", charge),

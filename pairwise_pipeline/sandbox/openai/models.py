@@ -16,6 +16,7 @@ SHUTDOWNS = {
     **dict.fromkeys(["gpt-4.1", "gpt-4.1-mini", "gpt-4o", "gpt-4o-mini"], date(2027, 1, 14)),
     **dict.fromkeys(["gpt-5.1", "gpt-5.4-nano"], date(2027, 4, 1)),
 }
+ALIASES = {"gpt-5.6": "gpt-5.6-sol"}
 LISTED = (
     *("gpt-5.2", "gpt-5.4", "gpt-5.4-mini", "gpt-5.5", "gpt-5.5-pro"),
     *("gpt-5.6-luna", "gpt-5.6-terra", "gpt-5.6-sol", "gpt-6-luna", "gpt-6-sol", "gpt-6-astra"),
@@ -39,7 +40,7 @@ def describe(name: str) -> Model:
     def named(pattern: str) -> bool:
         return bool(re.match(pattern, name))
 
-    refused = {"none": named(r"gpt-.*-astra|gpt-6\.[12]-sol"), "minimal": named(r"gpt-.*-luna")}
+    refused = {"none": named(r"gpt-.*-astra|gpt-6\.[12]-sol"), "minimal": named(r"gpt-5\.[1-6]|gpt-6")}
     return Model(
         reasoning=named(r"gpt-[5-9]|o\d"),
         efforts=tuple(effort for effort in EFFORTS if not refused.get(effort)),

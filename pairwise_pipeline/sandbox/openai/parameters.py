@@ -5,7 +5,7 @@ from typing import Any
 from pairwise_pipeline.sandbox.exchange import Question, prompt_text
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.openai import decisions
-from pairwise_pipeline.sandbox.openai.models import EFFORTS, Model, describe, is_gone, not_found
+from pairwise_pipeline.sandbox.openai.models import ALIASES, EFFORTS, Model, describe, is_gone, not_found
 from pairwise_pipeline.sandbox.wire import ApiError, Json
 
 CHAT, RESPONSES, DECISIONS = "/v1/chat/completions", "/v1/responses", "/v1/decisions"
@@ -78,12 +78,16 @@ def read_question(endpoint: str, body: Json, faults: Faults, in_batch: bool) -> 
 
     reasoning = body.get("reasoning") or {}
     effort = body.get("reasoning_effort", reasoning.get("effort"))
-    if effort not in model.efforts and (effort is not None or "reasoning_effort" in body):
+    efforts = [each for each in model.efforts if each != "max" or endpoint != CHAT]
+    if effort not in efforts and (effort is not None or "reasoning_effort" in body):
         param = "reasoning_effort" if endpoint == CHAT else "reasoning.effort"
-        message = f"Invalid value: {effort!r}. This model takes {', '.join(model.efforts)}."
+        message = f"Invalid value: {effort!r}. This model takes {', '.join(efforts)}."
         raise ApiError(400, message, "unsupported_value" if effort in EFFORTS else "invalid_value", param)
     logprobs = bool(body.get("logprobs")) or "message.output_text.logprobs" in (body.get("include") or ())
     _check_support(body, model, effort or model.default_effort, logprobs, faults)
+    tier = body.get("service_tier") or "auto"
+    if tier == "auto" or faults.ignores_tier:
+        tier = faults.project_tier
 
     return Question(
         endpoint=endpoint,
@@ -98,6 +102,8 @@ def read_question(endpoint: str, body: Json, faults: Faults, in_batch: bool) -> 
         # The simulated project logs its requests by default.
         stored=body.get("store") is not False,
         cache_writes="whole_prompt" if caches else "by_switch",
+        answered_by=ALIASES.get(name),
+        surcharge="priority" if tier in ("priority", "fast") and not in_batch else None,
     )
 
 
