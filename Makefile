@@ -3,6 +3,8 @@ PYTHON_VERSION := $(shell cat .python-version)
 INSTALL = scripts/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python
 PIN := scripts/uv pip compile --quiet --universal --python-version $(PYTHON_VERSION) --no-header --no-annotate
 export DAGSTER_DISABLE_TELEMETRY := 1
+# Some containers set this, and then each of the tests' many processes would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo ui test lint test-browser test-cluster test-local-model test-provider bench pins
 

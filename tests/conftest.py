@@ -14,6 +14,7 @@ from tests.support import KEY, Lab, point_at, use_key
 def pytest_collection_finish():
     """Dagster and pandas hold so many objects that looking through them for garbage would slow every test."""
     gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session")

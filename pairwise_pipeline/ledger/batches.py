@@ -13,9 +13,22 @@ from pairwise_pipeline.ledger.schema import answers, batches
 
 c = batches.c
 _SAMPLED_ANSWERS = 5000
-# The live route runs these for every few answers, and building a statement costs more than running it.
+# Every step and sensor tick runs these, and building a statement costs more than running it.
 _THIS = c.key == sa.bindparam("batch")
 _GET = sa.select(batches).where(_THIS)
+_NEWEST = sa.select(c.token).order_by(c.key.desc()).limit(1)
+_PROGRESS = sa.select(sa.func.count(c.handle), sa.func.sum(c.settled))
+
+
+@cache
+def _in_phases(*phases: Phase) -> Any:
+    query = sa.select(batches).order_by(c.key)
+    return query.where(c.phase.in_(phases)) if phases else query
+
+
+@cache
+def _column(name: str) -> Any:
+    return sa.select(c.key, c[name])
 
 
 @cache
@@ -30,8 +43,7 @@ class Batches:
     db: Database
 
     def all(self, *phases: Phase) -> list[Batch]:
-        query = sa.select(batches).order_by(c.key)
-        return self.db.rows(Batch, query.where(c.phase.in_(phases)) if phases else query)
+        return self.db.rows(Batch, _in_phases(*phases))
 
     def get(self, key: int) -> Batch:
         return Batch._make(self.db.execute(_GET, {"batch": key}).one())
@@ -62,13 +74,13 @@ class Batches:
 
     def progress(self) -> tuple[str | None, list[int]]:
         """The newest batch's token; and how many were handed to the provider, and requests came back."""
-        newest = self.db.execute(sa.select(c.token).order_by(c.key.desc()).limit(1)).scalar()
-        counts = self.db.execute(sa.select(sa.func.count(c.handle), sa.func.sum(c.settled))).one()
+        newest = self.db.execute(_NEWEST).scalar()
+        counts = self.db.execute(_PROGRESS).one()
         return newest, [int(count or 0) for count in counts]
 
     def column(self, name: str) -> dict[int, Any]:
         """By batch. With many batches, this is much quicker than `all`."""
-        return self.db.pairs(sa.select(c.key, c[name]))
+        return self.db.pairs(_column(name))
 
     def answered(self) -> int:
         return int(self.db.execute(sa.select(sa.func.sum(c.answered))).scalar() or 0)

@@ -28,7 +28,7 @@ from pairwise_pipeline.ledger.schema import outputs, rounds, study, troubles
 
 # What a ledger raises when its disk is full or its server is away.
 LedgerError = sa.exc.OperationalError
-_STUDY = sa.select(study)
+_STUDY, _TROUBLES, _OUTPUTS = sa.select(study), sa.select(troubles), sa.select(outputs)
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Ledger(Database):
         self.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values))
 
     def troubles(self) -> dict[Activity, Trouble]:
-        return {row.activity: row for row in self.rows(Trouble, sa.select(troubles))}
+        return {row.activity: row for row in self.rows(Trouble, _TROUBLES)}
 
     def note_trouble(
         self, activity: Activity, message: str, advice: str, needs_person: bool, wait: float = 0
@@ -130,7 +130,7 @@ class Ledger(Database):
             self.execute(troubles.delete().where(troubles.c.activity.in_(present)))
 
     def outputs(self) -> dict[str, Output]:
-        return {row.name: row for row in self.rows(Output, sa.select(outputs))}
+        return {row.name: row for row in self.rows(Output, _OUTPUTS)}
 
     def note_output(self, name: str, edition: str, summary: dict[str, Any]) -> None:
         self._put(outputs, Output(name, edition, time.time(), summary)._asdict())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import batched, chain
 from typing import Any, NamedTuple
 
@@ -23,10 +24,23 @@ _LEFT_BY_PILOT = (c.round == PILOT_ROUND) & _UNANSWERED
 _ANSWER = requests.update().values(state=State.ANSWERED, attempts=c.attempts + 1)
 _RELEASED = sa.case((c.failed_in.is_(None), State.WAITING.value), else_=State.RETRY.value)
 _WOULD_FAIL_AGAIN = c.outcome.in_([Outcome.REJECTED, Outcome.UNUSABLE, Outcome.DECLINED])
+# Every snapshot runs these, and building a statement costs more than running it.
+_TOTAL = sa.select(sa.func.count()).select_from(requests)
+_BY_STATE = sa.select(c.state, sa.func.count()).group_by(c.state)
+_UNANSWERED_BY_STATE = _BY_STATE.where(c.state.in_([state for state in State if state != State.ANSWERED]))
+_STALE_BY_STATE = _BY_STATE.where(c.stale)
 
 
 def _goes_live(after_attempts: int | None) -> Any:
     return c.live | (c.attempts >= after_attempts) if after_attempts else c.live
+
+
+@cache
+def _backlogs(live_after: int | None) -> Any:
+    columns = (c.state, c.failed_in, _goes_live(live_after).label("live"))
+    sizes = (sa.cast(sa.func.sum(c.size), sa.BigInteger), sa.func.max(c.size))
+    some = (sa.func.count(sa.case((condition, 1))) for condition in (_WOULD_FAIL_AGAIN, _HELD))
+    return sa.select(*columns, sa.func.count(), *sizes, *some).where(_UNANSWERED, ~c.stale).group_by(*columns)
 
 
 def _claimed_by(batch: Batch) -> Any:
@@ -113,22 +127,15 @@ class Requests:
 
     def count_by_state(self) -> tuple[dict[State, int], int]:
         """Of the requests that count; and the verdicts on texts that were edited or removed."""
-        by_state = sa.select(c.state, sa.func.count()).group_by(c.state)
-        # Most are answered, and those are counted quickest as the rest.
-        counts: dict[State, int] = {state: 0 for state in State if state != State.ANSWERED}
         with self.db.reading():
-            counts |= self.db.pairs(by_state.where(c.state.in_(list(counts))))
-            total = self.db.execute(sa.select(sa.func.count()).select_from(requests)).scalar_one()
-            counts[State.ANSWERED] = total - sum(counts.values())
-            stale = self.db.pairs(by_state.where(c.stale))
+            counts = dict.fromkeys(State, 0) | self.db.pairs(_UNANSWERED_BY_STATE)
+            # Most are answered, and those are counted quickest as the rest.
+            counts[State.ANSWERED] = self.db.execute(_TOTAL).scalar_one() - sum(counts.values())
+            stale = self.db.pairs(_STALE_BY_STATE)
         return {state: n - stale.get(state, 0) for state, n in counts.items()}, stale.get(State.ANSWERED, 0)
 
     def backlogs(self, live_after: int | None) -> list[Backlog]:
-        columns = (c.state, c.failed_in, _goes_live(live_after).label("live"))
-        sizes = (sa.cast(sa.func.sum(c.size), sa.BigInteger), sa.func.max(c.size))
-        some = (sa.func.count(sa.case((condition, 1))) for condition in (_WOULD_FAIL_AGAIN, _HELD))
-        query = sa.select(*columns, sa.func.count(), *sizes, *some)
-        found = self.db.rows(Backlog, query.where(_UNANSWERED, ~c.stale).group_by(*columns))
+        found = self.db.rows(Backlog, _backlogs(live_after))
         return sorted(found, key=lambda backlog: (not backlog.live, backlog.failed_in or 0))
 
     def in_backlog(self, backlog: Backlog, live_after: int | None, limit: int) -> Unsent:
