@@ -28,12 +28,14 @@ from pairwise_pipeline.tuning import interruptible
 
 # How long a failing provider is waited for: briefly if it has never answered, and otherwise for many polls.
 _PATIENCE_SECONDS, _PATIENCE_POLLS = 20, 30
-# Capturing a run's output would take the terminal from the progress display.
-_NO_OUTPUT_CAPTURE = {
+# These hold for the command's own runs, whatever the history's dagster.yaml says.
+_OVERRIDES = {
+    "telemetry": {"enabled": False},
+    # Capturing a run's output would take the terminal from the progress display.
     "compute_logs": {
         "module": "dagster._core.storage.noop_compute_log_manager",
         "class": "NoOpComputeLogManager",
-    }
+    },
 }
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 # Siblings share it, so that each job is built once.
@@ -154,7 +156,7 @@ def driving(study: Study) -> Iterator[Driver]:
     home = dagster_home(study.folder.parent)
     with setup_lock(home):
         try:
-            instance = dg.DagsterInstance.local_temp(str(home), _NO_OUTPUT_CAPTURE)
+            instance = dg.DagsterInstance.local_temp(str(home), _OVERRIDES)
         except dg.DagsterError as error:
             raise InputError(f"Dagster cannot use {home}: {error}") from None
         instance.add_dynamic_partitions(PARTITIONS, [study.name])

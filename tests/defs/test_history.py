@@ -78,3 +78,10 @@ def test_a_users_own_home_gets_no_settings(settings, tmp_path, monkeypatch):
     assert dagster_home(tmp_path) == home
     assert [path.read_text() for path in home.glob("*.yaml")] == ([] if settings is None else [settings])
     assert not (tmp_path / ".pairwise-history").exists()
+
+
+@pytest.mark.filterwarnings("ignore:No dagster instance configuration")
+def test_a_command_records_no_telemetry_in_a_home_without_settings(lab, sandbox, tmp_path, monkeypatch):
+    monkeypatch.setenv("DAGSTER_HOME", str(tmp_path / "mine"))
+    assert cli("run", lab.folder, "--yes", "--no-wait").code == 0
+    assert {path.name for path in (tmp_path / "mine").iterdir()} == {"history", "schedules", "setup.lock"}
