@@ -120,7 +120,9 @@ def read_log_odds(path: Path) -> Floats:
 def replaying(matrix: Floats, seed: int, *, sampled: bool, confidence: bool) -> Ask:
     """Verdicts are `sampled` from the log-odds as at temperature 1, or follow their sign as at 0."""
     wins = matrix > sampled * np.random.default_rng([seed, 1]).logistic(size=matrix.shape)
-    answers = np.array([wins, matrix, np.full_like(matrix, np.nan)])
+    # A study keeps no log-odds that favour the other sample.
+    kept = np.where(wins == (matrix > 0), matrix, np.nan)
+    answers = np.array([wins, kept, np.full_like(matrix, np.nan)])
     return lambda first, second: answers[:, first, second] if confidence else answers[0, first, second]
 
 
