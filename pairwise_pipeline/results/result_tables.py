@@ -12,7 +12,7 @@ import pyarrow as pa
 from pairwise_pipeline.frames.scores import score_table
 from pairwise_pipeline.judge.verdicts import MARGINS
 from pairwise_pipeline.ledger.results import Part
-from pairwise_pipeline.ledger.rows import TOKENS, State
+from pairwise_pipeline.ledger.rows import OTHER_MODEL, TOKENS, State
 from pairwise_pipeline.policy.approval import RETRY, StudyState
 from pairwise_pipeline.readers.cells import typed_columns
 from pairwise_pipeline.report.summary import summarize
@@ -93,6 +93,9 @@ def gaps_table(study: Study, status: Status) -> Iterator[pa.Table]:
         State.GAP: f"Given up on. Put the cause right, then use {RETRY}.",
     }
 
+    def step(state: State, reason: str) -> str:
+        return status.next_step if (state, reason) == (State.GAP, OTHER_MODEL) else steps[state]
+
     def columns(rows: Part) -> dict[str, Any]:
         return {
             "custom_id": pa.array(rows["custom_id"], _TEXT),
@@ -100,7 +103,7 @@ def gaps_table(study: Study, status: Status) -> Iterator[pa.Table]:
             "ID2": names.sample(rows["second"]),
             **{name: pa.array(rows[name], _TEXT) for name in ("reason", "message")},
             "attempts": pa.array(rows["attempts"], _WHOLE),
-            "next_step": pa.array([steps[state] for state in rows["state"]], _TEXT),
+            "next_step": pa.array(map(step, rows["state"], rows["reason"], strict=True), _TEXT),
             "batch_id": names.batch(rows["failed_in"]),
             "simulated": pa.repeat(status.simulated, len(rows["state"])),
         }

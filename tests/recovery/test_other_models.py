@@ -27,7 +27,8 @@ def test_its_verdicts_stay_out_of_the_scores_until_a_person_says_that_it_is_the_
     assert (now.state, now.answered, now.gaps) == ("stopped", first, len(bill) - first)
     assert now.unpaired and "to newer-simulated" in now.next_step
     assert rig.table("scores").comparisons.sum() == 2 * first
-    assert set(rig.table("gaps").reason) == {"other_model"}
+    gaps = rig.table("gaps")
+    assert set(gaps.reason) == {"other_model"} and gaps.next_step.str.contains("--same-model").all()
     assert rig.run().state == "stopped" and rig.box.bill() == bill
 
     rig.assert_complete(now := rig.run(same_model=True))
