@@ -35,8 +35,10 @@ def mark_progress(study: Study) -> None:
     """Call this outside any transaction, and never for a ledger that is behind."""
     token, counts = study.ledger.batches.progress()
     if token:
+        # An older ledger could reach the same total by collecting other batches, so each one is listed.
+        mark = {"token": token, "counts": counts, "settled": study.ledger.batches.column("settled")}
         study.results.mkdir(0o700, exist_ok=True)
-        (study.results / _MARK).write_text(json.dumps({"token": token, "counts": counts}))
+        (study.results / _MARK).write_text(json.dumps(mark))
 
 
 def _listed_answers(study: Study) -> dict[str, int]:
@@ -67,6 +69,8 @@ def ledger_is_behind(study: Study) -> str | None:
         behind |= any(
             ours < marked for ours, marked in zip(batches.progress()[1], mark["counts"], strict=True)
         )
+        settled = batches.column("settled")
+        behind |= any(settled.get(int(key), 0) < count for key, count in mark.get("settled", {}).items())
     elif listed:
         answered = {ids.get(key): count for key, count in batches.column("answered").items()}
         behind |= any(answered.get(batch_id, -1) < count for batch_id, count in listed.items())

@@ -63,6 +63,27 @@ def test_a_ledger_that_is_behind_buys_and_overwrites_nothing(in_sqlite, rig, rou
     assert (results_of(rig), len(rig.box.bill())) == (before, 30)
 
 
+@pytest.mark.only("anthropic")
+def test_an_older_ledger_does_not_catch_up_by_collecting_another_batch(in_sqlite, rig, tmp_path):
+    rig.set(limits={"requests_per_batch": 15})
+    rig.begin()
+    rig.restart()
+    home, healthy, first = rig.folder / ".pairwise", rig.serve, rig.box.batches()[0].id
+    backup = shutil.copytree(home, tmp_path / "backup")
+    rig.serve = lambda call, request: (
+        Reply(500) if request.path.endswith(f"{first}/results") else healthy(call, request)
+    )
+    assert rig.steps(2).answered == 15
+    before, rig.serve = write_results(rig), healthy
+    shutil.rmtree(home)
+    backup.rename(home)
+    now = rig.follow()
+    assert (now.state, now.answered) == ("stopped", 15) and "Put back the newest" in now.next_step
+    with pytest.raises(Stopped, match="does not know"):
+        rig.retry()
+    assert (results_of(rig), len(rig.box.bill())) == (before, 30)
+
+
 @openai_only
 def test_an_older_ledger_catches_up_from_the_result_files(in_sqlite, rig, tmp_path):
     rig.begin()
