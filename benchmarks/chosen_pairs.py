@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.yardstick import covered, header, row, spearman
-from pairwise_pipeline.ranking import ep
+from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.model import Floats, Ints
 
 TABLES = {

@@ -19,21 +19,21 @@ from scipy.special import expit
 
 from benchmarks.judges import Judge, run_study
 from benchmarks.yardstick import header, row
-from pairwise_pipeline.ranking import ep
-from pairwise_pipeline.ranking.audit import audit
-from pairwise_pipeline.ranking.cross_validation import agreement, held_out_grades
-from pairwise_pipeline.ranking.grades import from_marks, from_shares, worth_marking
-from pairwise_pipeline.ranking.group_rounds import part_of
-from pairwise_pipeline.ranking.linking import (
+from pairwise_pipeline.analyses.audit.effects import audit
+from pairwise_pipeline.analyses.grades.boundaries import from_marks, from_shares, worth_marking
+from pairwise_pipeline.analyses.grades.held_out import agreement, held_out_grades
+from pairwise_pipeline.ranking.fit import ep
+from pairwise_pipeline.ranking.model import Z_95
+from pairwise_pipeline.ranking.pairing.group_rounds import part_of
+from pairwise_pipeline.ranking.pairing.links import (
     centred,
     growth_errors,
     link_requests,
     mean_growth,
     next_links,
 )
-from pairwise_pipeline.ranking.model import Z_95
-from pairwise_pipeline.ranking.plan import Design, total_requests
-from pairwise_pipeline.ranking.rounds import next_round
+from pairwise_pipeline.ranking.pairing.plan import Design, total_requests
+from pairwise_pipeline.ranking.pairing.rounds import next_round
 
 SAMPLES = 400
 RANKINGS = 40

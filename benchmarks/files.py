@@ -11,10 +11,10 @@ import pairwise_pipeline as pp
 from benchmarks import baselines
 from benchmarks.measure import PEERS_PYTHON, ROOT, cpu_seconds, row, samples, sandbox
 from pairwise_pipeline.judge.prompts import TEMPLATES, TRAITS
-from pairwise_pipeline.judge.requests import RequestFormat, custom_ids, escape
 from pairwise_pipeline.providers import dialect_for
 from pairwise_pipeline.providers.http import RequestFile
 from pairwise_pipeline.providers.options import JudgeSettings
+from pairwise_pipeline.providers.requests import RequestFormat, custom_ids, escape
 
 TRAIT = TRAITS["overall_quality"]
 

@@ -34,7 +34,7 @@ def judgments(n: int, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, n
 
 
 def ours(n, first, second, won) -> Callable:
-    from pairwise_pipeline.ranking import ep
+    from pairwise_pipeline.ranking.fit import ep
 
     return lambda: ep.fit(n, first, second, won.astype(float)).score
 
@@ -90,9 +90,9 @@ def measure_study(n: int) -> dict[str, float]:
     """A default study on the essay judge: the time in pairing, and in the fit after each round."""
     from benchmarks.judges import Judge, run_study
     from benchmarks.yardstick import spearman
-    from pairwise_pipeline.ranking import ep
-    from pairwise_pipeline.ranking.plan import Design
-    from pairwise_pipeline.ranking.rounds import next_round
+    from pairwise_pipeline.ranking.fit import ep
+    from pairwise_pipeline.ranking.pairing.plan import Design
+    from pairwise_pipeline.ranking.pairing.rounds import next_round
 
     spent = {"pairing": 0.0, "fits": 0.0}
 

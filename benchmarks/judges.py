@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit, logit
 
-from pairwise_pipeline.ranking import ep
+from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.model import Fit, Floats, Ints
-from pairwise_pipeline.ranking.plan import Design, total_requests
-from pairwise_pipeline.ranking.rounds import next_round
+from pairwise_pipeline.ranking.pairing.plan import Design, total_requests
+from pairwise_pipeline.ranking.pairing.rounds import next_round
 
 Ask = Callable[[Ints, Ints], Floats]
 """Gives the verdicts on some pairs, or three rows: the verdicts, log-odds and margins."""

@@ -21,13 +21,13 @@ from benchmarks import yardstick
 from benchmarks.judges import run_study
 from benchmarks.measure import PAIRWISE, cpu_seconds, make_study, process, samples, sandbox
 from benchmarks.yardstick import header
-from pairwise_pipeline.ranking import ep
-from pairwise_pipeline.ranking.agreement import agreement, correlations, differences
-from pairwise_pipeline.ranking.group_rounds import next_group_round, remainder
-from pairwise_pipeline.ranking.judges import fit_judges
-from pairwise_pipeline.ranking.leaderboard import leaderboard
-from pairwise_pipeline.ranking.panel import combine
-from pairwise_pipeline.ranking.plan import Design
+from pairwise_pipeline.analyses.systems.leaderboard import leaderboard
+from pairwise_pipeline.compare.panel import combine
+from pairwise_pipeline.ranking.correlation import agreement, correlations, differences
+from pairwise_pipeline.ranking.fit import ep
+from pairwise_pipeline.ranking.fit.raters import fit_judges
+from pairwise_pipeline.ranking.pairing.group_rounds import next_group_round, remainder
+from pairwise_pipeline.ranking.pairing.plan import Design
 
 
 def row(name, *values):

@@ -11,16 +11,16 @@ from pairwise_pipeline.errors import InputError, Stopped
 
 if TYPE_CHECKING:
     from pairwise_pipeline.api.study import Study, compare, run
-    from pairwise_pipeline.frames.batches import (
+    from pairwise_pipeline.judge.prompts import set_prompt_template, trait_description
+    from pairwise_pipeline.readers.samples import read_samples
+    from pairwise_pipeline.scoring.batches import (
         build_openai_batch_requests,
         find_gaps,
         parse_openai_batch_output,
         write_openai_batch_file,
     )
-    from pairwise_pipeline.frames.pairs import sample_pairs
-    from pairwise_pipeline.frames.scores import fit_scores
-    from pairwise_pipeline.judge.prompts import set_prompt_template, trait_description
-    from pairwise_pipeline.readers.samples import read_samples
+    from pairwise_pipeline.scoring.pairs import sample_pairs
+    from pairwise_pipeline.scoring.scores import fit_scores
 
 __all__ = [
     "InputError",
@@ -41,9 +41,9 @@ __all__ = [
 
 _HOMES = {
     **dict.fromkeys(("Study", "compare", "run"), "api.study"),
-    "fit_scores": "frames.scores",
+    "fit_scores": "scoring.scores",
     "read_samples": "readers.samples",
-    "sample_pairs": "frames.pairs",
+    "sample_pairs": "scoring.pairs",
     "set_prompt_template": "judge.prompts",
     "trait_description": "judge.prompts",
 }
@@ -52,7 +52,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'frames.batches')}"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'scoring.batches')}"), name)
 
 
 def __dir__() -> list[str]:

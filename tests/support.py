@@ -13,14 +13,14 @@ from pairwise_pipeline.cli.main import main
 from pairwise_pipeline.ledger.rows import State
 from pairwise_pipeline.policy.next_action import Task, next_action
 from pairwise_pipeline.policy.staleness import OUTPUTS
-from pairwise_pipeline.results.publish import publish
-from pairwise_pipeline.results.status import status
+from pairwise_pipeline.policy.status import status
+from pairwise_pipeline.publish.outputs import publish
 from pairwise_pipeline.sandbox.judge import digest
-from pairwise_pipeline.steps.agreement import agree
-from pairwise_pipeline.steps.ingest import collect
+from pairwise_pipeline.steps.intake.consent import agree
 from pairwise_pipeline.steps.pairing import plan_round
-from pairwise_pipeline.steps.poll import poll
-from pairwise_pipeline.steps.send import send
+from pairwise_pipeline.steps.sending.ingest import collect
+from pairwise_pipeline.steps.sending.poll import poll
+from pairwise_pipeline.steps.sending.send import send
 from pairwise_pipeline.study.study import Study
 
 KEY = "sk-test-0123456789-never-written-down"

@@ -17,7 +17,7 @@ WORDS = {
 }
 ANY_PROVIDERS_WORDS = r"in_progress|status_code|^== .*\b(40[0-9]|413|429|50[0-4]|529)\b"
 # The sandbox plays the providers, the first release's ledger spoke OpenAI's words, and so do its functions.
-MAY_SPEAK = ("sandbox/", "cli/sandbox.py", "ledger/migrations/", "frames/batches.py")
+MAY_SPEAK = ("sandbox/", "cli/sandbox.py", "ledger/migrations/", "scoring/batches.py")
 
 
 def imports(file):
@@ -103,7 +103,7 @@ def test_the_lowest_parts_stand_alone(part, allowed):
 def test_a_provider_is_known_only_in_its_folder(provider):
     home = f"providers/{provider}/"
     users = files_importing(f"pairwise_pipeline.providers.{provider}")
-    assert [file for file in users if not file.startswith((home, "frames/batches.py"))] == []
+    assert [file for file in users if not file.startswith((home, "scoring/batches.py"))] == []
     assert speakers(WORDS[provider], home) == []
     assert speakers(WORDS[provider], "nowhere"), "These are no longer the provider's words."
 

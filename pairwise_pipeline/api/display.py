@@ -8,8 +8,8 @@ from html import escape
 from typing import Any
 
 from pairwise_pipeline.commands.person import Progress
+from pairwise_pipeline.policy.estimate import Estimate
 from pairwise_pipeline.readers.files import printable
-from pairwise_pipeline.results.estimate import Estimate
 from pairwise_pipeline.wording import dollars
 
 

@@ -8,23 +8,24 @@ from typing import Any, Self
 import pandas as pd
 from upath import UPath
 
+from pairwise_pipeline.analyses.audit import result as audit
 from pairwise_pipeline.api.display import Caller
 from pairwise_pipeline.commands import control, looking, running
+from pairwise_pipeline.compare import comparison
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.policy.approval import StudyState
+from pairwise_pipeline.policy.estimate import Estimate
+from pairwise_pipeline.policy.status import Status
+from pairwise_pipeline.publish.outputs import read_result
+from pairwise_pipeline.publish.to_mark import samples_to_mark
 from pairwise_pipeline.readers.files import AnyPath
 from pairwise_pipeline.report.checks import Finding, run_checks
-from pairwise_pipeline.results import audit, comparison
 from pairwise_pipeline.results.decisions import decision_checks
-from pairwise_pipeline.results.estimate import Estimate
-from pairwise_pipeline.results.publish import read_result
-from pairwise_pipeline.results.status import Status
-from pairwise_pipeline.results.table_files import newest
-from pairwise_pipeline.steps.anchors import samples_to_mark
 from pairwise_pipeline.steps.pilot import PilotAnswer
 from pairwise_pipeline.study import study as core
 from pairwise_pipeline.study.new_study import create_study
 from pairwise_pipeline.study.settings import SampleSettings
+from pairwise_pipeline.study.table_files import newest
 from pairwise_pipeline.wording import dollars
 
 _LEADERS_SHOWN = 5

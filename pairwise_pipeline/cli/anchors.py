@@ -15,8 +15,8 @@ def anchors(
 ) -> None:
     """List the samples that people should mark, to fix the grade boundaries. Sends nothing."""
     from pairwise_pipeline.cli import output
-    from pairwise_pipeline.results.status import status
-    from pairwise_pipeline.steps.anchors import samples_to_mark
+    from pairwise_pipeline.policy.status import status
+    from pairwise_pipeline.publish.to_mark import samples_to_mark
     from pairwise_pipeline.study.study import Study
 
     with Study(folder) as study:

@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.table import Table
 
 from pairwise_pipeline.policy.approval import StudyState
+from pairwise_pipeline.policy.estimate import Estimate
+from pairwise_pipeline.policy.status import Status
 from pairwise_pipeline.report.checks import run_checks
-from pairwise_pipeline.results.estimate import Estimate
-from pairwise_pipeline.results.status import Status
 from pairwise_pipeline.study.study import Study
 from pairwise_pipeline.wording import dollars
 
@@ -128,9 +128,9 @@ def status(now: Status, batches: bool = True) -> None:
 
 
 def ranking(study: Study, complete: bool) -> None:
+    from pairwise_pipeline.publish.outputs import read_result
     from pairwise_pipeline.report.people import people_agreement
     from pairwise_pipeline.results.decisions import decision_checks, decision_lines
-    from pairwise_pipeline.results.publish import read_result
 
     written = study.ledger.outputs().get("scores")
     if not (written and written.summary["judgments"]):

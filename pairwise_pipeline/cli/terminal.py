@@ -10,7 +10,7 @@ from rich import progress
 from pairwise_pipeline.cli import output
 from pairwise_pipeline.commands.person import Progress
 from pairwise_pipeline.errors import Stopped
-from pairwise_pipeline.results.estimate import Estimate
+from pairwise_pipeline.policy.estimate import Estimate
 from pairwise_pipeline.wording import dollars
 
 

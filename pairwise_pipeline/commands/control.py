@@ -9,12 +9,12 @@ from pairwise_pipeline.commands.person import Person
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.rows import Activity
 from pairwise_pipeline.policy.approval import uncancelled
-from pairwise_pipeline.results.estimate import Estimate, estimate
-from pairwise_pipeline.results.status import Status, status
+from pairwise_pipeline.policy.estimate import Estimate, estimate
+from pairwise_pipeline.policy.status import Status, status
 from pairwise_pipeline.steps import control
-from pairwise_pipeline.steps.agreement import require_own_ledger
+from pairwise_pipeline.steps.intake.consent import require_own_ledger
 from pairwise_pipeline.steps.pilot import Pilot, choose_pilot, pilot_results
-from pairwise_pipeline.steps.recover import recover
+from pairwise_pipeline.steps.sending.recover import recover
 from pairwise_pipeline.study.study import Study
 from pairwise_pipeline.wording import dollars
 

@@ -21,8 +21,8 @@ from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.rows import Activity, Phase, Route, Trouble
 from pairwise_pipeline.policy.backoff import has_passed
 from pairwise_pipeline.policy.next_action import Task, next_action
-from pairwise_pipeline.results.publish import files_are_in_place
-from pairwise_pipeline.steps.poll import poll
+from pairwise_pipeline.publish.outputs import files_are_in_place
+from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.study.study import Study
 from pairwise_pipeline.tuning import interruptible
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from pairwise_pipeline.results.estimate import Estimate, estimate
-from pairwise_pipeline.results.status import Status, status
+from pairwise_pipeline.policy.estimate import Estimate, estimate
+from pairwise_pipeline.policy.status import Status, status
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
 from pairwise_pipeline.study.study import Study
 
@@ -17,7 +17,7 @@ class Preview(NamedTuple):
 
 def preview(study: Study, with_prompt: bool = False) -> Preview:
     """Of the study as its files now stand."""
-    from pairwise_pipeline.steps.intake import take_samples
+    from pairwise_pipeline.steps.intake.edits import take_samples
     from pairwise_pipeline.steps.pairing import example_prompt
 
     with study.ledger.writing(keep=False):
@@ -34,7 +34,7 @@ def current_status(study: Study) -> Status:
     if study.ledger.study().started_at or ledger_is_behind(study):
         return status(study)
     # Only here, since it loads pandas.
-    from pairwise_pipeline.steps.intake import take_samples
+    from pairwise_pipeline.steps.intake.edits import take_samples
 
     with study.ledger.writing(keep=False):
         take_samples(study)

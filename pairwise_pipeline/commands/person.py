@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
-from pairwise_pipeline.results.estimate import Estimate
+from pairwise_pipeline.policy.estimate import Estimate
 
 
 class Progress(NamedTuple):

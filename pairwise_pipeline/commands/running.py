@@ -10,9 +10,9 @@ from pairwise_pipeline.commands.watch import watching
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.rows import Activity, Route
 from pairwise_pipeline.policy.next_action import Task, next_action
-from pairwise_pipeline.results.status import Status, status
-from pairwise_pipeline.steps.agreement import Proposal, agree
+from pairwise_pipeline.policy.status import Status, status
 from pairwise_pipeline.steps.control import RetryPreview, catch_up, preview_retry
+from pairwise_pipeline.steps.intake.consent import Proposal, agree
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
 from pairwise_pipeline.study.study import Study
 from pairwise_pipeline.wording import dollars

@@ -8,7 +8,7 @@ from pairwise_pipeline.commands.person import Person, Progress
 from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.ledger.ledger import Ledger, LedgerError
 from pairwise_pipeline.ledger.rows import Activity, Batch, Phase, Route
-from pairwise_pipeline.results.status import status
+from pairwise_pipeline.policy.status import status
 from pairwise_pipeline.study.study import Study
 from pairwise_pipeline.wording import dollars
 

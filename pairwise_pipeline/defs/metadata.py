@@ -11,11 +11,11 @@ import dagster as dg
 import pyarrow.parquet as pq
 
 from pairwise_pipeline.ledger.rows import State
+from pairwise_pipeline.policy.status import Status
 from pairwise_pipeline.providers.base import BatchState
-from pairwise_pipeline.results.publish import FILES
-from pairwise_pipeline.results.status import Status
-from pairwise_pipeline.results.table_files import newest
+from pairwise_pipeline.publish.outputs import FILES
 from pairwise_pipeline.study.study import Study, digest
+from pairwise_pipeline.study.table_files import newest
 
 Metadata = dict[str, Any]
 Rows = Sequence[Mapping[str, Any]]

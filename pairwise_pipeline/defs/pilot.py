@@ -6,9 +6,9 @@ from pydantic import Field
 from pairwise_pipeline.defs.metadata import tidy
 from pairwise_pipeline.defs.resources import Studies, study_partitions
 from pairwise_pipeline.errors import Stopped
-from pairwise_pipeline.steps.agreement import require_own_ledger
+from pairwise_pipeline.steps.intake.consent import require_own_ledger
 from pairwise_pipeline.steps.pilot import choose_pilot, pilot_results, run_pilot
-from pairwise_pipeline.steps.recover import recover
+from pairwise_pipeline.steps.sending.recover import recover
 
 
 class PilotConfig(dg.Config):

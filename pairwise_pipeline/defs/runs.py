@@ -10,7 +10,7 @@ from upath import UPath
 from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.policy.approval import StudyState
 from pairwise_pipeline.policy.next_action import Task
-from pairwise_pipeline.results.status import Status
+from pairwise_pipeline.policy.status import Status
 from pairwise_pipeline.study.study import digest
 
 GROUP = "pairwise"

@@ -18,8 +18,8 @@ from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.rows import Phase
 from pairwise_pipeline.policy.approval import StudyState
 from pairwise_pipeline.policy.next_action import NextAction, Task, next_action
-from pairwise_pipeline.results.status import batch_rows
-from pairwise_pipeline.steps.poll import poll
+from pairwise_pipeline.policy.status import batch_rows
+from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.study.settings import check_name, load_settings
 from pairwise_pipeline.study.study import Study
 

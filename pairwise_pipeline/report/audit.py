@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from pairwise_pipeline.ranking.audit import FEWEST_MARKS, NOTABLE, SMALLEST_GROUP
+from pairwise_pipeline.analyses.audit.effects import FEWEST_MARKS, NOTABLE, SMALLEST_GROUP
 from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.checks import Finding, Summary, counted, finding, inconclusive, untested
 from pairwise_pipeline.report.sections import Section

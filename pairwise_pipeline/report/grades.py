@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from pairwise_pipeline.ranking.grades import ENOUGH_MARKS
+from pairwise_pipeline.analyses.grades.boundaries import ENOUGH_MARKS
 from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.checks import Finding, Summary, counted, finding, interval, untested
 from pairwise_pipeline.report.sections import Column, Section

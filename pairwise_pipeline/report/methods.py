@@ -4,7 +4,7 @@ from importlib.metadata import version
 from typing import Any
 
 from pairwise_pipeline.providers.base import BatchState
-from pairwise_pipeline.ranking import ep
+from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.report.findings import Findings
 from pairwise_pipeline.study.toml_text import toml_text
 

@@ -2,7 +2,8 @@
 
 from markupsafe import Markup
 
-from pairwise_pipeline.report import charts, top
+from pairwise_pipeline.analyses import shortlist as top
+from pairwise_pipeline.report import charts
 from pairwise_pipeline.report.checks import FOLLOWS_LENGTH, RELIABLE, run_checks
 from pairwise_pipeline.report.confidence import confidence
 from pairwise_pipeline.report.findings import Findings

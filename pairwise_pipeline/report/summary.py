@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pairwise_pipeline.ranking.diagnostics import diagnose
+from pairwise_pipeline.analyses.checks.measures import diagnose
 from pairwise_pipeline.ranking.model import Fit, Floats, Ints
 from pairwise_pipeline.report.checks import SAMPLES_NAMED, Summary
 

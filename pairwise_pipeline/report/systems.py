@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from pairwise_pipeline.ranking.leaderboard import MIN_GROUPS
+from pairwise_pipeline.analyses.systems.leaderboard import MIN_GROUPS
 from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.checks import interval
 from pairwise_pipeline.report.sections import Section

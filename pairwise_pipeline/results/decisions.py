@@ -4,18 +4,18 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from pairwise_pipeline.analyses.audit.result import audit_table, describe_audit
+from pairwise_pipeline.analyses.grades.result import boundaries_table, describe_grades, levels_of
+from pairwise_pipeline.analyses.review import describe_review, review_table
 from pairwise_pipeline.ledger.rows import Output
+from pairwise_pipeline.policy.status import Status
 from pairwise_pipeline.report.audit import AUDIT_CHECKS, audit_section, is_expected
 from pairwise_pipeline.report.checks import Finding, Summary, counted, interval
 from pairwise_pipeline.report.grades import GRADE_CHECKS, grades_section, review_section
 from pairwise_pipeline.report.scale import scale_section
 from pairwise_pipeline.report.sections import Section
-from pairwise_pipeline.results.audit import audit_table, describe_audit
-from pairwise_pipeline.results.grades import boundaries_table, describe_grades, levels_of
-from pairwise_pipeline.results.review import describe_review, review_table
-from pairwise_pipeline.results.status import Status
-from pairwise_pipeline.results.table_files import read_parquet, write_optional
 from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.table_files import read_parquet, write_optional
 
 
 def scored_samples(study: Study, fitted: Summary) -> pd.DataFrame:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pairwise_pipeline.analyses.people import compare_with_people
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.frames.pooling import fit_pool
-from pairwise_pipeline.ranking.group_rounds import part_of
 from pairwise_pipeline.ranking.model import Fit, Floats
-from pairwise_pipeline.ranking.people import compare_with_people
+from pairwise_pipeline.ranking.pairing.group_rounds import part_of
+from pairwise_pipeline.readers.judgments.pooling import fit_pool
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.study.people import read_people
 from pairwise_pipeline.study.study import Study

@@ -7,11 +7,11 @@ from pairwise_pipeline.ledger.rows import UNSETTLED, Hold, Phase, Route, State
 from pairwise_pipeline.policy.capacity import Capacity
 from pairwise_pipeline.policy.forecast import backlog_work, forecast, work_ahead
 from pairwise_pipeline.providers.base import BatchState
-from pairwise_pipeline.steps.agreement import require_own_ledger
-from pairwise_pipeline.steps.ingest import collect, ingest
-from pairwise_pipeline.steps.outcomes import CANCELLED_MESSAGE, close
-from pairwise_pipeline.steps.poll import poll
-from pairwise_pipeline.steps.recover import recover
+from pairwise_pipeline.steps.intake.consent import require_own_ledger
+from pairwise_pipeline.steps.sending.ingest import collect, ingest
+from pairwise_pipeline.steps.sending.outcomes import CANCELLED_MESSAGE, close
+from pairwise_pipeline.steps.sending.poll import poll
+from pairwise_pipeline.steps.sending.recover import recover
 from pairwise_pipeline.study.study import Study
 
 

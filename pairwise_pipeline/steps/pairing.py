@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from pairwise_pipeline.judge.context import block_size
-from pairwise_pipeline.judge.requests import custom_ids
 from pairwise_pipeline.ledger.rows import State
 from pairwise_pipeline.policy.approval import barred
 from pairwise_pipeline.policy.next_action import round_is_due
-from pairwise_pipeline.ranking.group_rounds import next_group_round
-from pairwise_pipeline.ranking.linking import centred
+from pairwise_pipeline.providers.requests import custom_ids
 from pairwise_pipeline.ranking.model import Ints
-from pairwise_pipeline.ranking.rounds import next_round
-from pairwise_pipeline.steps.linking import links_left, links_of_round
+from pairwise_pipeline.ranking.pairing.group_rounds import next_group_round
+from pairwise_pipeline.ranking.pairing.links import centred
+from pairwise_pipeline.ranking.pairing.rounds import next_round
+from pairwise_pipeline.steps.intake.old_scale import links_left, links_of_round
 from pairwise_pipeline.study.pairs import Pairs, load_pairs
 from pairwise_pipeline.study.study import Study
 

@@ -9,11 +9,11 @@ from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.rows import PILOT_ROUND, Activity, Route, State
 from pairwise_pipeline.policy.capacity import Capacity
 from pairwise_pipeline.policy.forecast import Work, forecast
-from pairwise_pipeline.steps.attempts import attempting
-from pairwise_pipeline.steps.intake import take_samples
+from pairwise_pipeline.steps.intake.edits import take_samples
+from pairwise_pipeline.steps.intake.replan import replan
 from pairwise_pipeline.steps.pairing import add_requests, plan_round
-from pairwise_pipeline.steps.replan import replan
-from pairwise_pipeline.steps.send import prepare, send_batch
+from pairwise_pipeline.steps.sending.attempts import attempting
+from pairwise_pipeline.steps.sending.send import prepare, send_batch
 from pairwise_pipeline.study.pairs import Pairs, load_pairs
 from pairwise_pipeline.study.study import Study
 

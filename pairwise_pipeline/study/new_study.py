@@ -15,13 +15,13 @@ from upath import UPath
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.prompts import TEMPLATES
-from pairwise_pipeline.readers.columns import numeric_columns
-from pairwise_pipeline.readers.documents import holds_documents, list_documents
+from pairwise_pipeline.readers.documents.folders import holds_documents, list_documents
 from pairwise_pipeline.readers.files import AnyPath, listed, printable, quoted
-from pairwise_pipeline.readers.formats import frame_table
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.samples import FRAME, read_samples, source_digest
-from pairwise_pipeline.readers.tables import PARQUET, WORKBOOKS
+from pairwise_pipeline.readers.tables.columns import numeric_columns
+from pairwise_pipeline.readers.tables.formats import frame_table
+from pairwise_pipeline.readers.tables.table import PARQUET, WORKBOOKS
 from pairwise_pipeline.study.new_settings import NAMED_FILES, Tables, new_settings
 from pairwise_pipeline.study.settings import check_name, read_text
 from pairwise_pipeline.study.toml_text import toml_text

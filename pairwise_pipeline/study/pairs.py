@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pairwise_pipeline.ledger.rows import ANCHOR_MARK
-from pairwise_pipeline.ranking import ep
-from pairwise_pipeline.ranking.group_rounds import part_of
+from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.model import Bools, Fit, Floats, Ints
+from pairwise_pipeline.ranking.pairing.group_rounds import part_of
 from pairwise_pipeline.study.study import Study
 
 

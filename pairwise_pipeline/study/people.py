@@ -5,11 +5,11 @@ from dataclasses import replace
 import pandas as pd
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.frames.layouts import Layout
-from pairwise_pipeline.frames.pooling import Pool, pool, read_tables, reading_notes
 from pairwise_pipeline.readers.files import listed, quoted
+from pairwise_pipeline.readers.judgments.layouts import Layout
+from pairwise_pipeline.readers.judgments.pooling import Pool, pool, read_tables, reading_notes
 from pairwise_pipeline.readers.paths import address
-from pairwise_pipeline.readers.tables import read_table
+from pairwise_pipeline.readers.tables.table import read_table
 from pairwise_pipeline.study.study import Study
 
 

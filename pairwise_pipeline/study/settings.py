@@ -12,7 +12,7 @@ from upath import UPath
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.prompts import Trait, trait_description
 from pairwise_pipeline.providers.options import JudgeSettings
-from pairwise_pipeline.ranking.plan import Design
+from pairwise_pipeline.ranking.pairing.plan import Design
 from pairwise_pipeline.readers.paths import address
 
 if TYPE_CHECKING:

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any, Self
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError, Stopped
-from pairwise_pipeline.judge.requests import RequestFormat
 from pairwise_pipeline.ledger import database
 from pairwise_pipeline.ledger.ledger import Ledger, Snapshot
 from pairwise_pipeline.ledger.rows import Route
 from pairwise_pipeline.providers import dialect_for
 from pairwise_pipeline.providers.base import Client, Dialect
+from pairwise_pipeline.providers.requests import RequestFormat
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.study.copies import HOME, Copy, look_for_original
 from pairwise_pipeline.study.settings import PairSettings, Settings, check_name, load_settings, sandbox_faults

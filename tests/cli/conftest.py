@@ -5,7 +5,7 @@ import pytest
 from pairwise_pipeline.commands.driver import Driver
 from pairwise_pipeline.policy.next_action import Task
 from pairwise_pipeline.steps.control import reopen_gaps
-from pairwise_pipeline.steps.poll import poll
+from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.study.study import Study
 from tests.support import do
 

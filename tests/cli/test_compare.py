@@ -10,8 +10,8 @@ import pytest
 from scipy.stats import spearmanr
 
 import pairwise_pipeline as pp
+from pairwise_pipeline.compare.page import conclusions
 from pairwise_pipeline.definitions import pipeline
-from pairwise_pipeline.report.comparison import conclusions
 from tests.support import Lab, cli, essays
 
 ODD_ID = "=<b>Łukasz</b>"

@@ -6,10 +6,10 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from pairwise_pipeline.ranking.audit import POOLED, audit
-from pairwise_pipeline.ranking.cross_validation import agreement, disagreements, held_out_grades
-from pairwise_pipeline.ranking.grades import from_marks, from_shares, worth_marking
-from pairwise_pipeline.ranking.marks import fit_markers
+from pairwise_pipeline.analyses.audit.effects import POOLED, audit
+from pairwise_pipeline.analyses.grades.boundaries import from_marks, from_shares, worth_marking
+from pairwise_pipeline.analyses.grades.held_out import agreement, disagreements, held_out_grades
+from pairwise_pipeline.analyses.grades.markers import fit_markers
 
 CUTS = [-0.84, 0.84]
 

@@ -10,10 +10,10 @@ import pandas as pd
 
 from pairwise_pipeline.judge.answers import BILLED, Outcome
 from pairwise_pipeline.judge.prices import Prices
-from pairwise_pipeline.judge.requests import escape
 from pairwise_pipeline.providers import economical
 from pairwise_pipeline.providers.base import Absent, BatchState, Fault, Intent, ProviderError, RemoteBatch
 from pairwise_pipeline.providers.models import same_model
+from pairwise_pipeline.providers.requests import escape
 from pairwise_pipeline.study.settings import LimitSettings
 from tests.support import Lab
 

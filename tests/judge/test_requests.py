@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pairwise_pipeline.judge.prompts import TEMPLATES, Trait
-from pairwise_pipeline.judge.requests import RequestFormat, escape, unescape
 from pairwise_pipeline.judge.verdicts import addresses_judge
 from pairwise_pipeline.providers import dialect_for
 from pairwise_pipeline.providers.http import RequestFile
 from pairwise_pipeline.providers.options import JudgeSettings
+from pairwise_pipeline.providers.requests import RequestFormat, escape, unescape
 
 TOKEN = "0123456789abcdef" * 2
 JUDGES = [

@@ -8,7 +8,7 @@ import pytest
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.sandbox.judge import quality
-from pairwise_pipeline.steps.agreement import agree
+from pairwise_pipeline.steps.intake.consent import agree
 from tests.report.studies import words
 from tests.support import Lab, cli
 from tests.test_docs import blocks, commands

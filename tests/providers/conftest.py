@@ -6,10 +6,10 @@ import pytest
 
 from pairwise_pipeline.judge.answers import one_per_request
 from pairwise_pipeline.judge.prompts import TEMPLATES, TRAITS
-from pairwise_pipeline.judge.requests import RequestFormat, escape
 from pairwise_pipeline.providers import dialect_for
 from pairwise_pipeline.providers.base import Intent
 from pairwise_pipeline.providers.options import JudgeSettings
+from pairwise_pipeline.providers.requests import RequestFormat, escape
 from pairwise_pipeline.sandbox.api import Sandbox
 from pairwise_pipeline.sandbox.faults import Faults
 

@@ -4,7 +4,7 @@ import pytest
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.policy.next_action import Task
-from pairwise_pipeline.steps.poll import poll
+from pairwise_pipeline.steps.sending.poll import poll
 from tests.recovery.rig import ASKS, HOUR, rigged
 from tests.support import Lab, do, essays
 

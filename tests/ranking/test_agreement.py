@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
-from pairwise_pipeline.ranking.agreement import agreement, correlations, differences
-from pairwise_pipeline.ranking.panel import combine
+from pairwise_pipeline.compare.panel import combine
+from pairwise_pipeline.ranking.correlation import agreement, correlations, differences
 
 
 def view(rng, quality, validity):

@@ -7,10 +7,10 @@ from scipy.stats import spearmanr
 
 from benchmarks.judges import Judge, run_study
 from pairwise_pipeline import fit_scores
-from pairwise_pipeline.ranking import ep
-from pairwise_pipeline.ranking.plan import Design
+from pairwise_pipeline.ranking.fit import ep
+from pairwise_pipeline.ranking.pairing.plan import Design
+from pairwise_pipeline.ranking.pairing.rounds import next_round
 from pairwise_pipeline.ranking.ranks import p_top, ranks
-from pairwise_pipeline.ranking.rounds import next_round
 
 N = 300
 

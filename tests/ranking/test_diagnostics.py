@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 from benchmarks.judges import Judge, run_study
-from pairwise_pipeline.ranking import ep
-from pairwise_pipeline.ranking.diagnostics import diagnose
-from pairwise_pipeline.ranking.plan import Design
+from pairwise_pipeline.analyses.checks.measures import diagnose
+from pairwise_pipeline.ranking.fit import ep
+from pairwise_pipeline.ranking.pairing.plan import Design
 
 
 def test_reversals_match_scipy_and_use_only_random_pairs():

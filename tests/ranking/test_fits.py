@@ -4,8 +4,8 @@ from scipy.optimize import linprog, minimize
 from scipy.special import expit, log_expit
 
 from benchmarks.judges import Judge, run_study
-from pairwise_pipeline.ranking import ep, mle
-from pairwise_pipeline.ranking.plan import Design
+from pairwise_pipeline.ranking.fit import ep, mle
+from pairwise_pipeline.ranking.pairing.plan import Design
 from pairwise_pipeline.ranking.ranks import ranks
 
 

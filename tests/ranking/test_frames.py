@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from pairwise_pipeline import fit_scores, sample_pairs
 from pairwise_pipeline.cli.score import score
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.frames.scores import DisconnectedWarning
+from pairwise_pipeline.scoring.scores import DisconnectedWarning
 
 # With one pair the estimates have a closed form: 007 wins 3 of 4 when first, and 2 of 4 when second.
 FIRST, SECOND = ["007"] * 4 + ["NA"] * 4, ["NA"] * 4 + ["007"] * 4

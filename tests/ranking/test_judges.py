@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import spearmanr
 
 from benchmarks.projects import asker, several_judges
-from pairwise_pipeline.ranking import ep
-from pairwise_pipeline.ranking.people import compare_with_people
+from pairwise_pipeline.analyses.people import compare_with_people
+from pairwise_pipeline.ranking.fit import ep
 
 
 def test_each_judge_has_a_weight_and_a_position_effect():

@@ -7,11 +7,11 @@ from benchmarks.chosen_pairs import draw
 from benchmarks.judges import Judge, fit_answers, run_study
 from benchmarks.yardstick import covered
 from pairwise_pipeline import fit_scores
-from pairwise_pipeline.ranking import ep, uncertainty
-from pairwise_pipeline.ranking.diagnostics import diagnose
-from pairwise_pipeline.ranking.plan import Design
+from pairwise_pipeline.analyses.checks.measures import diagnose
+from pairwise_pipeline.ranking.fit import ep, uncertainty
+from pairwise_pipeline.ranking.pairing.plan import Design
+from pairwise_pipeline.ranking.pairing.rounds import draw_sides
 from pairwise_pipeline.ranking.ranks import p_top
-from pairwise_pipeline.ranking.rounds import draw_sides
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from scipy.stats import spearmanr
 
 from benchmarks.judges import Judge, run_study
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.ranking import ep
-from pairwise_pipeline.ranking.plan import Design, total_requests
-from pairwise_pipeline.ranking.rounds import next_round, with_reversed
+from pairwise_pipeline.ranking.fit import ep
+from pairwise_pipeline.ranking.pairing.plan import Design, total_requests
+from pairwise_pipeline.ranking.pairing.rounds import next_round, with_reversed
 
 NONE = np.zeros(0, int)
 
@@ -78,7 +78,7 @@ def test_impossible_designs_are_refused(bad):
 
 
 def test_planning_needs_no_numpy():
-    code = "import sys, pairwise_pipeline.ranking.plan; sys.exit('numpy' in sys.modules)"
+    code = "import sys, pairwise_pipeline.ranking.pairing.plan; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.frames.judgments import read_judgments
-from pairwise_pipeline.frames.layouts import Layout
+from pairwise_pipeline.readers.judgments.layouts import Layout
+from pairwise_pipeline.readers.judgments.table import read_judgments
 
 
 def read(text, **roles):

@@ -5,8 +5,9 @@ import pytest
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.readers import tables, workbooks
-from pairwise_pipeline.readers.tables import read_table
+from pairwise_pipeline.readers.tables import table as tables
+from pairwise_pipeline.readers.tables import workbooks
+from pairwise_pipeline.readers.tables.table import read_table
 
 CLEAN = 'ID,text\n007,"We met at the café, and it didn’t rain.\nShe said ""hello""."\nNA,Short\n1e5,\n'
 ROWS = [["007", 'We met at the café, and it didn’t rain.\nShe said "hello".'], ["NA", "Short"], ["1e5", ""]]

@@ -11,19 +11,20 @@ import pyarrow as pa
 import pytest
 import time_machine
 
+from pairwise_pipeline.policy.estimate import estimate
 from pairwise_pipeline.policy.next_action import Task, next_action
+from pairwise_pipeline.policy.status import status
 from pairwise_pipeline.providers.http import HttpClient
 from pairwise_pipeline.providers.openai import client
-from pairwise_pipeline.results.estimate import estimate
-from pairwise_pipeline.results.result_tables import gaps_table, judgments_table, scores_table
-from pairwise_pipeline.results.status import status
+from pairwise_pipeline.publish.tables import gaps_table, judgments_table, scores_table
 from pairwise_pipeline.sandbox.api import Sandbox
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.transport import Transport
-from pairwise_pipeline.steps import control, live, pilot
-from pairwise_pipeline.steps.intake import take_samples
-from pairwise_pipeline.steps.poll import poll
-from pairwise_pipeline.steps.recover import recover
+from pairwise_pipeline.steps import control, pilot
+from pairwise_pipeline.steps.intake.edits import take_samples
+from pairwise_pipeline.steps.sending import live
+from pairwise_pipeline.steps.sending.poll import poll
+from pairwise_pipeline.steps.sending.recover import recover
 from tests.support import KEY, Lab, do, use_key
 
 # Listed prices depend on the date.

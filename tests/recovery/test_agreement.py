@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from pairwise_pipeline.errors import InputError, Stopped
-from pairwise_pipeline.steps.agreement import agree
+from pairwise_pipeline.steps.intake.consent import agree
 from tests.recovery.rig import HOUR
 from tests.support import Lab, essays
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import pytest
 
 from pairwise_pipeline.errors import InputError, Stopped
-from pairwise_pipeline.results.publish import publish
+from pairwise_pipeline.publish.outputs import publish
 from pairwise_pipeline.sandbox.wire import Reply, rate_limit
 from tests.recovery.rig import ASKS, CREATE, HOUR
 from tests.support import cli, do, essays

@@ -23,13 +23,13 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.database import Database
 from pairwise_pipeline.policy.next_action import Task, next_action
-from pairwise_pipeline.results.publish import publish
+from pairwise_pipeline.publish.outputs import publish
 from pairwise_pipeline.sandbox.answers import SHARES
 from pairwise_pipeline.sandbox.faults import COUNTED, Faults
 from pairwise_pipeline.sandbox.judge import digest
 from pairwise_pipeline.steps import control
-from pairwise_pipeline.steps.agreement import take_harmless_edits
-from pairwise_pipeline.steps.poll import poll
+from pairwise_pipeline.steps.intake.consent import take_harmless_edits
+from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
 from pairwise_pipeline.study.study import Study
 from tests.recovery.audit import Audit

@@ -3,7 +3,7 @@
 import pytest
 
 from pairwise_pipeline.policy.next_action import Task, next_action
-from pairwise_pipeline.steps.poll import poll
+from pairwise_pipeline.steps.sending.poll import poll
 from tests.recovery.rig import HOUR
 from tests.support import Lab, do, essays
 

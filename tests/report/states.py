@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from pairwise_pipeline.steps.agreement import agree
 from pairwise_pipeline.steps.control import cancel
+from pairwise_pipeline.steps.intake.consent import agree
 from pairwise_pipeline.steps.pairing import plan_round
 from tests.report.studies import simulated
 

@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pairwise_pipeline.frames.scores import score_table
-from pairwise_pipeline.ranking import ep
+from pairwise_pipeline.publish import outputs as publish
+from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.report.findings import Findings
 from pairwise_pipeline.report.summary import summarize
-from pairwise_pipeline.results import publish
+from pairwise_pipeline.scoring.scores import score_table
 from tests.support import Lab, essays
 
 HOSTILE = "</script></pre></title></svg><img src=x onerror=alert(1)><!--\"'&amp;{{7*7}}"

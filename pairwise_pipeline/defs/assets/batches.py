@@ -8,12 +8,12 @@ from pairwise_pipeline.defs.building import Context, Result, result, study_asset
 from pairwise_pipeline.defs.resources import Studies
 from pairwise_pipeline.defs.runs import fail_if_held_up, only_publishes
 from pairwise_pipeline.ledger.rows import State
-from pairwise_pipeline.results.publish import publish
-from pairwise_pipeline.results.status import batch_rows, status
+from pairwise_pipeline.policy.status import batch_rows, status
+from pairwise_pipeline.publish.outputs import publish
 from pairwise_pipeline.steps.control import cancel, reopen_gaps
-from pairwise_pipeline.steps.ingest import collect
-from pairwise_pipeline.steps.poll import poll
-from pairwise_pipeline.steps.send import send
+from pairwise_pipeline.steps.sending.ingest import collect
+from pairwise_pipeline.steps.sending.poll import poll
+from pairwise_pipeline.steps.sending.send import send
 
 
 class PollConfig(dg.Config):

@@ -4,13 +4,13 @@ from typing import Any
 
 import dagster as dg
 
+from pairwise_pipeline.compare.comparison import FOLDER, compare
+from pairwise_pipeline.compare.siblings import sibling_sets
 from pairwise_pipeline.defs import metadata as show
 from pairwise_pipeline.defs.building import Context, Result, result
 from pairwise_pipeline.defs.resources import Studies
 from pairwise_pipeline.defs.runs import GROUP
 from pairwise_pipeline.errors import InputError, Stopped
-from pairwise_pipeline.results.comparison import FOLDER, compare
-from pairwise_pipeline.results.siblings import sibling_sets
 from pairwise_pipeline.study.study import digest, locate
 
 _COLUMNS = {

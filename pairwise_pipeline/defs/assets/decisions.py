@@ -16,11 +16,11 @@ from pairwise_pipeline.defs.building import (
     study_checks,
 )
 from pairwise_pipeline.defs.resources import Studies
+from pairwise_pipeline.publish.outputs import publish
 from pairwise_pipeline.report.audit import AUDIT_CHECKS
 from pairwise_pipeline.report.checks import Summary
 from pairwise_pipeline.report.grades import GRADE_CHECKS
 from pairwise_pipeline.results.decisions import decision_checks
-from pairwise_pipeline.results.publish import publish
 from pairwise_pipeline.study.study import Study
 
 

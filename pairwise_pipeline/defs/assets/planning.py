@@ -11,12 +11,12 @@ from pairwise_pipeline.defs.building import Context, Result, result, study_asset
 from pairwise_pipeline.defs.resources import Studies
 from pairwise_pipeline.defs.runs import Launch, fail_if_held_up, launch_of, steps_of
 from pairwise_pipeline.ledger.rows import State
-from pairwise_pipeline.results.estimate import estimate
-from pairwise_pipeline.results.status import Status, status
-from pairwise_pipeline.steps.agreement import agree, take_harmless_edits
-from pairwise_pipeline.steps.intake import take_samples
+from pairwise_pipeline.policy.estimate import estimate
+from pairwise_pipeline.policy.status import Status, status
+from pairwise_pipeline.steps.intake.consent import agree, take_harmless_edits
+from pairwise_pipeline.steps.intake.edits import take_samples
 from pairwise_pipeline.steps.pairing import plan_round
-from pairwise_pipeline.steps.send import send
+from pairwise_pipeline.steps.sending.send import send
 from pairwise_pipeline.study.study import Study, digest
 
 _PLANNING = ("samples", "pairs", "batch_requests", "submitted_batches")

@@ -18,10 +18,10 @@ from pairwise_pipeline.defs.building import (
 )
 from pairwise_pipeline.defs.plot import ranking_plot
 from pairwise_pipeline.defs.resources import Studies
+from pairwise_pipeline.policy.status import Status, status
+from pairwise_pipeline.publish.outputs import publish, read_result, written_summary
 from pairwise_pipeline.report.checks import CHECKS, Finding, run_checks
 from pairwise_pipeline.results.decisions import decision_checks
-from pairwise_pipeline.results.publish import publish, read_result, written_summary
-from pairwise_pipeline.results.status import Status, status
 from pairwise_pipeline.study.study import Study
 
 _RANKS_SHOWN = 100

@@ -1,0 +1,1 @@
+"""The judge's bias, against people's marks."""

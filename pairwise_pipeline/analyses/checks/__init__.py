@@ -1,0 +1,1 @@
+"""The checks that every set of scores gets."""

@@ -1,0 +1,1 @@
+"""Grades, from people's marks or from a curve."""

@@ -1,0 +1,85 @@
+"""Grade boundaries, from people's marks or from a curve, and how sure each grade is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pairwise_pipeline.analyses.grades.markers import LOGISTIC_VARIANCE, Markers, fit_markers
+from pairwise_pipeline.ranking.model import Bools, Floats, Ints
+
+STAND_INS = 2_000
+"""Samples, spread evenly over the ranking, that stand for a larger study when shares are estimated."""
+DRAWS = 200_000
+ENOUGH_MARKS = 3
+"""The marked samples that each level should have."""
+
+
+@dataclass(frozen=True)
+class Grading:
+    boundaries: Floats
+    """The lowest score of each level but the first. A higher score never gets a lower grade."""
+    markers: Markers
+
+    def grade(self, score: Floats) -> Ints:
+        return np.searchsorted(self.boundaries, score, side="right")
+
+    def probability(self, score: Floats, variance: Floats) -> Floats:
+        """That a marker would give each sample its grade."""
+        return self.markers.chances(score, variance)[np.arange(len(score)), self.grade(score)]
+
+
+def from_marks(
+    score: Floats, variance: Floats, mark: Ints, levels: int, shares: Sequence[float] | None = None
+) -> Grading:
+    """Give each grade as often as the markers would, or in the given shares. Unmarked samples have -1.
+
+    Giving each sample its likeliest level instead would crowd the middle, and hardly use the top grade.
+    """
+    markers = fit_markers(score, variance, mark, levels)
+    if shares is None:
+        few = np.argsort(score, kind="stable")[spread(len(score), STAND_INS)]
+        shares = markers.chances(score[few], variance[few]).mean(axis=0).tolist()
+    return Grading(_cuts(score, shares), markers)
+
+
+def from_shares(score: Floats, variance: Floats, shares: Sequence[float]) -> Grading:
+    """Grade on a curve. The marker here is an ideal one, who knows every sample's error-free score."""
+    noise = np.random.default_rng(0).standard_normal((max(DRAWS // len(score), 1), len(score)))
+    cuts = _cuts((score + np.sqrt(variance) * noise).ravel(), shares)
+    typical = float(variance.mean())
+    slope = (LOGISTIC_VARIANCE / typical) ** 0.5
+    return Grading(_cuts(score, shares), Markers(slope * cuts, slope, np.zeros((len(shares),) * 2), typical))
+
+
+def worth_marking(score: Floats, variance: Floats, mark: Ints, levels: int, free: Bools, count: int) -> Ints:
+    """Up to `count` of the `free` samples, over the whole ranking but closer together near the boundaries.
+
+    Each stretch gets marks in proportion to how much its marks would vary (Neyman, 1934). A level that
+    the marks so far have nearly missed gets more, where it is likeliest to be found.
+    """
+    samples = np.flatnonzero(free)[np.argsort(score[free], kind="stable")]
+    if count >= len(samples):
+        return samples
+    chances = fit_markers(score, variance, mark, levels).chances(score[samples], variance[samples])
+    at_most = chances.cumsum(axis=1)[:, :-1].clip(0.01, 0.99)
+    worth = np.sqrt((at_most * (1 - at_most)).sum(axis=1))
+    lacking = (ENOUGH_MARKS - np.bincount(mark[mark >= 0], minlength=levels)).clip(0) * (mark >= 0).any()
+    likely = chances**3 / (chances**3).sum(axis=0).clip(1e-300)
+    reach = np.cumsum(count * worth / worth.sum() + 3 * likely @ lacking)
+    turn = np.arange(count)
+    # With the two ends, where a rare level would be.
+    along = turn / (count - 1) if count > 4 else (turn + 0.5) / count
+    wanted = np.searchsorted(reach, along * reach[-1])
+    # Where two turns want one sample, the later takes the next.
+    return np.asarray(samples[np.maximum.accumulate(wanted - turn).clip(0, len(samples) - count) + turn])
+
+
+def spread(n: int, most: int) -> Ints:
+    """Up to `most` of the places 0 to n - 1: the middles of equal stretches."""
+    count = min(n, most)
+    return ((np.arange(count) + 0.5) * n / count).astype(np.int64)
+
+
+def _cuts(values: Floats, shares: Sequence[float]) -> Floats:
+    return np.asarray(np.quantile(values, np.cumsum(shares)[:-1] / sum(shares), method="hazen"))

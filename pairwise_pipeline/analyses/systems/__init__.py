@@ -1,0 +1,1 @@
+"""The leaderboard of the systems that the samples came from."""

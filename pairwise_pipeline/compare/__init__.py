@@ -1,0 +1,1 @@
+"""Several studies of the same samples, side by side."""

@@ -1,1 +1,0 @@
-"""The public functions on DataFrames: thin fronts on the code that the assets use."""

@@ -1,0 +1,1 @@
+"""From the ledger to `Scores`, and on to the result files."""

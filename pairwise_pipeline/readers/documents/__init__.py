@@ -1,0 +1,1 @@
+"""Folders and archives with one document for each sample."""

@@ -1,0 +1,119 @@
+"""A folder or a zip archive with one document per sample."""
+
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+
+import pandas as pd
+from upath import UPath
+
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.readers import limits
+from pairwise_pipeline.readers.archives import UNPACK, is_archive, open_archive, read_entry
+from pairwise_pipeline.readers.documents.submissions import sample_ids, submitted_text
+from pairwise_pipeline.readers.documents.text import ENDINGS, PLAIN, NoText, document_text
+from pairwise_pipeline.readers.files import is_clutter, parsing, read_bytes, reading
+from pairwise_pipeline.readers.tables.surveys import DASHES
+from pairwise_pipeline.readers.tables.table import only_table
+
+NOT_READ = "this kind of file is not read; if it is a sample, save it as .docx, .pdf or .txt"
+STUDY_FILES = [("judge", "template"), ("pairs", "path"), ("people", "path")]
+
+
+def holds_documents(source: UPath) -> bool:
+    with reading(source):
+        if source.is_dir():
+            return True
+    if not is_archive(source):
+        return False
+    with open_archive(source) as (_, files):
+        return only_table(files) is None
+
+
+def list_documents(folder: UPath) -> dict[str, UPath]:
+    """The files that may be samples, by their paths within the folder."""
+    return {name: file for name, file in _walk(folder) if name.lower().endswith(ENDINGS)}
+
+
+def _walk(folder: UPath, prefix: str = "") -> Iterator[tuple[str, UPath]]:
+    if prefix.count("/") > limits.MAX_FOLDER_DEPTH:
+        raise InputError(f"{folder} lies too many folders deep. Give the folder that holds the samples.")
+    with reading(folder):
+        entries = {entry.name: entry for entry in folder.iterdir()}
+    if prefix and "study.toml" in entries:
+        return  # A study that was started inside the folder, with its own copy of the samples.
+    ours = _study_files(folder) if "study.toml" in entries else set()
+    for name, entry in sorted(entries.items()):
+        if name in ours or is_clutter(name):
+            continue
+        # What macOS shows as one document can be a folder.
+        if not name.lower().endswith((*PLAIN, ".docx", ".pages", ".rtfd")) and entry.is_dir():
+            yield from _walk(entry, f"{prefix}{name}/")
+        else:
+            yield prefix + name, entry
+
+
+def _study_files(folder: UPath) -> set[str]:
+    """What a study keeps beside its documents, when they share its folder."""
+    with parsing("study.toml", "TOML"):
+        settings = tomllib.loads((folder / "study.toml").read_bytes().decode("utf-8-sig"))
+        named = [settings.get(table, {}).get(key, "") for table, key in STUDY_FILES]
+        return {"study.toml", "results", *(path.removeprefix("./").partition("/")[0] for path in named)}
+
+
+def read_documents(source: UPath, encoding: str | None, allow_empty: bool) -> pd.DataFrame:
+    """The columns ID and text, indexed by file name, with `skipped` and `notes` in `attrs`."""
+    if source.is_dir():
+        paths = dict(_walk(source))
+        readers = {name: partial(read_bytes, path, limits.MAX_DOCUMENT_BYTES) for name, path in paths.items()}
+        return _read(source, readers, encoding, allow_empty, zipped=False)
+    with open_archive(source) as (archive, files):
+        size = sum(entry.file_size for name, entry in files.items() if name.lower().endswith(ENDINGS))
+        limits.check_bytes(f"{source.name}, once unpacked,", size, limits.MAX_ARCHIVE_BYTES, UNPACK)
+        names = sorted(files, key=lambda name: name.split("/"))
+        readers = {name: partial(read_entry, archive, files[name], limits.SLIM_DOWN) for name in names}
+        return _read(source, readers, encoding, allow_empty, zipped=True)
+
+
+def _read(
+    source: UPath,
+    readers: Mapping[str, Callable[[], bytes]],
+    encoding: str | None,
+    allow_empty: bool,
+    zipped: bool,
+) -> pd.DataFrame:
+    texts: dict[str, str] = {}
+    skipped: dict[str, str] = {}
+    notes: list[str] = []
+    characters = 0
+    for name, content in readers.items():
+        if not name.lower().endswith(ENDINGS):
+            skipped[name] = NOT_READ
+            continue
+        try:
+            text = submitted_text(name, document_text(name, content(), encoding, notes))
+        except NoText as reason:
+            skipped[name] = str(reason)
+            continue
+        except InputError as error:
+            # A file in a folder can be mended where it lies. One in an archive must not hold up the class.
+            if not zipped:
+                raise
+            skipped[name] = str(error).removeprefix(name).lstrip(":, ").removesuffix(".")
+            continue
+        if text.strip() in DASHES and not allow_empty:
+            skipped[name] = "no answer"
+            continue
+        if not (text.strip() or allow_empty) and (zipped or not name.lower().endswith(PLAIN)):
+            skipped[name] = "it holds no text"
+            continue
+        texts[name], characters = text, characters + len(text)
+        if len(text.strip()) > limits.MAX_SAMPLE_CHARACTERS:
+            raise limits.too_long(source.name, f"text in {name}", limits.MAX_SAMPLE_CHARACTERS)
+        if zipped:
+            limits.check_bytes(f"The text in {source.name}", characters, limits.MAX_ARCHIVE_TEXT, UNPACK)
+    limits.check_sample_count(str(source), len(texts), skipped)
+    ids = sample_ids(source.name, list(texts), notes)
+    table = pd.DataFrame({"ID": ids, "text": list(texts.values())}, index=list(texts))
+    table.attrs = {"skipped": skipped, "notes": notes}
+    return table

@@ -1,0 +1,105 @@
+"""Whose document is whose, in a class's work as Canvas, Moodle, Blackboard and others hand it out."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.readers.documents.text import NoText, html_text
+from pairwise_pipeline.readers.files import listed, quoted
+
+# The first group of each is the part of a name that tells the student.
+MOODLE = re.compile(r"(.+_\d+)_assignsubmission_")
+CANVAS = re.compile(r"([^\W\d_][^_]*)(?:_LATE|_late)?(_\d{3,})_(?:\d{3,}_|text\.|link\.)")
+BLACKBOARD = re.compile(r"(.+)_[^\W\d_]+_\d{4}(?:-\d\d){5}")
+INDEX, RECEIPT = "Brightspace's list of who submitted", "Blackboard's receipt, not the writing itself"
+
+
+def submitted_text(name: str, text: str) -> str:
+    """The text, unless the platform wrote the file. Blackboard's receipt can hold a typed answer."""
+    file = name.rpartition("/")[2]
+    if re.search(r"_\d+_link\.html$", file):
+        raise NoText("Canvas's record of a link, not the writing itself")
+    if name.count("/") < 2 and name.endswith("index.html") and text.count("Submitted:") > 1:
+        raise NoText(INDEX)
+    field = re.search(r"^Submission Field:\n(.*?)^Comments:\n(.*)", text, re.MULTILINE | re.DOTALL)
+    english = field and text.startswith("Name:")
+    # In any language, a receipt is named for the attempt and opens with the student's name and user name.
+    attempt, user = BLACKBOARD.fullmatch(file.removesuffix(".txt")), re.match(r".{1,30}: .+ \((.+)\)\n", text)
+    if not (english or (attempt and user and attempt[1].endswith(f"_{user[1]}"))):
+        return text
+    if not field or "Filename:" in field[2] or re.match(r"\s*((There is n|N)o .*text.*)?\s*$", field[1]):
+        raise NoText(RECEIPT)
+    return html_text(name, field[1]) if re.search(r"</\w+>", field[1]) else field[1]
+
+
+def sample_ids(source: str, names: list[str], notes: list[str]) -> list[str]:
+    """A document's ID is its name without the ending or, where each student has a folder, the folder's."""
+    paths = _below_shared_folders(names)
+    stems = [path[-1].rpartition(".")[0] for path in paths.values()]
+    owners = {name: _owner(path) for name, path in paths.items()}
+    loose = [name for name, owner in owners.items() if not owner]
+    crowded = _several(names, owners.get)
+    if loose == names:
+        ids = stems
+    elif loose:
+        raise InputError(
+            f"{source} has documents both outside folders ({listed(map(quoted, loose), 3)}) and in them "
+            f"({listed((quoted(owner) for owner in dict.fromkeys(owners.values()) if owner), 3)}), so the "
+            "IDs cannot be told. Put all the samples in one folder, or each in a folder of its own."
+        )
+    elif not crowded:
+        ids = list(owners.values())
+    elif len(crowded) == len(set(owners.values())) and _like_classes(names, stems):
+        notes.append("Every folder holds several documents, so each document is a sample, named by its file.")
+        ids = stems
+    else:
+        raise InputError(
+            f"{source}: {_describe(crowded)} It is unclear which is the sample. Keep one document in each "
+            "folder (unpack a zip first), or put all the samples in one folder, each named by its ID."
+        )
+    if ids is stems and (crowded := _several(names, _student)):
+        notes.append(f"{_describe(crowded)} Each is a sample: remove any that should not be judged.")
+    # macOS stores the é of a file name as two characters, where a table has one.
+    return [unicodedata.normalize("NFC", id_) for id_ in ids]
+
+
+def _below_shared_folders(names: list[str]) -> dict[str, list[str]]:
+    """A zip often wraps everything in one folder."""
+    paths = [name.split("/") for name in names]
+    while paths and all(len(p) > 1 and p[0] == paths[0][0] and not MOODLE.match(p[0]) for p in paths):
+        paths = [path[1:] for path in paths]
+    return dict(zip(names, paths, strict=True))
+
+
+def _owner(path: list[str]) -> str:
+    """Moodle gives a student one folder for files and another for typed text."""
+    folders = path[:-1]
+    moodle = next(filter(None, map(MOODLE.match, folders)), None)
+    return moodle[1] if moodle else "/".join(folders[:1])
+
+
+def _like_classes(names: list[str], stems: list[str]) -> bool:
+    return len(set(stems)) == len(stems) and not any(map(MOODLE.search, names))
+
+
+def _student(name: str) -> str:
+    file = name.rpartition("/")[2]
+    found = MOODLE.match(file) or BLACKBOARD.match(file) or CANVAS.match(file)
+    return "".join(found.groups()) if found else ""
+
+
+def _several(names: Iterable[str], owner_of: Callable[[str], str | None]) -> dict[str, list[str]]:
+    files = defaultdict(list)
+    for name in names:
+        if owner := owner_of(name):
+            files[owner].append(name)
+    return {owner: theirs for owner, theirs in files.items() if len(theirs) > 1}
+
+
+def _describe(crowded: dict[str, list[str]]) -> str:
+    (owner, files), *others = crowded.items()
+    likewise = f", as {'do' if others[1:] else 'does'} {listed((quoted(o) for o, _ in others), 5)}"
+    names = listed(files, 4)
+    return f"{quoted(owner)} has several documents ({names}){likewise if others else ''}."

@@ -1,0 +1,1 @@
+"""Tables of judgments that were made elsewhere."""

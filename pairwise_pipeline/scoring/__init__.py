@@ -1,0 +1,1 @@
+"""The public functions on DataFrames. They need no study, and send nothing."""

@@ -1,0 +1,97 @@
+"""Pairs of samples as a table, chosen as a study chooses them."""
+
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.ranking.fit import ep
+from pairwise_pipeline.ranking.model import Fit, Ints
+from pairwise_pipeline.ranking.pairing.plan import Design, Kind, total_requests
+from pairwise_pipeline.ranking.pairing.rounds import next_round
+from pairwise_pipeline.readers.files import listed, quoted
+from pairwise_pipeline.readers.judgments.layouts import Layout
+from pairwise_pipeline.readers.judgments.table import read_judgments
+from pairwise_pipeline.readers.samples import check_samples
+from pairwise_pipeline.readers.tables.cells import as_text
+from pairwise_pipeline.readers.tables.columns import find_column
+
+
+def sample_pairs(
+    samples: pd.DataFrame,
+    design: str = "balanced",
+    *,
+    comparisons_per_sample: float = 12,
+    n_pairs: int | None = None,
+    share: float | None = None,
+    reversed_share: float = 0.05,
+    seed: int = 1,
+    rounds: int = 4,
+    top: int | None = None,
+    judgments: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """One row per request to make: `ID1`, `text1`, `ID2`, `text2`, from samples with `ID` and `text`.
+
+    `design` is "balanced", "random", "all" or "adaptive". `n_pairs`, or a `share` of all pairs, means
+    "random", and counts distinct pairs: the reversed ones come on top. Pairs in `judgments` (everything
+    asked so far, in a layout that `fit_scores` knows) count as made. "adaptive" gives one of `rounds`
+    rounds per call, and an empty table at the end; `top` aims its rounds at who is among that many best.
+    """
+    if design == "balanced" and (n_pairs is not None or share is not None):
+        design = "random"
+    plan = Design(
+        cast(Kind, design), comparisons_per_sample, rounds, reversed_share, seed, n_pairs, share, top
+    )
+    ids, texts = _checked(samples)
+    n, total = len(ids), total_requests(plan, len(ids))
+    first, second, fit = _so_far(as_text(ids), judgments)
+    left, rounds = total - len(first), rounds if design == "adaptive" else 1
+    rounds_left = max(round(rounds * left / total), 1)
+    number = max(rounds - rounds_left + 1, 2) if len(first) else 1
+    new = next_round(plan, n, first, second, fit, left=left, rounds_left=rounds_left, number=number)
+    columns = {"ID1": (ids, new.first), "text1": (texts, new.first)}
+    columns |= {"ID2": (ids, new.second), "text2": (texts, new.second)}
+    return pd.DataFrame(
+        {name: cells.take(rows).reset_index(drop=True) for name, (cells, rows) in columns.items()}
+    )
+
+
+def _checked(samples: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    if not isinstance(samples, pd.DataFrame):
+        raise InputError(
+            f"samples must be a pandas DataFrame, not {type(samples).__name__}. Use read_samples."
+        )
+    samples = samples.rename(columns=str)
+    fix = "Name the columns ID and text, as read_samples does."
+    ids, texts = (samples[find_column("samples", samples, name, fix)] for name in ("ID", "text"))
+    if len(ids) < 2:
+        raise InputError(f"samples has {len(ids)} of the 2 rows that a pair needs. Add samples.")
+    cells = pd.DataFrame({"ID": as_text(ids), "text": as_text(texts)}).rename_axis("row")
+    check_samples("samples", cells, "ID", "text")
+    return ids, texts
+
+
+def _so_far(ids: pd.Series, table: pd.DataFrame | None) -> tuple[Ints, Ints, Fit | None]:
+    """The pairs already asked, as positions in `ids`, and the fit to those that have a verdict."""
+    if table is None or not len(table):
+        return np.zeros(0, np.int64), np.zeros(0, np.int64), None
+    judgments = read_judgments("judgments", table, Layout())
+    place = pd.Index(ids).get_indexer(judgments.ids.astype("str")).astype(np.int64)
+    if (place < 0).any():
+        unknown = listed((quoted(str(name)) for name in judgments.ids[place < 0]), 5)
+        raise InputError(
+            f"judgments names {unknown}, which samples lacks. Add them, or drop their judgments."
+        )
+    first, second, outcome = judgments.answered()
+    answered = ~np.isnan(judgments.outcome)
+    fit = ep.fit(
+        len(ids),
+        place[first],
+        place[second],
+        outcome,
+        ordered=judgments.has_order(),
+        log_odds=judgments.log_odds[answered],
+        margin=judgments.margin[answered],
+    )
+    return place[judgments.first], place[judgments.second], fit

@@ -1,0 +1,246 @@
+"""The table of scores, for a study or for judgments made elsewhere."""
+
+import math
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.ranking.fit import mle
+from pairwise_pipeline.ranking.graph import appearances, totals
+from pairwise_pipeline.ranking.model import Z_95, Fit, Floats, Ints
+from pairwise_pipeline.ranking.ranks import p_top, ranks
+from pairwise_pipeline.readers.files import listed, quoted
+from pairwise_pipeline.readers.judgments.layouts import Layout
+from pairwise_pipeline.readers.judgments.pooling import (
+    Pool,
+    PoolFit,
+    fit_pool,
+    pool,
+    read_tables,
+    reading_notes,
+)
+from pairwise_pipeline.readers.judgments.table import Judgments
+from pairwise_pipeline.readers.tables.columns import NO_SCORE
+
+ELO_POINTS, ELO_MIDDLE = 400 / math.log(10), 1000
+"""Points to one unit of log-odds, and those of the average sample."""
+WITHOUT_POSITION = "position=False (--no-position)"
+DESIGN_NOTES = {
+    "order": "Samples keep to one side, as in a sorted table, so the fit lets quality follow that order.",
+    "neighbours": "Samples met only their neighbours in some order, so the fit lets quality follow it.",
+}
+
+
+class DisconnectedWarning(UserWarning):
+    """The judgments fall into groups that share no sample."""
+
+
+def score_table(
+    ids: Sequence[Any] | NDArray[Any] | pd.Series | pd.Index,
+    fit: Fit,
+    first: Ints,
+    second: Ints,
+    outcome: Floats,
+    top: int | None = None,
+) -> pd.DataFrame:
+    """One row per sample, best first, indexed by the sample's number. A tie is half a win.
+
+    Groups that no judgment connects have no common scale, so each `component` is ranked by itself, the
+    largest first. Samples without a judgment come last, with no score, rank or component. `top` adds `p_top`.
+    """
+    first, second = np.asarray(first, np.int64), np.asarray(second, np.int64)
+    outcome = np.asarray(outcome, np.float64)
+    n, unjudged = len(fit.score), fit.component == 0
+    score, se = np.where(unjudged, np.nan, fit.score), np.where(unjudged, np.nan, fit.se)
+    rank, best, worst = ranks(fit)
+    wins = totals(n, first, second, outcome, 1 - outcome)
+    table = pd.DataFrame(
+        {
+            "ID": pd.Series(ids).reset_index(drop=True),
+            "score": score,
+            "se": se,
+            "lower": score - Z_95 * se,
+            "upper": score + Z_95 * se,
+            "rank": pd.arrays.IntegerArray(rank, unjudged.copy()),
+            "comparisons": appearances(n, first, second),
+            "wins": wins if (outcome == 0.5).any() else wins.astype(np.int64),
+            "rank_lower": pd.arrays.IntegerArray(best, unjudged.copy()),
+            "rank_upper": pd.arrays.IntegerArray(worst, unjudged.copy()),
+            "component": pd.arrays.IntegerArray(fit.component.copy(), unjudged.copy()),
+        }
+    )
+    if top:
+        table["p_top"] = p_top(fit, top)
+    return table.take(np.lexsort((rank, fit.component, unjudged)))
+
+
+def fit_scores(
+    judgments: pd.DataFrame | Sequence[pd.DataFrame] | Mapping[str, pd.DataFrame],
+    method: str = "bayes",
+    *,
+    position: bool | None = None,
+    first: str | None = None,
+    second: str | None = None,
+    winner: str | None = None,
+    loser: str | None = None,
+    first_wins: str | None = None,
+    second_wins: str | None = None,
+    ties: str | None = None,
+    count: str | None = None,
+    name: str = "judgments",
+    scale: str = "log-odds",
+    report: str | os.PathLike[str] | None = None,
+) -> pd.DataFrame:
+    """Score a table of judgments: one row per sample, best first, with a summary in `.attrs`.
+
+    `method` is "bayes", as in a study, or "mle", the classical Bradley-Terry fit. Familiar layouts, such
+    as `ID1`, `ID2`, `better_id`, are recognised; `first` to `count` name the columns of others. A position
+    effect is fitted if the table has an order, unless `position` says otherwise. Rows without a verdict
+    are skipped. Read `.attrs["notes"]`: it says what was skipped, and when the scores are not one scale.
+    `name` is what error messages call the table.
+
+    A list of tables, or a dict of them by name, is pooled. `scale` is "log-odds" or "elo". `report` is the
+    path of an HTML page to write.
+    """
+    if method not in ("bayes", "mle"):
+        raise InputError(f'The method {quoted(str(method))} is unknown. Use "bayes" or "mle".')
+    if scale not in ("log-odds", "elo"):
+        raise InputError(f'The scale {quoted(str(scale))} is unknown. Use "log-odds" or "elo".')
+    layout = Layout(first, second, winner, loser, first_wins, second_wins, ties, count)
+    tables = read_tables(_by_name(judgments, name), layout)
+    rows, name = pool(tables), listed(tables, 3)
+    if position and not any(table.has_order() for table in tables.values()):
+        raise InputError(
+            f"{name}: the winner is never in the other column, so no position effect can be estimated. "
+            f"Use {WITHOUT_POSITION}."
+        )
+    if position is False:
+        rows = replace(rows, ordered=np.zeros_like(rows.ordered))
+    try:
+        if method == "mle":
+            found = PoolFit(mle.fit(len(rows.ids), *rows.verdicts, ordered=bool(rows.ordered.all())))
+        else:
+            found = fit_pool(rows)
+    except mle.NoEstimate as error:
+        raise InputError(f"{name}: {_why_no_estimate(rows.ids, error)}") from None
+    fit = found.fit
+    scores = score_table(rows.ids, fit, *rows.verdicts).reset_index(drop=True)
+    if scale == "elo":
+        scores[["score", "se", "lower", "upper"]] *= ELO_POINTS
+        scores[["score", "lower", "upper"]] += ELO_MIDDLE
+    notes = _notes(tables, rows, found, method, position)
+    if report is not None:
+        # Only a report needs the templates.
+        from pairwise_pipeline.scoring.report import write_report
+
+        title = listed((PurePath(each).name for each in tables), 3)
+        write_report(report, title, scores, rows, found, notes, method=method, elo=scale == "elo")
+    scores.attrs = {
+        "method": method,
+        "scale": scale,
+        "columns": next(iter(tables.values())).layout.roles(),
+        "tables": {name: table.layout.roles() for name, table in tables.items()},
+        "samples": len(scores),
+        "judgments": len(rows.outcome),
+        "ties": int((rows.outcome == 0.5).sum()),
+        "skipped": sum(len(table.skipped_rows) for table in tables.values()),
+        "components": int(fit.component.max()),
+        "reliability": fit.reliability,
+        "position": fit.position,
+        "position_se": fit.position_se,
+        "confidence_worth": fit.worth,
+        "converged": fit.converged,
+        "judges": {} if found.judges is None else _plain(found.judges),
+        "notes": notes,
+    }
+    if method == "mle":
+        scores.attrs["ssr"] = fit.reliability
+    if fit.component.max() > 1:
+        warnings.warn(notes[0], DisconnectedWarning, stacklevel=2)
+    return scores
+
+
+def _by_name(judgments: Any, name: str) -> Mapping[str, pd.DataFrame]:
+    if isinstance(judgments, list | tuple) and judgments:
+        return {f"{name} {number}": table for number, table in enumerate(judgments, 1)}
+    if isinstance(judgments, Mapping) and judgments:
+        return {str(key): table for key, table in judgments.items()}
+    return {name: judgments}
+
+
+def _plain(table: pd.DataFrame) -> dict[Any, Any]:
+    """Lists by column. pandas compares and copies `attrs`, which a DataFrame or a NaN in them would break."""
+    return table.astype(object).where(table.notna(), None).to_dict("list")
+
+
+def _names(ids: pd.Index) -> str:
+    return listed((quoted(str(name)) for name in ids), 20)
+
+
+def _why_no_estimate(ids: pd.Index, error: mle.NoEstimate) -> str:
+    causes = [
+        f"{_names(ids[samples])} never {verb} the rest"
+        for samples, verb in ((error.unbeaten, "lost to"), (error.winless, "beat"))
+        if len(samples)
+    ]
+    if causes:
+        return (
+            f"the maximum-likelihood estimate does not exist, because {', and '.join(causes)}. "
+            'Use method="bayes" (--method bayes), whose scores are always finite, or add judgments.'
+        )
+    return (
+        "the maximum-likelihood estimate does not exist, because these judgments cannot tell the position "
+        f'effect from the scores. Use {WITHOUT_POSITION}, or method="bayes" (--method bayes).'
+    )
+
+
+def _notes(
+    tables: Mapping[str, Judgments], rows: Pool, found: PoolFit, method: str, position: bool | None
+) -> list[str]:
+    fit, ids = found.fit, rows.ids
+    unjudged, *sizes = np.bincount(fit.component).tolist()
+    notes = []
+    if len(sizes) > 1:
+        notes.append(
+            f"Not one scale: no judgment links these {len(sizes):,} groups, of {listed(sizes)} samples. Each "
+            "component is centred and ranked by itself. Add judgments between them to compare their scores."
+        )
+    notes += [*found.named, *reading_notes(tables)]
+    if unjudged:
+        notes.append(f"Without a verdict, and so without a score: {_names(ids[fit.component == 0])}.")
+    plain = ids.astype("str").str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if len(alike := ids[plain.duplicated(keep=False)]):
+        notes.append(f"These IDs look alike, but count as different samples: {_names(alike)}.")
+    if len(blanks := ids[plain.isin(NO_SCORE)]):
+        notes.append(f"These look like missing values, but count as samples: {_names(blanks)}.")
+    if position is not False and not rows.ordered.all():
+        whose = _names(rows.judges[np.unique(rows.judge[~rows.ordered])])
+        where = f" for {whose}" if rows.ordered.any() else ""
+        fitted = "fitted to those rows" if fit.position is not None else "fitted"
+        notes.append(f"The winner is always in the same column{where}, so no position effect was {fitted}.")
+    if method == "mle":
+        if len(rows.judges) > 1:
+            notes.append("The mle method takes all judges for one. The bayes method weighs each.")
+        notes.append(
+            "SSR overstates reliability if pairs were chosen adaptively; the bayes method's does not."
+        )
+        if len(ids) - unjudged > mle.EXACT_UP_TO:
+            notes.append(
+                f"Above {mle.EXACT_UP_TO:,} samples, standard errors are approximate, and run small."
+            )
+    if fit.worth is not None:
+        notes.append(f"An answer with its confidence was worth {fit.worth:.1f} bare verdicts.")
+    notes += [DESIGN_NOTES[effect] for effect in fit.design_effects]
+    if fit.lapse:
+        notes.append(f"The fit takes {fit.lapse:.1%} of the verdicts to be random, as there are many upsets.")
+    if not fit.converged:
+        notes.append("The fit did not settle, which happens with very few judgments per sample. Add more.")
+    return notes

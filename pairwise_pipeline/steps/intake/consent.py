@@ -1,0 +1,121 @@
+"""A person's agreement to a purchase. Until it is given, the ledger and the results stay as they are."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from pairwise_pipeline.errors import InputError, Stopped
+from pairwise_pipeline.policy.approval import changed_server
+from pairwise_pipeline.policy.capacity import Capacity
+from pairwise_pipeline.policy.estimate import Estimate, estimate
+from pairwise_pipeline.steps.intake.edits import PRICE_SETTINGS, Edits, take_samples
+from pairwise_pipeline.steps.sending.other_models import accept_other_models
+from pairwise_pipeline.study.copies import record_folder
+from pairwise_pipeline.study.progress_mark import ledger_is_behind
+from pairwise_pipeline.study.study import SERVER, Study, digest
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What running the study as its files now stand would mean."""
+
+    edits: Edits
+    estimate: Estimate
+    # False if it only resumes what was agreed to, or changes nothing that was or will be bought.
+    needs_agreement: bool
+    # The same for any two proposals that buy the same.
+    purchase: str
+    # Lines that say what is new about it.
+    news: list[str]
+    accepted: bool = False
+
+
+class _Declined(Exception):
+    """Rolls the transaction back."""
+
+
+def require_own_ledger(study: Study) -> None:
+    if study.copy and not study.copy.can_run:
+        raise Stopped(study.copy.message)
+    if behind := ledger_is_behind(study):
+        raise Stopped(behind)
+
+
+def agree(
+    study: Study,
+    accepts: Callable[[Proposal], bool] = lambda _: True,
+    same_server: bool = False,
+    same_model: bool = False,
+) -> Proposal:
+    """Take in the study's files and start it, if `accepts` says so. Otherwise nothing changes.
+
+    `accepts` is called while the ledger is locked, so it must not wait for a person.
+    """
+    require_own_ledger(study)
+    ledger, copy = study.ledger, study.copy
+    study.copy = None
+    try:
+        with suppress(_Declined), ledger.lock(), ledger.writing():
+            if same_model:
+                accept_other_models(study)
+            proposal = _start(study, same_server, copy and copy.original)
+            if not accepts(proposal):
+                raise _Declined
+            record_folder(study.folder, ledger)
+            proposal, copy = replace(proposal, accepted=True), None
+    finally:
+        study.copy = copy
+    return proposal
+
+
+def _start(study: Study, same_server: bool, original: str | None) -> Proposal:
+    ledger, before = study.ledger, study.snapshot()
+    if same_server and before.study.judge:
+        ledger.update_study(judge=before.study.judge | {SERVER: study.judge[SERVER]})
+    edits = take_samples(study)
+    if before.finished:
+        # A cancel that came too late to stop anything does not hold back new work.
+        ledger.update_study(hold=None, hold_message=None)
+    if not ledger.study().started_at:
+        ledger.requests.end_pilot()
+        ledger.update_study(started_at=time.time())
+    after = study.snapshot()
+    if moved := changed_server(study, after):
+        raise InputError(moved)
+
+    new_work = bool(after.unsent) and bool(
+        edits.texts_differ or edits.settings or original or not after.has_sent
+    )
+    # What is in flight can still leave gaps, and those would go at the new price.
+    dearer_retries = bool(after.unsettled) and any(name in PRICE_SETTINGS for name in edits.settings)
+    capacity = Capacity(study, after)
+    if after.unsent:
+        study.check_model()
+        _ = study.client  # A missing key is reported before any question.
+    if new_work and not capacity.can_finish and not _buys_less(edits, before.unsent, after.unsent):
+        raise Stopped(f"{capacity.shortfall} Or ask for fewer comparisons. Nothing was sent, or changed.")
+    news = [f"This folder is a copy of {original}. What it buys is not shared with that."] if original else []
+    return Proposal(
+        edits,
+        estimate(study, after, edits.notes),
+        needs_agreement=new_work or dearer_retries or bool(edits.set_aside),
+        purchase=digest(after.study.source, after.study.design, after.study.settings, study.judge),
+        news=news + (edits.lines() if before.batches else []),
+    )
+
+
+def _buys_less(edits: Edits, unsent_before: int, unsent: int) -> bool:
+    """An edit that only shrinks a study is taken in even if the rest still does not fit the budget."""
+    return unsent < unsent_before and not (edits.added or edits.changed)
+
+
+def take_harmless_edits(study: Study) -> None:
+    """Take in new names, marks and the like, unless they come with an edit that needs agreement."""
+    if study.copy or ledger_is_behind(study):
+        return
+    with suppress(_Declined), study.ledger.writing():
+        started = study.ledger.study().started_at
+        edits = take_samples(study)
+        if edits.set_aside or (started and (edits.texts_differ or edits.settings)):
+            raise _Declined

@@ -1,0 +1,195 @@
+"""Putting a study on an older one's scale: taking in that study's samples, and pairing against them."""
+
+import math
+from contextlib import suppress
+from itertools import product, starmap
+from typing import Any
+
+import numpy as np
+from upath import UPath
+
+from pairwise_pipeline.analyses.grades.boundaries import spread
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.judge.context import block_size
+from pairwise_pipeline.ledger.rows import ANCHOR_MARK, OldSample, Sample
+from pairwise_pipeline.providers.models import same_model
+from pairwise_pipeline.ranking.model import Fit, Ints
+from pairwise_pipeline.ranking.pairing.links import link_requests, next_links
+from pairwise_pipeline.readers.paths import address
+from pairwise_pipeline.steps.intake.old_study import OldStudy, open_finished, refusal, stamp, students
+from pairwise_pipeline.study.pairs import Pairs
+from pairwise_pipeline.study.settings import ScaleSettings
+from pairwise_pipeline.study.study import SERVER, Study, locate
+
+MOST_ANCHORS = 500
+"""Of the old study's samples, spread evenly over its ranking. Many, so that their errors average out."""
+
+
+def take_anchor(study: Study, samples_changed: bool) -> tuple[bool, int]:
+    """Bring the ledger's copy of the old scale up to date.
+
+    Returns whether other texts are now to be sent, and the number of verdicts that this sets aside.
+    """
+    ledger, scale, had = study.ledger, study.settings.scale, study.ledger.study().anchor
+    if not scale.anchor:
+        if not had:
+            return False, 0
+        ledger.update_study(anchor=None)
+        return True, ledger.samples.replace_old([], [], [])
+    folder = locate(study.folder / address(scale.anchor))
+    if folder == study.folder:
+        raise refusal(folder, "which is this study. Name an earlier one.")
+    before, set_aside = set(ledger.samples.anchors()[1]), 0
+    if not had or had["settings"] != scale.model_dump():
+        with open_finished(folder) as old:
+            set_aside = _store(study, scale, folder, old)
+    elif had["stamp"] != stamp(folder):
+        # Once linked, the copy stands in for an old study that is archived or has been reopened.
+        with suppress(InputError), open_finished(folder) as old:
+            if not _judge_changes(study, old.ledger.study().judge or {}, simulated=False):
+                set_aside = _store(study, scale, folder, old)
+    record = ledger.study().anchor or {}
+    _check(study, folder, record)
+    if scale.match_column and (samples_changed or record != had):
+        _check_matches(study, folder, scale.match_column)
+    return before != set(ledger.samples.anchors()[1]), set_aside
+
+
+def _judge_changes(study: Study, judge: dict[str, Any], simulated: bool) -> list[str]:
+    """A model is the same judge at another address, unless the old address was a simulation's."""
+    return [name for name in study.judge_changes(judge) if name != SERVER or simulated]
+
+
+def _check(study: Study, folder: UPath, record: dict[str, Any]) -> None:
+    if changes := _judge_changes(study, record["judge"], record["simulated"]):
+        raise refusal(
+            folder,
+            f"which has another {', '.join(changes)}. Two studies share a scale only with the same judge, "
+            "trait and template. Copy its [trait] and [judge] tables, or remove [scale].",
+        )
+    ours, theirs = study.ledger.study().models, record.get("models")
+    if ours and theirs and not any(starmap(same_model, product(ours, theirs))):
+        raise refusal(
+            folder,
+            f"whose verdicts came from {theirs[0]}, where this study's came from {ours[0]}. Two judges do "
+            "not make one scale, so remove [scale].",
+        )
+    own, old = study.settings.grades, record["grading"]
+    if old and (own.shares or (own.levels and own.levels != old["levels"])):
+        raise refusal(
+            folder,
+            f"whose grade boundaries this study keeps. Under [grades], set levels = {old['levels']} "
+            "and no shares, or remove the table.",
+        )
+
+
+def _check_matches(study: Study, folder: UPath, column: str) -> None:
+    new = students(study.ledger, column)
+    _one_each(new, study.name, column)
+    if not {old.student for old in study.ledger.samples.old()} & set(new.values()):
+        raise refusal(
+            folder,
+            f'in which no sample has the same "{column}" as one here. Give both studies that column, '
+            "with each student written the same way, or remove match_column.",
+        )
+
+
+def _one_each(student_of: dict[str, str], name: str, column: str) -> None:
+    seen: dict[str, str] = {}
+    for id_, student in student_of.items():
+        if seen.setdefault(student, id_) != id_:
+            raise InputError(
+                f'{name}: samples "{seen[student]}" and "{id_}" have the same "{column}". Growth compares '
+                "one sample with one, so leave that cell empty for all but one of them."
+            )
+
+
+def _store(study: Study, scale: ScaleSettings, folder: UPath, old: OldStudy) -> int:
+    ledger, scores = study.ledger, old.scores
+    student_of = students(old.ledger, scale.match_column) if scale.match_column else {}
+    _one_each(student_of, folder.name, scale.match_column or "")
+    versions = ledger.samples.versions()
+    key_of = {version.digest: version.key for version in versions}
+    anchors, new_texts = dict[str, Sample](), list[tuple[int, bytes]]()
+    chosen = _choose(study, old)
+    for sample in chosen:
+        digest = ANCHOR_MARK + sample.digest
+        if digest not in key_of:
+            key_of[digest] = len(versions) + len(new_texts) + 1
+            new_texts += [(key_of[digest], text) for _, text in old.ledger.samples.escaped([sample.key])]
+        anchors[sample.id] = sample._replace(
+            key=key_of[digest],
+            id=f"{folder.name}/{sample.id}",
+            digest=digest,
+            current=False,
+            reference=None,
+            others=None,
+            group_name=None,
+        )
+    rows = [
+        OldSample(id_, score, se, student_of.get(id_), anchors[id_].key if id_ in anchors else None)
+        for id_, score, se in zip(*(scores[name].tolist() for name in ("ID", "score", "se")), strict=True)
+        if id_ in anchors or id_ in student_of
+    ]
+    ledger.update_study(
+        anchor={
+            "settings": scale.model_dump(),
+            "stamp": stamp(folder),
+            "name": folder.name,
+            "judge": old.ledger.study().judge,
+            "models": old.ledger.study().models,
+            "simulated": any(batch.simulated for batch in old.ledger.snapshot(None).of_this_judge),
+            "anchors": len(anchors),
+            "mean": float(scores["score"].mean()),
+            "sd": float(scores["score"].std(ddof=0)),
+            "grading": old.summary.get("grading"),
+        }
+    )
+    contexts = old.ledger.samples.contexts(sample.key for sample in chosen)
+    ledger.samples.add_contexts({one.context: contexts[one.key] for one in chosen if one.context})
+    return ledger.samples.replace_old(rows, list(anchors.values()), new_texts)
+
+
+def _choose(study: Study, old: OldStudy) -> list[Sample]:
+    """The old samples to send again, each text once. Those that were met before keep their verdicts."""
+    by_id = {sample.id: sample for sample in old.ledger.samples.first(None)}
+    ranked = {by_id[id_].digest: by_id[id_] for id_ in old.scores["ID"]}
+    had = {digest.removeprefix(ANCHOR_MARK) for digest in study.ledger.samples.anchors("digest")[2]}
+    if len(kept := [sample for digest, sample in ranked.items() if digest in had]) > len(had) / 2:
+        return kept
+    # A text that speaks to the judge has a score that says nothing of its quality.
+    fit = [sample for sample in ranked.values() if not sample.addresses_judge]
+    fit = fit or list(ranked.values())
+    return [fit[at] for at in spread(len(fit), MOST_ANCHORS)]
+
+
+def links_left(pairs: Pairs) -> int:
+    if not (whole := pairs.with_anchors):
+        return 0
+    n = len(pairs.ids)
+    return max(link_requests(n, len(whole.ids) - n) - (len(whole.first) - len(pairs.first)), 0)
+
+
+def plan_for_links(study: Study, pairs: Pairs) -> None:
+    """Add the links that are still to be made to what is left to pair."""
+    if pairs.with_anchors and (links := links_left(pairs)):
+        record = study.ledger.study()
+        n, whole = len(pairs.ids), pairs.with_anchors
+        context = block_size(whole.context_sizes[:n].mean(), whole.context_sizes[n:].mean(), False)
+        size = study.format.prompt_size(whole.sizes[:n].mean(), whole.sizes[n:].mean(), context)
+        unpaired = record.unpaired + links
+        study.ledger.update_study(
+            unpaired=unpaired,
+            rounds_left=max(record.rounds_left, 1),
+            mean_prompt_size=float(record.unpaired * record.mean_prompt_size + links * size) / unpaired,
+        )
+
+
+def links_of_round(pairs: Pairs, fit: Fit | None, left: int, rounds: int, seed: int) -> tuple[Ints, Ints]:
+    """This round's part of the `left` links, with samples as positions in `pairs.with_anchors`."""
+    n, whole = len(pairs.ids), pairs.with_anchors
+    if not (whole and whole.known):
+        return pairs.first[:0], pairs.second[:0]
+    made = np.maximum(whole.first, whole.second) >= n
+    count = math.ceil(left / rounds)
+    return next_links(n, whole.known[0][n:], whole.first[made], whole.second[made], fit, count, seed)

@@ -1,0 +1,109 @@
+"""Reading the finished study that `[scale] anchor` names, without changing a byte of it."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from upath import UPath
+
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.ledger import database
+from pairwise_pipeline.ledger.ledger import Ledger
+from pairwise_pipeline.ledger.rows import State
+from pairwise_pipeline.study.copies import HOME
+from pairwise_pipeline.study.table_files import newest, read_parquet
+
+MOST_GAPS = 0.02
+"""The share of its requests that an anchor study may have given up on."""
+
+
+def refusal(folder: UPath, why: str) -> InputError:
+    return InputError(f'study.toml: [scale] anchor names "{folder.name}", {why}')
+
+
+@dataclass(frozen=True)
+class OldStudy:
+    ledger: Ledger
+    # The samples on its main scale, best first: ID, score and se as it published them.
+    scores: pd.DataFrame
+    # What its scores step recorded. Empty for a study of release 0.1.
+    summary: dict[str, Any]
+
+
+class _Copy(Ledger):
+    def _migrate(self) -> None:
+        if self.is_shared:
+            # In PostgreSQL the copy is the old ledger itself.
+            raise InputError(
+                "The anchor study's ledger is from an older release, and upgrading it would change it. "
+                "Use `pairwise run` on that study once: a finished study buys nothing."
+            )
+        super()._migrate()
+
+
+def stamp(folder: UPath) -> str | None:
+    """Changes whenever the study's published scores or grades do. None if it has none."""
+    scores = _scores_file(folder)
+    return sha256(scores.read_bytes()).hexdigest() if scores.is_file() else None
+
+
+def _scores_file(folder: UPath) -> UPath:
+    return newest(folder / "results" / "scores.parquet")
+
+
+@contextmanager
+def open_finished(folder: UPath) -> Iterator[OldStudy]:
+    """Opening a ledger upgrades it and leaves files beside it, so this opens a copy."""
+    if not folder.is_dir():
+        raise refusal(folder, f"but there is no folder {folder}. Give its path from this study's folder.")
+    if not database.exists(folder / HOME):
+        raise refusal(folder, "which has not been run, or has lost its .pairwise folder. Finish it first.")
+    with TemporaryDirectory(prefix="pairwise-") as copy:
+        for name in database.FILES:
+            if (folder / HOME / name).exists():
+                with (folder / HOME / name).open("rb") as source, Path(copy, name).open("wb") as target:
+                    shutil.copyfileobj(source, target)
+        with closing(_Copy(UPath(copy))) as ledger:
+            yield _finished(folder, ledger)
+
+
+def _finished(folder: UPath, ledger: Ledger) -> OldStudy:
+    now = ledger.snapshot(None)
+    answered = now.counts[State.ANSWERED]
+    if not answered or now.unsent or now.unsettled or now.counts[State.GAP] > MOST_GAPS * answered:
+        raise refusal(folder, "which is not finished. `pairwise status` on it says what it needs.")
+    summary = now.outputs["scores"].summary if "scores" in now.outputs else {}
+    if summary.get("group_column"):
+        raise refusal(folder, "which has a scale for each group. Name a study without group_column.")
+    stale = refusal(folder, "whose results are missing or out of date. `pairwise run` on it writes them.")
+    if not stamp(folder):
+        raise stale
+    scores = read_parquet(_scores_file(folder), ["ID", "score", "se", "comparisons", "component"]).to_pandas()
+    links = (summary.get("scale") or {}).get("links", 0)
+    # A verdict counts for two samples, but a link's other sample is not in this table.
+    has_every_verdict = scores["comparisons"].sum() + links == 2 * answered
+    if not has_every_verdict or set(scores["ID"]) != set(ledger.samples.current()[0]):
+        raise stale
+    on_scale = np.asarray(scores["component"].fillna(0) == 1)
+    return OldStudy(ledger, scores.loc[on_scale, ["ID", "score", "se"]].reset_index(drop=True), summary)
+
+
+def students(ledger: Ledger, column: str) -> dict[str, str]:
+    """Each sample's student, by ID, in a form that ignores capitals and spacing. Blanks are left out.
+
+    A column that is none of the table's other columns is its ID column.
+    """
+    ids, _, others = ledger.samples.current("others")
+    names, columns = list(ids), ledger.study().other_columns or []
+    if column in columns:
+        names = [json.loads(cells)[columns.index(column)] or "" for cells in others]
+    plain = (" ".join(name.casefold().split()) for name in names)
+    return {id_: name for id_, name in zip(ids, plain, strict=True) if name}

@@ -1,0 +1,1 @@
+"""Sending requests, and collecting their answers."""
