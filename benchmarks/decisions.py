@@ -22,14 +22,13 @@ from benchmarks.yardstick import header, row
 from pairwise_pipeline.analyses.audit.effects import audit
 from pairwise_pipeline.analyses.grades.boundaries import from_marks, from_shares, worth_marking
 from pairwise_pipeline.analyses.grades.held_out import agreement, held_out_grades
+from pairwise_pipeline.analyses.growth import growth_errors, mean_growth
 from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.model import Z_95
 from pairwise_pipeline.ranking.pairing.group_rounds import part_of
 from pairwise_pipeline.ranking.pairing.links import (
     centred,
-    growth_errors,
     link_requests,
-    mean_growth,
     next_links,
 )
 from pairwise_pipeline.ranking.pairing.plan import Design, total_requests

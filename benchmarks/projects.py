@@ -25,7 +25,7 @@ from pairwise_pipeline.analyses.systems.leaderboard import leaderboard
 from pairwise_pipeline.compare.panel import combine
 from pairwise_pipeline.ranking.correlation import agreement, correlations, differences
 from pairwise_pipeline.ranking.fit import ep
-from pairwise_pipeline.ranking.fit.raters import fit_judges
+from pairwise_pipeline.ranking.fit.raters import fit_raters
 from pairwise_pipeline.ranking.pairing.group_rounds import next_group_round, remainder
 from pairwise_pipeline.ranking.pairing.plan import Design
 
@@ -172,7 +172,7 @@ def several_judges(rng, n, each, spread, weights, positions):
     second = (first + rng.integers(1, n, size=len(judge))) % n
     margin = np.take(weights, judge) * (truth[first] - truth[second]) + np.take(positions, judge)
     verdicts = first, second, (rng.random(len(judge)) < expit(margin)).astype(float)
-    return truth, ep.fit(n, *verdicts), *fit_judges(n, *verdicts, judge, np.ones(len(judge), bool))
+    return truth, ep.fit(n, *verdicts), *fit_raters(n, *verdicts, judge, np.ones(len(judge), bool))
 
 
 def judges(studies):

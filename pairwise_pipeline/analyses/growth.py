@@ -1,13 +1,14 @@
 """A study's scores beside those of the study that it is anchored on."""
 
+import math
 from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 
+from pairwise_pipeline.analyses.checks.measures import Estimate
 from pairwise_pipeline.ranking.graph import appearances, totals
-from pairwise_pipeline.ranking.model import Z_95, Fit
-from pairwise_pipeline.ranking.pairing.links import growth_errors, mean_growth
+from pairwise_pipeline.ranking.model import Z_95, Fit, Floats
 from pairwise_pipeline.report.checks import Summary
 from pairwise_pipeline.steps.intake.old_study import students
 from pairwise_pipeline.study.pairs import Pairs
@@ -56,3 +57,25 @@ def growth_columns(study: Study, pairs: Pairs, fit: Fit) -> tuple[pd.DataFrame, 
             "typical_reach": float(Z_95 * np.median(se[both])),
         }
     return pd.DataFrame({"previous_score": previous, "growth": growth, "growth_se": se}), scale
+
+
+def growth_errors(old: Floats, old_se: Floats, new: Floats, new_se: Floats) -> Floats:
+    """The standard error of `new - old`, for each student.
+
+    Both scores are shrunk towards their cohort's mean, so a strong student's are both too low. That part
+    of the two errors cancels.
+    """
+    if len(old) < 3:
+        return np.hypot(old_se, new_se)
+    shrunk = [se**2 / (score.var() + np.mean(se**2)) for score, se in ((old, old_se), (new, new_se))]
+    kept = (1 - shrunk[0].mean()) * (1 - shrunk[1].mean())
+    together = max(float(np.cov(old, new)[0, 1]), 0) / max(kept, 0.25)
+    shared = np.minimum(together * shrunk[0] * shrunk[1], old_se * new_se / 2)
+    return np.asarray(np.sqrt(old_se**2 + new_se**2 - 2 * shared))
+
+
+def mean_growth(growth: Floats, growth_se: Floats, link_se: float, cohort: int) -> Estimate:
+    """Of these students, out of a new cohort of the given size whose mean has the error `link_se`."""
+    own = np.mean(growth_se**2) * max(1 / len(growth) - 1 / cohort, 0)
+    mean, reach = float(growth.mean()), Z_95 * math.sqrt(link_se**2 + own)
+    return Estimate(mean, mean - reach, mean + reach)

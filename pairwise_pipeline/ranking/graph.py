@@ -64,3 +64,9 @@ def mean_ranks(values: Floats) -> Floats:
     """As scipy.stats.rankdata, whose import would add a third of a second to every run."""
     _, level, count = np.unique(values, return_inverse=True, return_counts=True)
     return (np.cumsum(count) - (count - 1) / 2)[level]
+
+
+def middles(n: int, most: int) -> Ints:
+    """Up to `most` of the places 0 to n - 1: the middles of equal stretches."""
+    count = min(n, most)
+    return ((np.arange(count) + 0.5) * n / count).astype(np.int64)

@@ -4,7 +4,7 @@ Where that margin is known only with a variance v, this package takes the chance
 logistic(margin / √(1 + πv/8)) (MacKay, 1992).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +63,13 @@ class Fit:
         largest = np.full(len(self.group), len(self.group) + 1)
         np.minimum.at(largest, self.group[judged], self.component[judged])
         return np.asarray(self.component == largest[self.group])
+
+    def part(self, samples: Ints) -> Fit:
+        """The fit of some samples, with their components numbered afresh."""
+        # Components are numbered by falling size, so their order carries over.
+        component = np.unique(np.append(0, self.component[samples]), return_inverse=True)[1][1:]
+        own = {name: getattr(self, name)[samples] for name in ("score", "se", "variance")}
+        return replace(self, **own, component=component, group=None)
 
     def margin(self, first: Ints, second: Ints) -> Floats:
         """The log-odds that the first sample of each pair wins."""

@@ -64,13 +64,13 @@ def add_requests(study: Study, pairs: Pairs, first: Ints, second: Ints, number: 
     same_context = pairs.context[first] == pairs.context[second]
     context = block_size(pairs.context_sizes[first], pairs.context_sizes[second], same_context)
     sizes = study.format.prompt_size(pairs.sizes[first], pairs.sizes[second], context)
-    added = ledger.requests.add(number, _new_ids(study, *keys), *keys, sizes.tolist())
+    added = ledger.requests.add(number, new_ids(study, *keys), *keys, sizes.tolist())
     same_text = np.flatnonzero(pairs.text[first] == pairs.text[second])
     ledger.requests.update([added[at] for at in same_text], state=State.NEEDLESS)
     ledger.note_round(number, design=ledger.study().design)
 
 
-def _new_ids(study: Study, first: Sequence[int], second: Sequence[int]) -> list[str]:
+def new_ids(study: Study, first: Sequence[int], second: Sequence[int]) -> list[str]:
     """They hold the samples' keys, because a sample's own ID is often a pupil's name."""
     ids = custom_ids(study.settings.judge.request_id_prefix, first, second)
     if taken := study.ledger.requests.older_ids():
@@ -81,14 +81,6 @@ def _new_ids(study: Study, first: Sequence[int], second: Sequence[int]) -> list[
                 ids[at] = f"{plain}-{copy}"
             taken.add(ids[at])
     return ids
-
-
-def replace_former_ids(study: Study) -> None:
-    """Requests from ledger revision 0001 have the samples' IDs in theirs, and get new ones before they go."""
-    if named := study.ledger.requests.unsent_under_former_ids():
-        ids = _new_ids(study, [r.first for r in named], [r.second for r in named])
-        with study.ledger.writing():
-            study.ledger.requests.rename({request.key: id_ for request, id_ in zip(named, ids, strict=True)})
 
 
 def example_prompt(study: Study) -> str:

@@ -10,7 +10,6 @@ import numpy as np
 from pairwise_pipeline.ledger.rows import ANCHOR_MARK
 from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.model import Bools, Fit, Floats, Ints
-from pairwise_pipeline.ranking.pairing.group_rounds import part_of
 from pairwise_pipeline.study.study import Study
 
 
@@ -63,7 +62,7 @@ class Pairs:
 
     def fit(self) -> Fit:
         if self.with_anchors:
-            return part_of(self.with_anchors.fit(), np.arange(len(self.ids)))
+            return self.with_anchors.fit().part(np.arange(len(self.ids)))
         return ep.fit(
             len(self.ids),
             *self.judgments,

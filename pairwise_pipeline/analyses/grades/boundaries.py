@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pairwise_pipeline.analyses.grades.markers import LOGISTIC_VARIANCE, Markers, fit_markers
+from pairwise_pipeline.ranking.graph import middles
 from pairwise_pipeline.ranking.model import Bools, Floats, Ints
 
 STAND_INS = 2_000
@@ -38,7 +39,7 @@ def from_marks(
     """
     markers = fit_markers(score, variance, mark, levels)
     if shares is None:
-        few = np.argsort(score, kind="stable")[spread(len(score), STAND_INS)]
+        few = np.argsort(score, kind="stable")[middles(len(score), STAND_INS)]
         shares = markers.chances(score[few], variance[few]).mean(axis=0).tolist()
     return Grading(_cuts(score, shares), markers)
 
@@ -73,12 +74,6 @@ def worth_marking(score: Floats, variance: Floats, mark: Ints, levels: int, free
     wanted = np.searchsorted(reach, along * reach[-1])
     # Where two turns want one sample, the later takes the next.
     return np.asarray(samples[np.maximum.accumulate(wanted - turn).clip(0, len(samples) - count) + turn])
-
-
-def spread(n: int, most: int) -> Ints:
-    """Up to `most` of the places 0 to n - 1: the middles of equal stretches."""
-    count = min(n, most)
-    return ((np.arange(count) + 0.5) * n / count).astype(np.int64)
 
 
 def _cuts(values: Floats, shares: Sequence[float]) -> Floats:

@@ -25,7 +25,7 @@ MAX_WEIGHT_SD, MAX_POSITION_SD = 0.7, 2.0
 
 
 @dataclass(frozen=True)
-class Judges:
+class Raters:
     """One element per judge."""
 
     judgments: Ints
@@ -44,7 +44,7 @@ class Judges:
     """Says much less about the samples than the others do."""
 
 
-def fit_judges(
+def fit_raters(
     n: int,
     first: Ints,
     second: Ints,
@@ -54,7 +54,7 @@ def fit_judges(
     *,
     log_odds: Floats | None = None,
     margin: Floats | None = None,
-) -> tuple[Fit, Judges]:
+) -> tuple[Fit, Raters]:
     """`judge` numbers each judgment's judge from 0, and `ordered` marks the judgments that have an order.
 
     The judges are weighed by their verdicts alone. The fit's position effect is the average verdict's.
@@ -92,7 +92,7 @@ def fit_judges(
         fit = replace(fit, position=float(share @ own_position), position_se=error)
     own_position, position_se = np.where(with_order > 0, [own_position, np.sqrt(position_doubt)], np.nan)
     infit, agreement = verdicts.infit(position), verdicts.agreement()
-    return fit, Judges(count, weight, own_position, position_se, infit, agreement, contrary, careless)
+    return fit, Raters(count, weight, own_position, position_se, infit, agreement, contrary, careless)
 
 
 class _Verdicts:

@@ -3,14 +3,12 @@
 The new samples are numbered from 0 to n - 1, and the old study's, the anchors, from n on.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
-from pairwise_pipeline.analyses.checks.measures import Estimate
 from pairwise_pipeline.ranking.graph import appearances, occurrence, pair_keys
-from pairwise_pipeline.ranking.model import Z_95, Fit, Floats, Ints
+from pairwise_pipeline.ranking.model import Fit, Floats, Ints
 
 LINKS_PER_SAMPLE, FEWEST_LINKS, MOST_LINKS = 2, 100, 4_000
 REACH = 0.1
@@ -54,25 +52,3 @@ def next_links(
 def centred(fit: Fit) -> Fit:
     """For pairing the new samples with each other, which takes the crowd to be around zero."""
     return replace(fit, score=fit.score - fit.cohort.mean) if fit.cohort else fit
-
-
-def growth_errors(old: Floats, old_se: Floats, new: Floats, new_se: Floats) -> Floats:
-    """The standard error of `new - old`, for each student.
-
-    Both scores are shrunk towards their cohort's mean, so a strong student's are both too low. That part
-    of the two errors cancels.
-    """
-    if len(old) < 3:
-        return np.hypot(old_se, new_se)
-    shrunk = [se**2 / (score.var() + np.mean(se**2)) for score, se in ((old, old_se), (new, new_se))]
-    kept = (1 - shrunk[0].mean()) * (1 - shrunk[1].mean())
-    together = max(float(np.cov(old, new)[0, 1]), 0) / max(kept, 0.25)
-    shared = np.minimum(together * shrunk[0] * shrunk[1], old_se * new_se / 2)
-    return np.asarray(np.sqrt(old_se**2 + new_se**2 - 2 * shared))
-
-
-def mean_growth(growth: Floats, growth_se: Floats, link_se: float, cohort: int) -> Estimate:
-    """Of these students, out of a new cohort of the given size whose mean has the error `link_se`."""
-    own = np.mean(growth_se**2) * max(1 / len(growth) - 1 / cohort, 0)
-    mean, reach = float(growth.mean()), Z_95 * math.sqrt(link_se**2 + own)
-    return Estimate(mean, mean - reach, mean + reach)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ranking.fit import ep
-from pairwise_pipeline.ranking.fit.raters import Judges, fit_judges
+from pairwise_pipeline.ranking.fit.raters import Raters, fit_raters
 from pairwise_pipeline.ranking.model import Bools, Fit, Floats, Ints
 from pairwise_pipeline.readers.files import listed, quoted
 from pairwise_pipeline.readers.judgments.layouts import Layout
@@ -112,7 +112,7 @@ def fit_pool(rows: Pool) -> PoolFit:
     if len(rows.judges) == 1 and rows.ordered.all() == rows.ordered.any():
         ordered = bool(rows.ordered.all())
         return PoolFit(ep.fit(n, *rows.verdicts, ordered=ordered, chosen=True, log_odds=odds, margin=margin))
-    fit, judges = fit_judges(n, *rows.verdicts, rows.judge, rows.ordered, log_odds=odds, margin=margin)
+    fit, judges = fit_raters(n, *rows.verdicts, rows.judge, rows.ordered, log_odds=odds, margin=margin)
     table = pd.DataFrame(
         {
             "judge": rows.judges,
@@ -126,7 +126,7 @@ def fit_pool(rows: Pool) -> PoolFit:
     return PoolFit(fit, table, _sentences(rows.judges, judges))
 
 
-def _sentences(names: pd.Index, judges: Judges) -> tuple[str, ...]:
+def _sentences(names: pd.Index, judges: Raters) -> tuple[str, ...]:
     found, sentences = np.flatnonzero(judges.contrary | judges.careless), []
     for at in found[np.argsort(judges.agreement[found])][:MOST_NAMED].tolist():
         name = f"Judge {quoted(str(names[at]))}"

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from upath import UPath
 
-from pairwise_pipeline.analyses.grades.boundaries import spread
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.context import block_size
 from pairwise_pipeline.ledger.rows import ANCHOR_MARK, OldSample, Sample
 from pairwise_pipeline.providers.models import same_model
+from pairwise_pipeline.ranking.graph import middles
 from pairwise_pipeline.ranking.model import Fit, Ints
 from pairwise_pipeline.ranking.pairing.links import link_requests, next_links
 from pairwise_pipeline.readers.paths import address
@@ -160,7 +160,7 @@ def _choose(study: Study, old: OldStudy) -> list[Sample]:
     # A text that speaks to the judge has a score that says nothing of its quality.
     fit = [sample for sample in ranked.values() if not sample.addresses_judge]
     fit = fit or list(ranked.values())
-    return [fit[at] for at in spread(len(fit), MOST_ANCHORS)]
+    return [fit[at] for at in middles(len(fit), MOST_ANCHORS)]
 
 
 def links_left(pairs: Pairs) -> int:

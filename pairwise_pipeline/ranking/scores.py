@@ -1,0 +1,89 @@
+"""Samples with their scores. Studies, tables of judgments and panels all give this one type."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pairwise_pipeline.ranking.fit import ep, mle
+from pairwise_pipeline.ranking.fit.raters import Raters, fit_raters
+from pairwise_pipeline.ranking.graph import appearances, totals
+from pairwise_pipeline.ranking.judgments import Choice, Judgments
+from pairwise_pipeline.ranking.model import Z_95, Bools, Fit, Ints
+from pairwise_pipeline.ranking.ranks import ranks
+
+
+class Texts(NamedTuple):
+    """What is known of each sample's text."""
+
+    length: Ints
+    # Samples with the same text and context have the same number.
+    number: Ints
+    addresses_judge: Bools
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores(Fit):
+    """A fit, with the samples that it is about. Those with the same `component` share a scale."""
+
+    ids: pd.Index
+    judgments: Judgments | None = None
+    """All that was asked. It can name further samples after `ids`, such as those of an old scale."""
+    raters: Raters | None = None
+    """Set if the fit told several raters apart."""
+    columns: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The samples' own columns, as text."""
+    texts: Texts | None = None
+
+    @cached_property
+    def heard(self) -> Judgments:
+        """The verdicts among `ids` that count in the scores, which those of a contrary rater do not."""
+        assert self.judgments is not None
+        rows = self.judgments.answered().among(len(self.ids))
+        return rows.take(self.raters.weight[rows.rater] > 0) if self.raters else rows
+
+    def table(self) -> pd.DataFrame:
+        """One row per sample, indexed by position: best first in each component, and the unjudged last."""
+        assert self.judgments is not None
+        n, everyone, unjudged = len(self.ids), len(self.judgments.ids), self.component == 0
+        first, second, outcome = self.judgments.answered().verdicts
+        score, se = np.where(unjudged, np.nan, [self.score, self.se])
+        rank, best, worst = ranks(self)
+        wins = totals(everyone, first, second, outcome, 1 - outcome)[:n]
+        columns = {
+            "ID": self.ids,
+            "score": score,
+            "se": se,
+            "lower": score - Z_95 * se,
+            "upper": score + Z_95 * se,
+            "rank": pd.arrays.IntegerArray(rank, unjudged.copy()),
+            "comparisons": appearances(everyone, first, second)[:n],
+            "wins": wins if (outcome == 0.5).any() else wins.astype(np.int64),
+            "rank_lower": pd.arrays.IntegerArray(best, unjudged.copy()),
+            "rank_upper": pd.arrays.IntegerArray(worst, unjudged.copy()),
+            "component": pd.arrays.IntegerArray(self.component.copy(), unjudged.copy()),
+        }
+        return pd.DataFrame(columns).take(np.lexsort((rank, self.component, unjudged)))
+
+
+def score(judgments: Judgments, method: str = "bayes", count: int | None = None) -> Scores:
+    """The scores of the first `count` samples. By default, those are all that are not from an old scale."""
+    rows, n, raters = judgments.answered(), len(judgments.ids), None
+    ordered = bool(rows.ordered.all())
+    stated: dict[str, Any] = {
+        name: values for name in ("log_odds", "margin") if not np.isnan(values := getattr(rows, name)).all()
+    }
+    if method == "mle":
+        fit = mle.fit(n, *rows.verdicts, ordered=ordered)
+    elif len(rows.raters) > 1 or rows.ordered.any() > ordered:
+        fit, raters = fit_raters(n, *rows.verdicts, rows.rater, rows.ordered, **stated)
+    else:
+        chosen = bool((rows.choice == Choice.GIVEN).any())
+        fit = ep.fit(
+            n, *rows.verdicts, ordered=ordered, chosen=chosen, known=rows.known, groups=rows.group, **stated
+        )
+    if (count := count or judgments.new) < n:
+        fit = fit.part(np.arange(count))
+    return Scores(**vars(fit), ids=judgments.ids[:count], judgments=judgments, raters=raters)
