@@ -47,7 +47,7 @@ def load_judgments(study: Study) -> tuple[Judgments, Stock]:
         margin=margin,
         rater=np.zeros(len(rows), np.int64),
         ordered=np.ones(len(rows), bool),
-        choice=np.array(choices(study, rounds.max(initial=0)), np.int64)[rounds],
+        choice=np.fromiter(choices(study, int(rounds.max(initial=0))), np.int64)[rounds],
     )
     texts = numbered(digest.removeprefix(ANCHOR_MARK) for digest in digests)
     return judgments, Stock(
