@@ -9,6 +9,19 @@ def dollars(amount: float) -> str:
     return f"${amount:.4f}" if amount >= 0.001 else f"${amount:.6f}"
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def p_text(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.2g}"
+
+
+def chance(share: float) -> str:
+    """In percent. Rounding must not make it look certain."""
+    return {"0%": "<1%", "100%": ">99%"}.get(shown := f"{share:.0%}", shown)
+
+
 def some_of(names: Sequence[str], most: int = 10) -> str:
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest

@@ -1,62 +1,96 @@
 """A study's scores beside those of the study that it is anchored on."""
 
 import math
-from dataclasses import asdict
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
-from pairwise_pipeline.analyses.checks.measures import Estimate
-from pairwise_pipeline.ranking.graph import appearances, totals
-from pairwise_pipeline.ranking.model import Z_95, Fit, Floats
-from pairwise_pipeline.report.checks import Summary
-from pairwise_pipeline.steps.intake.old_study import students
-from pairwise_pipeline.study.pairs import Pairs
-from pairwise_pipeline.study.study import Study
-
-
-def count_links(table: pd.DataFrame, whole: Pairs) -> None:
-    """Make a score table's comparisons and wins include those against anchors."""
-    first, second, outcome = whole.judgments
-    table["comparisons"] = appearances(len(whole.ids), first, second)[table.index]
-    table["wins"] = totals(len(whole.ids), first, second, outcome, 1 - outcome).astype(np.int64)[table.index]
+from pairwise_pipeline.analyses.base import Options, Others, Result
+from pairwise_pipeline.ranking.intervals import Interval
+from pairwise_pipeline.ranking.model import Z_95, Floats
+from pairwise_pipeline.ranking.scores import Scores
+from pairwise_pipeline.report import plots
+from pairwise_pipeline.report.contents import Column, Page, Section
+from pairwise_pipeline.report.frame import template_of
+from pairwise_pipeline.wording import counted
 
 
-def growth_columns(study: Study, pairs: Pairs, fit: Fit) -> tuple[pd.DataFrame, Summary | None]:
-    """`previous_score`, `growth` and `growth_se` if students are matched, and the report's figures."""
-    anchor = study.ledger.study().anchor
-    if not (anchor and pairs.with_anchors):
-        return pd.DataFrame(), None
-    column = anchor["settings"]["match_column"]
-    links = int(pairs.with_anchors.answered.sum() - pairs.answered.sum())
-    cohort = fit.cohort if links else None
-    scale = {"anchor": anchor["name"], "sd": anchor["sd"], "links": links, "match_column": column}
-    scale |= {"cohort": None, "growth": None}
-    if cohort:
-        shift, reach = cohort.mean - anchor["mean"], Z_95 * cohort.se
-        scale["cohort"] = {"value": shift, "lower": shift - reach, "upper": shift + reach}
-    if not column:
-        return pd.DataFrame(), scale
+@dataclass(frozen=True, kw_only=True)
+class Growth(Result):
+    anchor: str
+    # Of the old scores.
+    sd: float
+    # The verdicts that set a new sample against an old one.
+    links: int
+    # This study's mean less the old one's.
+    cohort: Interval | None
+    match_column: str | None
+    unmatched: int = 0
+    # The matched students' mean growth, how many clearly rose and fell, and the typical ± of one.
+    growth: Interval | None = None
+    rose: int = 0
+    fell: int = 0
+    typical_reach: float = 0.0
 
-    student_of = students(study.ledger, column)
-    earlier = {old.student: (old.score, old.se) for old in study.ledger.samples.old() if old.student}
-    previous, previous_se = np.array(
-        [earlier.get(student_of.get(id_, ""), (np.nan,) * 2) for id_ in pairs.ids]
-    ).T
-    growth, se = np.full((2, len(previous)), np.nan)
-    both = np.isfinite(previous) & fit.placed
-    scale["unmatched"] = int(np.isnan(previous).sum())
-    if cohort and both.any():
-        growth[both] = (fit.score - previous)[both]
-        se[both] = growth_errors(previous[both], previous_se[both], fit.score[both], fit.se[both])
-        scale |= {
-            "growth": asdict(mean_growth(growth[both], se[both], cohort.se, int(fit.placed.sum()))),
-            "matched": int(both.sum()),
-            "rose": int((growth > Z_95 * se).sum()),
-            "fell": int((growth < -Z_95 * se).sum()),
-            "typical_reach": float(Z_95 * np.median(se[both])),
-        }
-    return pd.DataFrame({"previous_score": previous, "growth": growth, "growth_se": se}), scale
+    @classmethod
+    def run(cls, scores: Scores, options: Options, others: Others) -> Self | None:
+        if not (old := options.old_scale) or scores.judgments is None:
+            return None
+        links = len(scores.judgments.answered()) - len(scores.heard)
+        cohort = scores.cohort if links else None
+        shift = Interval.around(cohort.mean - old.mean, cohort.se) if cohort else None
+        found = cls(anchor=old.name, sd=old.sd, links=links, cohort=shift, match_column=old.match_column)
+        if not old.match_column:
+            return found
+        previous, previous_se = old.previous
+        growth, se = np.full((2, len(previous)), np.nan)
+        both = np.isfinite(previous) & scores.placed
+        if cohort and both.any():
+            growth[both] = (scores.score - previous)[both]
+            se[both] = growth_errors(previous[both], previous_se[both], scores.score[both], scores.se[both])
+            found = replace(
+                found,
+                growth=mean_growth(growth[both], se[both], cohort.se, int(scores.placed.sum())),
+                rose=int((growth > Z_95 * se).sum()),
+                fell=int((growth < -Z_95 * se).sum()),
+                typical_reach=float(Z_95 * np.median(se[both])),
+            )
+        columns = {"previous_score": previous, "growth": growth, "growth_se": se}
+        return replace(found, unmatched=int(np.isnan(previous).sum()), columns=columns)
+
+    def lines(self) -> list[str]:
+        if self.growth:
+            return [f"Growth of {counted(self.growth.n, 'student')}: {self.growth}."]
+        return [f"The mean score, less that of {self.anchor}, is {self.cohort}."] if self.cohort else []
+
+    def section(self, page: Page) -> Section:
+        name, scores, template = self.anchor, page.scores, template_of(__file__)
+        values: dict[str, Any] = {"scale": self}
+        if not self.cohort:
+            caution = f"No verdict links this study to {name} yet."
+            return Section("scale", "Scale", template, values, caution=caution)
+        title, columns, means = "Scale", [], [("This study’s mean, less the old one’s", self.cohort)]
+        methods = (
+            f"Scores are on the scale of the study {name}. {counted(self.links, 'judgment')} set a new "
+            "sample against one of that study’s, equally often in each position. The old scores, with their "
+            "errors, served as priors, and the new samples had a prior mean of their own."
+        )
+        if growth := self.growth:
+            title, columns = "Scale and growth", [Column("Growth", scores.set_index("ID")["growth"])]
+            if abs(growth.value - self.cohort.value) > 0.005:
+                means.append(("Matched students’ growth", growth))
+            values["pairs"] = plots.scatter(
+                "Previous score", scores["previous_score"], "Score now", scores["score"], diagonal=True
+            )
+            methods += (
+                f" Growth is the new score less the old. Its mean over {counted(growth.n, 'student')} "
+                f"was {growth}, where the interval includes the error of the link."
+            )
+        values["means"] = plots.forest("Points on the shared scale", means)
+        return Section(
+            "scale", title, template, values, methods, columns, f"Scores are on the scale of {name}."
+        )
 
 
 def growth_errors(old: Floats, old_se: Floats, new: Floats, new_se: Floats) -> Floats:
@@ -74,8 +108,7 @@ def growth_errors(old: Floats, old_se: Floats, new: Floats, new_se: Floats) -> F
     return np.asarray(np.sqrt(old_se**2 + new_se**2 - 2 * shared))
 
 
-def mean_growth(growth: Floats, growth_se: Floats, link_se: float, cohort: int) -> Estimate:
+def mean_growth(growth: Floats, growth_se: Floats, link_se: float, cohort: int) -> Interval:
     """Of these students, out of a new cohort of the given size whose mean has the error `link_se`."""
     own = np.mean(growth_se**2) * max(1 / len(growth) - 1 / cohort, 0)
-    mean, reach = float(growth.mean()), Z_95 * math.sqrt(link_se**2 + own)
-    return Estimate(mean, mean - reach, mean + reach)
+    return replace(Interval.around(float(growth.mean()), math.sqrt(link_se**2 + own)), n=len(growth))

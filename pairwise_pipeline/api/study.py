@@ -8,7 +8,9 @@ from typing import Any, Self
 import pandas as pd
 from upath import UPath
 
+from pairwise_pipeline.analyses import review
 from pairwise_pipeline.analyses.audit import result as audit
+from pairwise_pipeline.analyses.systems.result import Systems
 from pairwise_pipeline.api.display import Caller
 from pairwise_pipeline.commands import control, looking, running
 from pairwise_pipeline.compare import comparison
@@ -16,21 +18,19 @@ from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.policy.approval import StudyState
 from pairwise_pipeline.policy.estimate import Estimate
 from pairwise_pipeline.policy.status import Status
-from pairwise_pipeline.publish.outputs import read_result
+from pairwise_pipeline.publish.scores import findings_of
 from pairwise_pipeline.publish.to_mark import samples_to_mark
 from pairwise_pipeline.readers.files import AnyPath
-from pairwise_pipeline.report.checks import Finding, run_checks
-from pairwise_pipeline.results.decisions import decision_checks
 from pairwise_pipeline.steps.pilot import PilotAnswer
 from pairwise_pipeline.study import study as core
 from pairwise_pipeline.study.new_study import create_study
 from pairwise_pipeline.study.settings import SampleSettings
-from pairwise_pipeline.study.table_files import newest
+from pairwise_pipeline.study.table_files import newest, read_result
 from pairwise_pipeline.wording import dollars
 
 _LEADERS_SHOWN = 5
 # These are written only if they have rows.
-_EMPTY = {"review": ["ID", "reason", "detail"], "audit": list(audit.COLUMNS)}
+_EMPTY = {"review": review.COLUMNS, "audit": list(audit.COLUMNS)}
 
 
 def _table(name: str, doc: str) -> Any:
@@ -161,7 +161,7 @@ class Study:
     def checks(self) -> pd.DataFrame:
         """One row per check of the scores: passed, failed or not tested, and why."""
         with core.Study(self.folder) as study:
-            found = _checks(study, looking.current_status(study))
+            found = findings_of(study).checks(not looking.current_status(study).provisional)
         return pd.DataFrame(
             [(name, each.outcome.value, each.message, list(each.samples)) for name, each in found.items()],
             columns=["check", "outcome", "message", "samples"],
@@ -180,14 +180,8 @@ class Study:
             return f"{self.name}: {error}"
 
 
-def _checks(study: core.Study, now: Status) -> dict[str, Finding]:
-    outputs = study.ledger.outputs()
-    summary = outputs["scores"].summary if "scores" in outputs else {}
-    return run_checks(summary, complete=not now.provisional) | decision_checks(outputs)
-
-
 def _summary(study: core.Study) -> Iterable[str]:
-    now, written = looking.current_status(study), study.ledger.outputs().get("scores")
+    now, found = looking.current_status(study), findings_of(study)
     simulated = " (SIMULATED by the sandbox)" if now.simulated else ""
     yield f"{study.name}: {now.state.replace('_', ' ')}{simulated}"
     yield f"  {study.judge['trait name']}, judged by {study.settings.judge.model}"
@@ -195,12 +189,12 @@ def _summary(study: core.Study) -> Iterable[str]:
         f"  {now.answered:,} of {now.planned:,} requests answered, {dollars(now.spent_usd)} of "
         f"{dollars(now.budget_usd)} spent"
     )
-    if written and (summary := written.summary)["judgments"]:
-        failed = [name for name, found in _checks(study, now).items() if found.failed]
+    if (fit := found.overview).judgments:
+        failed = [name for name, check in found.checks().items() if check.failed]
         checks = f"failed checks: {', '.join(failed)}" if failed else "no check failed"
-        yield f"  {summary['samples']:,} samples, reliability {summary['reliability']:z.2f}, {checks}"
-        if leaders := summary.get("leaders", [])[:_LEADERS_SHOWN]:
-            yield "  Best first: " + ", ".join(f"{each['system']} ({each['score']:z.2f})" for each in leaders)
+        yield f"  {fit.samples:,} samples, reliability {fit.reliability:z.2f}, {checks}"
+        if (systems := found.get(Systems)) and (leaders := systems.leaders[:_LEADERS_SHOWN]):
+            yield "  Best first: " + ", ".join(f"{name} ({score.value:z.2f})" for name, score in leaders)
     if now.provisional:
         yield f"  Next: {now.next_step}"
 

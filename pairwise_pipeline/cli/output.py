@@ -12,13 +12,13 @@ from rich.table import Table
 from pairwise_pipeline.policy.approval import StudyState
 from pairwise_pipeline.policy.estimate import Estimate
 from pairwise_pipeline.policy.status import Status
-from pairwise_pipeline.report.checks import run_checks
 from pairwise_pipeline.study.study import Study
-from pairwise_pipeline.wording import dollars
+from pairwise_pipeline.wording import chance, dollars
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from pairwise_pipeline.report.contents import Overview
     from pairwise_pipeline.steps.pilot import Pilot, PilotAnswer
 
 console = Console(markup=False, highlight=False, emoji=False)
@@ -128,49 +128,42 @@ def status(now: Status, batches: bool = True) -> None:
 
 
 def ranking(study: Study, complete: bool) -> None:
-    from pairwise_pipeline.publish.outputs import read_result
-    from pairwise_pipeline.report.people import people_agreement
-    from pairwise_pipeline.results.decisions import decision_checks, decision_lines
+    from pairwise_pipeline.analyses.systems.result import Systems
+    from pairwise_pipeline.publish.scores import findings_of
+    from pairwise_pipeline.study.table_files import read_result
 
-    written = study.ledger.outputs().get("scores")
-    if not (written and written.summary["judgments"]):
+    if not (found := findings_of(study)).overview.judgments:
         return
-    summary = written.summary
-    if leaders := summary.get("leaders"):
-        say(f"\nThe leaderboard, by {summary['system_column']}:", "bold")
+    if (systems := found.get(Systems)) and systems.leaders:
+        say(f"\nThe leaderboard, by {systems.column}:", "bold")
         _table(
             ["", "score", "95% interval"],
-            ((r["system"], f"{r['score']:z.2f}", f"{r['lower']:z.2f} to {r['upper']:z.2f}") for r in leaders),
+            ((name, f"{s.value:z.2f}", f"{s.lower:z.2f} to {s.upper:z.2f}") for name, s in systems.leaders),
         )
-    if not (leaders and summary["systems_by_group"]):
-        _best(read_result(study, "scores"), summary)
-    if people := summary.get("people"):
-        found = people_agreement(people)
-        say(found.message, "yellow" if found.failed else None)
-        warn(people.get("named", []))
-    outputs = study.ledger.outputs()
-    for line in decision_lines(outputs):
+    if not (systems and systems.leaders and systems.by_group):
+        _best(read_result(study, "scores"), found.overview, study.design.top)
+    for line in found.lines():
         say(line)
-    for finding in (run_checks(written.summary, complete=complete) | decision_checks(outputs)).values():
-        if finding.failed:
-            say(f"Check: {finding.message} {', '.join(finding.samples[:10])}", "yellow")
+    for check in found.checks(complete).values():
+        if check.failed:
+            say(f"Check: {check.message} {', '.join(check.samples[:10])}", "yellow")
     say(f"\nReport: {study.results / 'report.html'}")
 
 
-def _best(scores: pa.Table, summary: dict[str, Any]) -> None:
+def _best(scores: pa.Table, fit: Overview, places: int | None) -> None:
     """The top of the ranking. Scores do not compare across groups, so there it is each group's best."""
     import pyarrow.compute as pc
 
-    group = summary.get("group_column")
+    group = fit.group_column
     shown = scores.filter(pc.field("rank") == 1) if group else scores
     top = [row for row in shown.slice(0, _RANKS_SHOWN).to_pylist() if row["rank"]]
     title = f"The top {len(top)} of {scores.num_rows:,}"
     if group:
-        title = f"The best in {len({row[group] for row in top})} of {summary['grouping']['count']:,} groups"
-    say(f"\n{title}, reliability {summary['reliability']:z.2f}:", "bold")
-    chance = [f"in the top {summary['top']:,}"] if "p_top" in scores.column_names else []
+        title = f"The best in {len({row[group] for row in top})} of {len(scores[group].unique()):,} groups"
+    say(f"\n{title}, reliability {fit.reliability:z.2f}:", "bold")
+    in_top = [f"in the top {places:,}"] if places and "p_top" in scores.column_names else []
     _table(
-        [group or "rank", "ID", "score", "95% interval", "wins", *chance],
+        [group or "rank", "ID", "score", "95% interval", "wins", *in_top],
         (
             (
                 str(r[group or "rank"])[:_LABEL_SHOWN],
@@ -178,17 +171,11 @@ def _best(scores: pa.Table, summary: dict[str, Any]) -> None:
                 f"{r['score']:z.2f}",
                 f"{r['lower']:z.2f} to {r['upper']:z.2f}",
                 f"{r['wins']} of {r['comparisons']}",
-                *([_percent(r["p_top"])] if chance else []),
+                *([None if r["p_top"] is None else chance(r["p_top"])] if in_top else []),
             )
             for r in top
         ),
     )
-
-
-def _percent(chance: float | None) -> str:
-    """Rounding must not make it look certain."""
-    shown = "" if chance is None else f"{chance:.0%}"
-    return {"0%": "<1%", "100%": ">99%"}.get(shown, shown)
 
 
 def pilot(tried: Pilot) -> None:

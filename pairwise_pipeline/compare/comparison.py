@@ -1,26 +1,27 @@
 """Comparing studies of the same samples."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pairwise_pipeline.compare.page import conclusions, render_comparison
-from pairwise_pipeline.compare.panel import combine
+from pairwise_pipeline.compare.page import render_comparison
+from pairwise_pipeline.compare.paired import Difference, Judged, conclusions, differences
 from pairwise_pipeline.compare.siblings import Sibling, read_siblings
+from pairwise_pipeline.compare.trait import combined, marker_of
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.ranking.correlation import agreement, correlations, differences, reliability_interval
-from pairwise_pipeline.ranking.model import Floats, Ints
-from pairwise_pipeline.report.checks import counted, run_checks
+from pairwise_pipeline.ranking.correlation import correlation
+from pairwise_pipeline.ranking.intervals import Interval
 from pairwise_pipeline.study.study import locate
 from pairwise_pipeline.study.table_files import beside, csv_bytes, write_atomically
-from pairwise_pipeline.wording import some_of
+from pairwise_pipeline.wording import counted, some_of
 
 FOLDER = "comparison"
 _ESTIMATE = ("n", "value", "lower", "upper")
-_AGREEMENT = ("marked", "agreement", "agreement_lower", "agreement_upper")
+_UNKNOWN = Interval(np.nan, np.nan, np.nan)
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,17 +32,22 @@ class Comparison:
     studies: pd.DataFrame
     # One row per two studies: a, b, and Spearman's correlation of their scores.
     correlations: pd.DataFrame
-    # One row per two studies of one trait: a's agreement with people less b's, with the paired test.
-    differences: pd.DataFrame
+    tests: list[Difference]
     # One row per trait that studies share.
     panels: pd.DataFrame
     notes: list[str]
     grouped: bool
 
     @property
+    def differences(self) -> pd.DataFrame:
+        """One row per two studies of one trait: a's agreement with people less b's, with the paired test."""
+        rows = [{**each._asdict(), **vars(each.size)} for each in self.tests]
+        return pd.DataFrame(rows, columns=["a", "b", *_ESTIMATE, "p_value"])
+
+    @property
     def conclusions(self) -> list[str]:
         """What the paired tests show, in words."""
-        return conclusions(self.differences)
+        return conclusions(self.tests)
 
     def write(self, folder: Any) -> list[str]:
         """Write scores.csv, studies.csv and report.html. Returns what to say of any that is locked."""
@@ -49,7 +55,7 @@ class Comparison:
         files = {
             "studies.csv": csv_bytes(self.studies),
             "scores.csv": csv_bytes(self.scores),
-            "report.html": render_comparison(**vars(self)),
+            "report.html": render_comparison(self),
         }
         if any((folder / name).exists() for name in (*files, "study.toml")) and not _is_comparison(folder):
             raise InputError(
@@ -81,17 +87,6 @@ def _is_comparison(folder: Any) -> bool:
     return bool(file.exists() and b"panel_weight" in file.read_bytes()[:1000])
 
 
-@dataclass
-class _Findings:
-    """What is found trait by trait."""
-
-    # By study.
-    more: dict[str, dict[str, Any]] = field(default_factory=dict)
-    differences: list[dict[str, Any]] = field(default_factory=list)
-    panels: list[dict[str, Any]] = field(default_factory=list)
-    panel_scores: list[Floats] = field(default_factory=list)
-
-
 def compare(folders: Sequence[Any]) -> Comparison:
     """From each study's published scores. Nothing is sent, and no study changes."""
     siblings = read_siblings(folders)
@@ -102,32 +97,48 @@ def compare(folders: Sequence[Any]) -> Comparison:
     groups = pd.concat(grouped, axis="columns").bfill(axis="columns").iloc[:, 0] if grouped else None
     codes = None if groups is None else pd.factorize(groups, use_na_sentinel=False)[0]
 
-    found = _Findings()
-    for judges in _by_trait(siblings):
-        _compare_judges(judges, codes, found)
-    names = [each.name for each in siblings]
-    panels = pd.DataFrame(found.panels, columns=["trait", "studies", "assumed", *_AGREEMENT])
-    panels.insert(0, "column", _panel_columns(len(panels), names))
-    columns = dict(
-        zip([*names, *panels["column"]], [*map(_score, siblings), *found.panel_scores], strict=True)
-    )
-    pairs = correlations([columns[name] for name in names], codes)
+    traits, names = _by_trait(siblings), [each.name for each in siblings]
+    free = iter(_panel_columns(sum(len(judges) > 1 for judges in traits), names))
+    scores = pd.DataFrame({"ID": ids, **{each.name: each.column("score") for each in siblings}})
+    rows, panels, tests = {}, [], []
+    for judges in traits:
+        (marker, people), weights = marker_of(judges), [np.nan]
+        if len(judges) > 1:
+            column, (panel, together, graded, checks) = next(free), combined(judges, codes, marker, people)
+            scores = scores.assign(**{column: panel.score}).join(graded.add_prefix(f"{column}_"))
+            notes += [f"{column}: {check.fact}" for check in checks if check.failed]
+            tests += differences([each.judged for each in judges], people) if people else []
+            weights, studies = panel.weight.tolist(), [each.name for each in judges]
+            about = {"column": column, "trait": marker.trait, "studies": studies, "assumed": panel.assumed}
+            panels.append(about | _agreement(Judged(column, together.fitted, together.component), people))
+        for each, weight in zip(judges, weights, strict=True):
+            rows[each.name] = _row(each, people, weight)
+    pairs = [
+        {"a": a.name, "b": b.name, **vars(rho)}
+        for a, b in combinations([each.judged for each in siblings], 2)
+        if (rho := correlation(a.values, b.values, a.scale, b.scale))
+    ]
     return Comparison(
-        scores=pd.DataFrame({"ID": ids, **columns}),
-        studies=pd.DataFrame([_row(each, found.more[each.name]) for each in siblings]),
-        correlations=pd.DataFrame(
-            [{"a": names[a], "b": names[b], **asdict(rho)} for (a, b), rho in pairs.items() if rho],
-            columns=["a", "b", *_ESTIMATE],
+        scores=scores,
+        studies=pd.DataFrame([rows[name] for name in names]),
+        correlations=pd.DataFrame(pairs, columns=["a", "b", *_ESTIMATE]),
+        tests=tests,
+        panels=pd.DataFrame(
+            panels, columns=["column", "trait", "studies", "assumed", "marked", *_ends("agreement")]
         ),
-        differences=pd.DataFrame(found.differences, columns=["a", "b", *_ESTIMATE, "p_value"]),
-        panels=panels,
         notes=notes,
         grouped=groups is not None,
     )
 
 
-def _score(sibling: Sibling, column: str = "score") -> Floats:
-    return sibling.samples[column].to_numpy(np.float64, na_value=np.nan)
+def _ends(name: str, interval: Interval | None = None) -> dict[str, float]:
+    known = interval or _UNKNOWN
+    return {name: known.value, f"{name}_lower": known.lower, f"{name}_upper": known.upper}
+
+
+def _agreement(judge: Judged, people: Judged | None) -> dict[str, Any]:
+    rho = correlation(judge.values, people.values, judge.scale, people.scale) if people else None
+    return {"marked": rho.n if rho else 0, **_ends("agreement", rho)}
 
 
 def _texts(one: Sibling, other: Sibling) -> tuple[int, list[str]]:
@@ -154,7 +165,7 @@ def _notes(sibling: Sibling, first: Sibling) -> list[str]:
         notes.append(f"{name} has no score for {missing:,} of the {len(sibling.samples):,} samples.")
     if now.provisional:
         notes.append(f"{name} is provisional: {now.answered:,} of {now.planned:,} requests are answered.")
-    checks = run_checks(sibling.summary, complete=not now.provisional).values()
+    checks = sibling.findings.checks().values()
     return notes + [f"{name}: {found.fact}" for found in checks if found.failed]
 
 
@@ -176,46 +187,13 @@ def _by_trait(siblings: list[Sibling]) -> list[list[Sibling]]:
     return sets
 
 
-def _compare_judges(judges: list[Sibling], groups: Ints | None, found: _Findings) -> None:
-    """All are held against the same marks, which are the first that any of them has."""
-    marker = next((each for each in judges if each.people_source), None)
-    people, scores = _score(marker, "people") if marker else None, list(map(_score, judges))
-
-    def with_people(score: Floats) -> dict[str, Any]:
-        rho = None if people is None else agreement(score, people, groups)
-        return dict(
-            zip(_AGREEMENT, asdict(rho).values() if rho else (0, np.nan, np.nan, np.nan), strict=True)
-        )
-
-    for each, score in zip(judges, scores, strict=True):
-        source = marker.people_source if marker else None
-        found.more[each.name] = with_people(score) | {"agreement_with": source, "panel_weight": np.nan}
-    if len(judges) < 2:
-        return
-    if people is not None:
-        found.differences += [
-            asdict(each) | {"a": judges[each.a].name, "b": judges[each.b].name}
-            for each in differences(scores, people, groups)
-        ]
-    # A score on an anchored scale is not centred on zero, as the panel needs it to be.
-    centred = [score - np.nanmean(score) for score in scores]
-    panel = combine(centred, [_score(each, "se") for each in judges], groups, people)
-    for each, weight in zip(judges, panel.weight.tolist(), strict=True):
-        found.more[each.name]["panel_weight"] = weight
-    found.panel_scores.append(panel.score)
-    about = {"trait": judges[0].trait, "studies": [each.name for each in judges], "assumed": panel.assumed}
-    found.panels.append(about | with_people(panel.score))
-
-
 def _panel_columns(count: int, taken: list[str]) -> list[str]:
     numbered = [f"panel_{n}" for n in range(1, count + len(taken) + 1) if f"panel_{n}" not in taken]
     return ["panel"] if count == 1 else numbered[:count]
 
 
-def _row(sibling: Sibling, more: dict[str, Any]) -> dict[str, Any]:
-    summary, scored = sibling.summary, int(sibling.samples["score"].count())
-    lower, upper = reliability_interval(summary["reliability"], scored)
-    position = summary["position"] or dict.fromkeys(("value", "lower", "upper"), np.nan)
+def _row(sibling: Sibling, people: Judged | None, weight: float) -> dict[str, Any]:
+    fit, scored = sibling.findings.overview, int(sibling.samples["score"].count())
     return {
         "study": sibling.name,
         "trait": sibling.trait,
@@ -223,14 +201,12 @@ def _row(sibling: Sibling, more: dict[str, Any]) -> dict[str, Any]:
         "template": sibling.template,
         "state": sibling.status.state.value,
         "samples": scored,
-        "judgments": summary["judgments"],
-        "reliability": summary["reliability"],
-        "reliability_lower": lower,
-        "reliability_upper": upper,
-        "position_effect": position["value"],
-        "position_effect_lower": position["lower"],
-        "position_effect_upper": position["upper"],
+        "judgments": fit.judgments,
+        **_ends("reliability", Interval.of_reliability(fit.reliability, scored)),
+        **_ends("position_effect", fit.position),
         "cost_usd": sibling.status.spent_usd,
-        **more,
+        **_agreement(sibling.judged, people),
+        "agreement_with": people.name if people else None,
+        "panel_weight": weight,
         "simulated": sibling.status.simulated,
     }

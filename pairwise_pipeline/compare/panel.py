@@ -12,8 +12,9 @@ from itertools import combinations
 
 import numpy as np
 
-from pairwise_pipeline.ranking.correlation import RELIABILITY_DOUBT, within_groups
+from pairwise_pipeline.ranking.correlation import comparable, pearson
 from pairwise_pipeline.ranking.graph import centre
+from pairwise_pipeline.ranking.intervals import RELIABILITY_VARIANCE
 from pairwise_pipeline.ranking.model import Floats, Ints
 
 TASTE = 0.25
@@ -27,6 +28,7 @@ MIN_MARKED = 20
 class Panel:
     score: Floats
     """In standard deviations of the shared quality, centred in each group. NaN where no judge has a score."""
+    variance: Floats
     weight: Floats
     """Each judge's share in the score of a typical sample. They add up to 1."""
     assumed: bool
@@ -50,21 +52,22 @@ def combine(
     reliability = (1 - error / total).clip(1e-3, MAX_RELIABILITY)
     validity = _validities(list(np.where(fitted, score, np.nan)), reliability[:, 0], groups, people)[:, None]
 
-    # A wide error near the middle means few verdicts. Far from it, the error is mostly doubt about the
+    # A wide error near the middle means few verdicts. Far from it, the error is mostly that of the
     # scale's unit. Read as few verdicts, that would make the judges' scores add up and not average.
     least = np.minimum(np.where(known, score, 0) ** 2 / total, reliability)
     own = (1 - np.where(fitted, variance, error) / total).clip(least, MAX_RELIABILITY)
     # Each score is a posterior mean. This takes its judge's prior out, and puts the shared one in.
     explained = np.where(known, validity**2 * own, 0)
     evidence = np.where(known, score, 0) / np.sqrt(total) * validity / (1 - explained)
-    combined = evidence.sum(axis=0) / (1 + (explained / (1 - explained)).sum(axis=0))
+    precision = 1 + (explained / (1 - explained)).sum(axis=0)
+    combined = evidence.sum(axis=0) / precision
     scored = known.any(axis=0)
     group = np.zeros(score.shape[1], np.int64) if groups is None else np.asarray(groups, np.int64)
     combined[scored], combined[~scored] = centre(combined[scored], group[scored]), np.nan
     loading = (validity * np.sqrt(reliability))[:, 0] * known.any(axis=1)
     weight = loading / (1 - loading**2)
     marked = people is not None and int(np.isfinite(people).sum()) >= MIN_MARKED
-    return Panel(combined, weight / (weight.sum() or 1), assumed=len(score) < 3 and not marked)
+    return Panel(combined, 1 / precision, weight / (weight.sum() or 1), assumed=len(score) < 3 and not marked)
 
 
 def _validities(
@@ -74,26 +77,27 @@ def _validities(
     judges, noise = len(scores), np.log((1 - reliability) / reliability)
     # Reliabilities that differ only by chance must not decide whose taste it is.
     noise -= noise.mean()
-    chance = 2 * RELIABILITY_DOUBT / max(min(int(np.isfinite(each).sum()) for each in scores), 1)
+    chance = 2 * RELIABILITY_VARIANCE / max(min(int(np.isfinite(each).sum()) for each in scores), 1)
     noise = np.exp(noise * (1 - chance / np.maximum(noise**2, chance)))
-    ceiling, doubt = np.sqrt(reliability), TASTE * noise / noise.mean()
+    ceiling, prior_sd = np.sqrt(reliability), TASTE * noise / noise.mean()
     if people is not None:
-        scores, ceiling, doubt = [*scores, people], np.append(ceiling, 1), np.append(doubt, 1)
+        scores, ceiling, prior_sd = [*scores, people], np.append(ceiling, 1), np.append(prior_sd, 1)
     rows = []
     for a, b in combinations(range(len(scores)), 2):
-        (x, y), group = within_groups([scores[a], scores[b]], groups)
+        both, scales = (scores[a], scores[b]), [] if groups is None else [groups]
+        _, group = comparable(both, scales)
         freedom = len(group) - group.max(initial=0) - 3
-        if freedom > 0 and x.any() and y.any():
-            rows.append((a, b, x @ y / np.sqrt((x @ x) * (y @ y)), freedom))
+        if freedom > 0 and np.isfinite(observed := pearson(*both, *scales)):
+            rows.append((a, b, observed, freedom))
     if not rows:
         return np.ones(judges)
-    one, other, observed, freedoms = map(np.array, zip(*rows, strict=True))
-    target = np.arctanh(observed.clip(-MAX_RELIABILITY, MAX_RELIABILITY))
+    one, other, found, freedoms = map(np.array, zip(*rows, strict=True))
+    target = np.arctanh(found.clip(-MAX_RELIABILITY, MAX_RELIABILITY))
 
     def misfit(validity: Floats) -> Floats:
         loading = validity * ceiling
         gaps = (np.arctanh(loading[one] * loading[other]) - target) * np.sqrt(freedoms)
-        return np.append(gaps, np.log(validity) / doubt)
+        return np.append(gaps, np.log(validity) / prior_sd)
 
     from scipy.optimize import least_squares  # Slow to import, and every run loads this module.
 

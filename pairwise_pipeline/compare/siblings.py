@@ -5,31 +5,42 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from upath import UPath
 
+from pairwise_pipeline.analyses.findings import Findings
+from pairwise_pipeline.compare.paired import Judged
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.policy.status import Status, status
-from pairwise_pipeline.publish.outputs import has_scores, read_result
-from pairwise_pipeline.report.checks import Summary
-from pairwise_pipeline.results.people import SCORE_COLUMN
+from pairwise_pipeline.publish.outputs import has_scores
+from pairwise_pipeline.publish.scores import findings_of
+from pairwise_pipeline.ranking.model import Floats
 from pairwise_pipeline.study.study import Study, digest, locate
+from pairwise_pipeline.study.table_files import read_result
 
 
 @dataclass(frozen=True)
 class Sibling:
     name: str
+    folder: UPath
     trait: str
     # The same for two studies only if their trait is, word for word.
     trait_id: str
     model: str
     template: str
     status: Status
-    summary: Summary
-    # By ID: score, se, text (a digest), and group and people where the study has them.
+    findings: Findings
+    # By ID: score, se, component (0 without a verdict), text (a digest), mark, and any group.
     samples: pd.DataFrame
-    # Where `people` comes from.
-    people_source: str | None
+
+    def column(self, name: str) -> Floats:
+        return self.samples[name].to_numpy(np.float64, na_value=np.nan)
+
+    @property
+    def judged(self) -> Judged:
+        component = np.nan_to_num(self.column("component")).astype(np.int64)
+        return Judged(self.name, np.where(component > 0, self.column("score"), np.nan), component)
 
 
 def sibling_sets(folders: Sequence[UPath], warn: Callable[[str], None]) -> list[list[UPath]]:
@@ -68,32 +79,24 @@ def _read(study: Study, known: dict[str | None, pd.DataFrame]) -> Sibling:
     """`known` keeps the ledgers' samples by their source, which siblings usually share."""
     if not has_scores(study):
         raise InputError(f"{study.name} has no scores in its results folder. Run it, and compare again.")
-    record, summary = study.ledger.study(), study.ledger.outputs()["scores"].summary
+    record, found = study.ledger.study(), findings_of(study)
     if record.source not in known:
         ids, _, texts, marks = study.ledger.samples.current("digest", "reference")
-        known[record.source] = pd.DataFrame({"text": texts, "people": pd.array(marks, float)}, pd.Index(ids))
-    columns = {"ID": "ID", "score": "score", "se": "se"}
-    if group := summary.get("group_column"):
-        columns[group] = "group"
-    scores, samples = read_result(study, "scores"), known[record.source]
-    source = record.reference_column if samples["people"].notna().any() else None
-    if not source:
-        samples = samples.drop(columns="people")
-        if summary.get("people") and SCORE_COLUMN in scores.column_names:
-            columns[SCORE_COLUMN], source = "people", "people’s judgments"
+        known[record.source] = pd.DataFrame({"text": texts, "mark": pd.array(marks, float)}, pd.Index(ids))
+    table = read_result(study, "scores").to_pandas().set_index("ID")
+    # A sample that was placed by rule has no verdict, and counts in no correlation.
+    samples = table[["score", "se"]].assign(component=table["component"].where(table["comparisons"] > 0))
+    if column := found.overview.group_column:
+        samples["group"] = table[column]
     judge = record.judge or study.judge
     return Sibling(
         name=study.name,
+        folder=study.folder,
         trait=judge["trait name"],
         trait_id=digest(judge["trait name"], judge["trait description"]),
         model=judge["model"],
         template=(study.folder / study.settings.judge.template).name,
         status=status(study),
-        summary=summary,
-        samples=scores.select(list(columns))
-        .to_pandas()
-        .rename(columns=columns)
-        .set_index("ID")
-        .join(samples),
-        people_source=source,
+        findings=found,
+        samples=samples.join(known[record.source]),
     )

@@ -1,6 +1,6 @@
 """What a study's assets and checks are built from."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -9,9 +9,6 @@ import dagster as dg
 from pairwise_pipeline.defs.metadata import Metadata, tidy
 from pairwise_pipeline.defs.resources import study_partitions
 from pairwise_pipeline.defs.runs import GROUP
-from pairwise_pipeline.report.checks import Finding, Outcome
-
-_SAMPLES_NAMED = 50
 
 Context = dg.AssetExecutionContext
 CheckContext = dg.AssetCheckExecutionContext
@@ -27,32 +24,12 @@ def result(version: str, *parts: Metadata, **more: Any) -> Result:
     return dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(version))
 
 
-def skipped_checks(found: Mapping[str, Finding]) -> Metadata:
-    """Dagster has no place for the reason on a check that it shows as skipped."""
-    reasons = {name: finding.fact for name, finding in found.items() if finding.outcome == Outcome.NOT_TESTED}
-    return {"skipped_checks": reasons} if reasons else {}
-
-
 def study_checks(
-    asset: dg.AssetsDefinition, descriptions: Mapping[str, str | None]
+    asset: dg.AssetsDefinition, descriptions: Mapping[str, str | None], step: str | None = None
 ) -> Callable[[Callable[..., Any]], dg.AssetChecksDefinition]:
     """Decorates a function that yields the results of these checks, as one step."""
     specs = [
         dg.AssetCheckSpec(name, asset=asset, description=description, partitions_def=study_partitions)
         for name, description in descriptions.items()
     ]
-    return dg.multi_asset_check(specs=specs, can_subset=True)
-
-
-def check_results(context: CheckContext, found: Mapping[str, Finding]) -> Iterator[dg.AssetCheckResult]:
-    """A finding only warns. One that could not be tested gets no result, which Dagster shows as skipped."""
-    selected = {key.name for key in context.selected_asset_check_keys}
-    for name, finding in found.items():
-        if name in selected and finding.outcome != Outcome.NOT_TESTED:
-            yield dg.AssetCheckResult(
-                check_name=name,
-                passed=not finding.failed,
-                severity=dg.AssetCheckSeverity.WARN,
-                description=finding.message,
-                metadata={"samples": ", ".join(finding.samples[:_SAMPLES_NAMED])} if finding.samples else {},
-            )
+    return dg.multi_asset_check(name=step, specs=specs, can_subset=True)

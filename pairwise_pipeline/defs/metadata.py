@@ -2,6 +2,7 @@
 
 import math
 import re
+from base64 import b64encode
 from collections.abc import Collection, Mapping, Sequence
 from enum import StrEnum
 from hashlib import file_digest
@@ -13,9 +14,10 @@ import pyarrow.parquet as pq
 from pairwise_pipeline.ledger.rows import State
 from pairwise_pipeline.policy.status import Status
 from pairwise_pipeline.providers.base import BatchState
-from pairwise_pipeline.publish.outputs import FILES
+from pairwise_pipeline.report.frame import as_svg
+from pairwise_pipeline.report.table import ranking_plot
 from pairwise_pipeline.study.study import Study, digest
-from pairwise_pipeline.study.table_files import newest
+from pairwise_pipeline.study.table_files import newest, read_result
 
 Metadata = dict[str, Any]
 Rows = Sequence[Mapping[str, Any]]
@@ -68,8 +70,10 @@ def table(count: int, columns: Mapping[str, str], rows: Rows, where: Any) -> Met
 def result_table(
     study: Study, name: str, private: Collection[str] = (), rows: int = PREVIEW_ROWS
 ) -> Metadata:
-    """The start of a result file, without its `private` columns."""
-    with newest(study.results / f"{name}.parquet").open("rb") as stream:
+    """The start of a result file, without its `private` columns. It is empty if there is no such file."""
+    if not (path := newest(study.results / f"{name}.parquet")).exists():
+        return table(0, {"ID": "string"}, [], study.results)
+    with path.open("rb") as stream:
         file = pq.ParquetFile(stream, pre_buffer=False)
         count = file.metadata.num_rows
         first = next(file.iter_batches(rows, use_threads=False)).to_pylist() if count else []
@@ -77,12 +81,19 @@ def result_table(
     return table(count, columns, first, study.results / f"{name}.csv")
 
 
-def file_version(study: Study, output: str) -> str:
-    """A digest of the output's files. A CSV holds the same as its Parquet file."""
+def ranking(study: Study) -> dg.MarkdownMetadataValue:
+    """Dagster shows images only inside Markdown. This one holds no words of the user's."""
+    scores = read_result(study, "scores", ["score", "lower", "upper"]).to_pandas().dropna()
+    picture = b64encode(as_svg(ranking_plot(scores)).encode()).decode()
+    caption = f"Scores and 95% intervals of {len(scores):,} samples, best first on each scale"
+    return dg.MetadataValue.md(f"![{caption}](data:image/svg+xml;base64,{picture})")
+
+
+def file_version(study: Study, *names: str) -> str:
+    """A digest of those of the result files that exist."""
     digests = []
-    for name in FILES[output]:
-        path = newest(study.results / name)
-        if not name.endswith(".csv") and path.exists():
+    for name in names:
+        if (path := newest(study.results / name)).exists():
             with path.open("rb") as file:
                 digests.append(file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
     return digest(digests)

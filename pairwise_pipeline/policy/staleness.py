@@ -10,7 +10,9 @@ _SMALL_STUDY = 20_000
 _LEAST_SECONDS_BETWEEN = 10
 _JUDGMENTS_PER_SECOND = 1000
 # What a study writes to results/, each after those that it is made from.
-OUTPUTS = ("gaps", "judgments", "scores", "grades", "audit", "report")
+OUTPUTS = ("gaps", "judgments", "scores", "report")
+# Raise this when the fit or an analysis changes. A finished study then writes its results again, for free.
+RESULTS_VERSION = 1
 
 
 def edition(study: Study, snapshot: Snapshot, name: str, state: StudyState) -> str:
@@ -20,10 +22,8 @@ def edition(study: Study, snapshot: Snapshot, name: str, state: StudyState) -> s
     if name == "judgments":
         return digest(answers)
     if name == "scores":
-        return digest(answers, record.design, record.anchor)
-    if name in ("grades", "audit"):
-        scores = snapshot.outputs.get("scores")
-        return digest(scores and (scores.edition, scores.written_at), study.settings.samples.audit_columns)
+        asked = study.settings.samples.audit_columns
+        return digest(answers, record.design, record.anchor, asked, RESULTS_VERSION)
     phases = [batch.phase for batch in snapshot.batches]
     settings = study.name, study.settings.model_dump(mode="json")
     study_now = (answers, record.design, state, phases, snapshot.counts, record.unpaired, settings)

@@ -1,70 +1,109 @@
-"""What groups, systems and people add to the scores: rows, a column, tables and parts of the report."""
+"""From a study's ledger to its `Scores`, and to what the analyses find in them."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any
 
+import msgspec
+import numpy as np
 import pandas as pd
 
-from pairwise_pipeline.analyses import groups
-from pairwise_pipeline.analyses import raters as judges
-from pairwise_pipeline.analyses.systems.result import Groups, systems_table
-from pairwise_pipeline.ranking.model import Fit
-from pairwise_pipeline.report import people, systems
-from pairwise_pipeline.report.checks import Summary
-from pairwise_pipeline.report.sections import Section
-from pairwise_pipeline.results.people import SCORE_COLUMN, people_of
-from pairwise_pipeline.study.pairs import Pairs
+from pairwise_pipeline.analyses.base import OldScale, Options
+from pairwise_pipeline.analyses.findings import Findings, analyse
+from pairwise_pipeline.analyses.marks import as_written
+from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.policy.staleness import RESULTS_VERSION
+from pairwise_pipeline.ranking.scores import Scores, Texts, score
+from pairwise_pipeline.readers.paths import address
+from pairwise_pipeline.readers.tables.cells import typed_columns
+from pairwise_pipeline.steps.intake.old_study import students
+from pairwise_pipeline.study.judgments import load_judgments, numbered
+from pairwise_pipeline.study.people import read_people
 from pairwise_pipeline.study.study import Study
 
-FURTHER_TABLES = ("systems", "judges")
-LEADERS = 10
+
+def samples_of(study: Study, ids: pd.Index) -> dict[str, Any]:
+    """The fields of `Scores` that the ledger knows for these samples. One that it lacks has an empty text."""
+    record, names = study.ledger.study(), ("digest", "length", "addresses_judge", "reference", "others")
+    own, keys, digests, lengths, addressing, marks, cells = study.ledger.samples.current(*names)
+    # The place of a missing sample is -1, which picks the value that is appended to each column.
+    place = pd.Index(own).get_indexer(ids)
+    texts = (np.array(lengths), numbered(digests), np.array(addressing, bool), np.array(keys))
+    columns = pd.DataFrame(msgspec.json.decode(f"[{','.join(cells)}]"), columns=record.other_columns)
+    return {
+        "columns": columns.reindex(place).reset_index(drop=True),
+        "marks": np.array([*marks, None], float)[place] if record.reference_column else None,
+        "texts": Texts._make(np.pad(column, (0, 1))[place] for column in texts),
+    }
 
 
-class Scores(NamedTuple):
-    table: pd.DataFrame
-    # What the checks and the report need to know of the fit.
-    summary: Summary
-    # Those of `FURTHER_TABLES` that the study has.
-    further: dict[str, pd.DataFrame]
+def scores_of(study: Study) -> Scores:
+    scores = score(load_judgments(study)[0])
+    return replace(scores, top=study.design.top, **samples_of(study, scores.ids))
 
 
-def extended(
-    study: Study, scores: Scores, pairs: Pairs, fit: Fit, cells: pd.DataFrame, adaptive_rounds: list[int]
-) -> Scores:
-    """`cells` are the samples' other columns as they were read, under their names in the scores table."""
-    table, summary, further = scores
+def options_of(study: Study) -> Options:
+    """As they were last taken in. An old scale and people's judgments are not among them yet."""
     record = study.ledger.study()
-    named = dict(zip(record.other_columns or [], cells.columns, strict=True))
-    roles = {key: named[header] for key, header in (record.roles or {}).items()}
-    if pairs.group is not None:
-        by_rule = Groups.of(pairs, pairs.group)
-        table = by_rule.complete(table)
-        summary = by_rule.summary(summary, pairs.ids, fit, roles["group_column"])
-    if column := roles.get("system_column"):
-        board, by_group = systems_table(cells[column], pairs, fit, adaptive_rounds)
-        further = further | {"systems": board}
-        leaders = board[["system", "score", "lower", "upper"]].dropna()[:LEADERS].to_dict("records")
-        summary = summary | {"system_column": column, "systems_by_group": by_group, "leaders": leaders}
-    if study.settings.people.path:
-        theirs = people_of(study, pairs.ids, fit)
-        table = table.assign(**{SCORE_COLUMN: pd.Series(theirs.score)})
-        columns = [*summary["sample_columns"], SCORE_COLUMN]
-        summary = summary | {"people": theirs.summary, "sample_columns": columns}
-        further = further | ({} if theirs.judges is None else {"judges": theirs.judges})
-    return Scores(table, summary, further)
+    # A column that was named since the samples were last taken in may not be there yet.
+    audited = [n for n in study.settings.samples.audit_columns or () if n in (record.other_columns or ())]
+    roles = {role: column for role, column in (record.roles or {}).items() if role != "context_column"}
+    asked: dict[str, Any] = roles | (record.grades or {})
+    return Options(reference_column=record.reference_column, audit_columns=audited, **asked)
 
 
-def sections(summary: Summary, scores: pd.DataFrame, read: Callable[[str], pd.DataFrame]) -> list[Section]:
-    """`read` gives one of the further tables."""
-    found = []
-    if "system_column" in summary:
-        columns = {"column": summary["system_column"], "group_column": summary.get("group_column")}
-        found.append(systems.section(read("systems"), by_group=summary["systems_by_group"], **columns))
-    if "grouping" in summary:
-        found.append(groups.section(summary))
-    if "people" in summary:
-        by_id = scores.set_index("ID")
-        found.append(people.section(summary["people"], by_id["score"], by_id[SCORE_COLUMN]))
-    if "judges.csv" in summary.get("files", []):
-        found.append(judges.section(read("judges"), summary["people"]["named"]))
-    return found
+def old_scale_of(study: Study, ids: pd.Index) -> OldScale | None:
+    if not (anchor := study.ledger.study().anchor):
+        return None
+    column = anchor["settings"]["match_column"]
+    student_of = students(study.ledger, column) if column else {}
+    earlier = {old.student: (old.score, old.se) for old in study.ledger.samples.old() if old.student}
+    previous, se = np.array([earlier.get(student_of.get(id_, ""), (np.nan,) * 2) for id_ in ids]).T
+    return OldScale(anchor["name"], anchor["mean"], anchor["sd"], anchor["grading"], column, (previous, se))
+
+
+def people_of(study: Study, ids: pd.Index) -> tuple[Scores | str | None, list[str]]:
+    """`Options.people` and its notes."""
+    if not (path := study.settings.people.path):
+        return None, []
+    try:
+        judgments, notes = read_people(study, ids.tolist())
+    except InputError as error:
+        # The file was readable when it was taken in. Its loss must not hold up scores that are paid for.
+        return str(error).replace(str((study.folder / address(path)).parent), ""), []
+    return score(judgments, count=len(ids)), notes
+
+
+def analysed(study: Study, simulated: bool) -> tuple[pd.DataFrame, Findings]:
+    """The table of scores, which is empty until there is a verdict, and the findings."""
+    scores = scores_of(study)
+    people, notes = people_of(study, scores.ids)
+    options = replace(
+        options_of(study), old_scale=old_scale_of(study, scores.ids), people=people, people_notes=notes
+    )
+    found, own = analyse(scores, options), typed_columns(scores.columns)
+    if options.reference_column:
+        own[options.reference_column] = as_written(scores, options)
+    added = pd.DataFrame({"simulated": simulated, **found.columns}, range(len(scores.ids)))
+    ours = [*scores.table, *added]
+    names = {name: _free_name(name, [*ours, *own]) if name in ours else name for name in map(str, own)}
+    table = scores.table.join(own.rename(columns=names)).join(added)
+    overview = replace(
+        found.overview,
+        sample_columns=tuple(names.values()),
+        reference_column=names.get(options.reference_column or ""),
+        group_column=names.get(options.group_column or ""),
+    )
+    return table if overview.judgments else table[:0], replace(found, overview=overview)
+
+
+def _free_name(name: str, taken: list[Any]) -> str:
+    return _free_name(f"{name}_sample", taken) if name in taken else name
+
+
+def findings_of(study: Study) -> Findings:
+    """Those of the published scores. Another version's are worked out again, and nothing is written."""
+    if not (written := study.ledger.outputs().get("scores")):
+        return Findings()
+    if written.summary.get("version") == RESULTS_VERSION:
+        return Findings.load(written.summary)
+    return analysed(study, simulated=False)[1]

@@ -1,27 +1,18 @@
-"""The result tables, built from the ledger."""
+"""The tables of judgments, gaps and batches, built from the ledger."""
 
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-import msgspec
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from pairwise_pipeline.analyses.grades.result import grade_columns, labelled, marks_of
-from pairwise_pipeline.analyses.growth import count_links, growth_columns
 from pairwise_pipeline.judge.verdicts import MARGINS
 from pairwise_pipeline.ledger.results import Part
 from pairwise_pipeline.ledger.rows import OTHER_MODEL, TOKENS, State
 from pairwise_pipeline.policy.approval import RETRY, StudyState
 from pairwise_pipeline.policy.status import BATCH_COUNTS, BATCH_TIMES, Status
-from pairwise_pipeline.publish.scores import Scores, extended
-from pairwise_pipeline.readers.tables.cells import typed_columns
-from pairwise_pipeline.report.summary import summarize
-from pairwise_pipeline.results.people import SCORE_COLUMN
-from pairwise_pipeline.scoring.scores import score_table
-from pairwise_pipeline.study.pairs import load_pairs, positions
+from pairwise_pipeline.study.judgments import positions
 from pairwise_pipeline.study.study import Study
 
 _TEXT, _WHOLE, _REAL, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
@@ -113,59 +104,3 @@ def gaps_table(study: Study, status: Status) -> Iterator[pa.Table]:
 
 def batches_table(status: Status) -> pa.Table:
     return pa.Table.from_pylist(status.batches, _BATCHES)
-
-
-def scores_table(study: Study, simulated: bool) -> Scores:
-    record, design, pairs = study.ledger.study(), study.design, load_pairs(study)
-    _, _, lengths, references, others = study.ledger.samples.current("length", "reference", "others")
-    fit, judgments = pairs.fit(), pairs.judgments
-    table = score_table(pairs.ids, fit, *judgments, top=design.top)
-    if pairs.with_anchors:
-        count_links(table, pairs.with_anchors)
-    reference = np.array(references, float)
-    grades, grading = grade_columns(record, fit, reference)
-    growth, scale = growth_columns(study, pairs, fit)
-    cells = pd.DataFrame(msgspec.json.decode(f"[{','.join(others)}]"), columns=record.other_columns)
-    extra = typed_columns(cells)
-    if record.reference_column:
-        levels = record.grades and record.grades["levels"]
-        extra[record.reference_column] = (
-            labelled(marks_of(record, reference), levels) if levels else reference
-        )
-    ours = [*table, "simulated", *grades, *growth, *([SCORE_COLUMN] if study.settings.people.path else [])]
-    renamed = {name: _free_name(name, [*ours, *extra]) for name in extra if name in ours}
-    table = table.join(extra.rename(columns=renamed)).assign(simulated=simulated, **grades, **growth)
-
-    # Later adaptive rounds pair close rivals, whose reversals would understate the judge's consistency.
-    adaptive = [
-        row.round
-        for row in study.ledger.rounds()
-        if row.round > 1 and (row.design or design.model_dump())["design"] == "adaptive"
-    ]
-    random_pair = ~np.isin(pairs.round[pairs.answered], adaptive)
-    summary = summarize(
-        pairs.ids,
-        fit,
-        *judgments,
-        random_pair=random_pair,
-        lengths=np.array(lengths),
-        reference=reference,
-    )
-    if scale and summary["judgments"]:
-        summary["judgments"] += scale["links"]
-    summary |= {
-        "addresses_judge": study.ledger.samples.addressing_judge(),
-        "reference_column": renamed.get(record.reference_column, record.reference_column),
-        "sample_columns": [renamed.get(name, name) for name in extra],
-        "top": design.top,
-        "grading": grading,
-        "scale": scale,
-        "error_variance": float(fit.variance[fit.placed].mean()) if fit.placed.any() else None,
-    }
-    if not summary["judgments"]:
-        return Scores(table[:0], summary, {})
-    return extended(study, Scores(table, summary, {}), pairs, fit, cells.rename(columns=renamed), adaptive)
-
-
-def _free_name(name: Any, taken: list[Any]) -> str:
-    return _free_name(f"{name}_sample", taken) if name in taken else name

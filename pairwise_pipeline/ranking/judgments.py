@@ -9,7 +9,7 @@ import pandas as pd
 
 from pairwise_pipeline.ranking.model import Bools, Floats, Ints
 
-_FOR_EACH_PAIR = ("first", "second", "outcome", "log_odds", "margin", "rater", "ordered", "choice")
+FOR_EACH_PAIR = ("first", "second", "outcome", "log_odds", "margin", "rater", "ordered", "choice")
 
 
 class Choice(IntEnum):
@@ -57,7 +57,7 @@ class Judgments:
         return self.first, self.second, self.outcome
 
     def take(self, rows: Bools) -> Self:
-        return self if rows.all() else replace(self, **{n: getattr(self, n)[rows] for n in _FOR_EACH_PAIR})
+        return self if rows.all() else replace(self, **{n: getattr(self, n)[rows] for n in FOR_EACH_PAIR})
 
     def answered(self) -> Self:
         return self.take(~np.isnan(self.outcome))

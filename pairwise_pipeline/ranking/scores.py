@@ -11,8 +11,9 @@ from pairwise_pipeline.ranking.fit import ep, mle
 from pairwise_pipeline.ranking.fit.raters import Raters, fit_raters
 from pairwise_pipeline.ranking.graph import appearances, totals
 from pairwise_pipeline.ranking.judgments import Choice, Judgments
-from pairwise_pipeline.ranking.model import Z_95, Bools, Fit, Ints
-from pairwise_pipeline.ranking.ranks import ranks
+from pairwise_pipeline.ranking.model import Z_95, Bools, Fit, Floats, Ints
+from pairwise_pipeline.ranking.ranks import p_top, ranks
+from pairwise_pipeline.ranking.unpaired import Unpaired
 
 
 class Texts(NamedTuple):
@@ -22,6 +23,8 @@ class Texts(NamedTuple):
     # Samples with the same text and context have the same number.
     number: Ints
     addresses_judge: Bools
+    # It rises with the sample's place in the user's file.
+    order: Ints
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +38,38 @@ class Scores(Fit):
     """Set if the fit told several raters apart."""
     columns: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The samples' own columns, as text."""
+    marks: Floats | None = None
+    """What people gave each sample, and NaN where they gave nothing. A level counts from 1."""
     texts: Texts | None = None
+    top: int | None = None
+    """The number of best samples that the ranking is for."""
+
+    @property
+    def fitted(self) -> Floats:
+        """The scores, with NaN for a sample that has no verdict."""
+        return np.where(self.component > 0, self.score, np.nan)
+
+    @property
+    def groups(self) -> int:
+        """The number of groups that have scores."""
+        return 1 if self.group is None else len(np.unique(self.group[self.component > 0]))
+
+    @cached_property
+    def unpaired(self) -> Unpaired | None:
+        if self.group is None or self.texts is None:
+            return None
+        return Unpaired.of(self.group, self.texts.length == 0, self.texts.number)
+
+    @cached_property
+    def duplicates(self) -> list[Ints]:
+        """Each set of samples in one group that have the same text, unless it is empty."""
+        if self.texts is None:
+            return []
+        written = np.flatnonzero(self.texts.length)
+        kind = self.texts.number + (0 if self.group is None else self.group * (self.texts.number.max() + 1))
+        kinds = pd.Series(written, kind[written])
+        repeated = kinds[kinds.index.duplicated(keep=False)]
+        return [each.to_numpy() for _, each in repeated.groupby(level=0, sort=False)]
 
     @cached_property
     def heard(self) -> Judgments:
@@ -44,11 +78,16 @@ class Scores(Fit):
         rows = self.judgments.answered().among(len(self.ids))
         return rows.take(self.raters.weight[rows.rater] > 0) if self.raters else rows
 
+    @cached_property
     def table(self) -> pd.DataFrame:
         """One row per sample, indexed by position: best first in each component, and the unjudged last."""
-        assert self.judgments is not None
-        n, everyone, unjudged = len(self.ids), len(self.judgments.ids), self.component == 0
-        first, second, outcome = self.judgments.answered().verdicts
+        n, unjudged, asked = len(self.ids), self.component == 0, self.judgments
+        # A panel has no judgments of its own, and so no comparisons or wins.
+        nothing = np.zeros(0, np.int64)
+        first, second, outcome = (
+            (nothing, nothing, np.zeros(0)) if asked is None else asked.answered().verdicts
+        )
+        everyone = n if asked is None else len(asked.ids)
         score, se = np.where(unjudged, np.nan, [self.score, self.se])
         rank, best, worst = ranks(self)
         wins = totals(everyone, first, second, outcome, 1 - outcome)[:n]
@@ -65,7 +104,10 @@ class Scores(Fit):
             "rank_upper": pd.arrays.IntegerArray(worst, unjudged.copy()),
             "component": pd.arrays.IntegerArray(self.component.copy(), unjudged.copy()),
         }
-        return pd.DataFrame(columns).take(np.lexsort((rank, self.component, unjudged)))
+        table = pd.DataFrame(columns | ({"p_top": p_top(self, self.top)} if self.top else {}))
+        if self.unpaired and self.texts:
+            return self.unpaired.place(table, self.texts.order)
+        return table.take(np.lexsort((rank, self.component, unjudged)))
 
 
 def score(judgments: Judgments, method: str = "bayes", count: int | None = None) -> Scores:

@@ -1,29 +1,74 @@
-"""Everything that the report page is made from."""
+"""What the report page is made from."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from markupsafe import Markup
 
-from pairwise_pipeline.report.checks import Summary
-from pairwise_pipeline.report.sections import Section
+from pairwise_pipeline.ranking.intervals import Interval
+from pairwise_pipeline.ranking.scores import Scores
 
 
 @dataclass(frozen=True, kw_only=True)
-class Findings:
-    summary: Summary
+class Overview:
+    """The figures of the fit as a whole. Without judgments, only `samples` means anything."""
+
+    samples: int = 0
+    judgments: int = 0
+    reliability: float = 0.0
+    converged: bool = True
+    position: Interval | None = None
+    worth: float | None = None
+    design_effects: tuple[str, ...] = ()
+    # The samples in each component, largest first, and the number of components that there should be.
+    sizes: tuple[int, ...] = ()
+    groups: int = 1
+    # The samples' own columns in the table of scores, and two of them.
+    sample_columns: tuple[str, ...] = ()
+    reference_column: str | None = None
+    group_column: str | None = None
+
+    @staticmethod
+    def of(scores: Scores) -> Overview:
+        if scores.judgments is None or not len(scores.heard):
+            return Overview(samples=len(scores.ids))
+        position, se = scores.position, scores.position_se
+        # Verdicts against an old scale's samples count too.
+        links = len(answered := scores.judgments.answered()) - len(answered.among(len(scores.ids)))
+        return Overview(
+            samples=len(scores.ids),
+            judgments=len(scores.heard) + links,
+            reliability=float(scores.reliability),
+            converged=bool(scores.converged),
+            position=None if position is None or se is None else Interval.around(position, se),
+            worth=scores.worth,
+            design_effects=scores.design_effects,
+            sizes=tuple(np.bincount(scores.component)[1:].tolist()),
+            groups=scores.groups,
+        )
+
+    @property
+    def components(self) -> int:
+        return len(self.sizes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    overview: Overview
     scores: pd.DataFrame
     # ID1, ID2 and better_sample, which is null for a tie. A study's also have round and model,
     # and any may have log_odds and margin.
     judgments: pa.Table
-    sections: Sequence[Section] = ()
 
     # Only for judgments that were made elsewhere.
     title: str = ""
     notes: Sequence[str] = ()
     elo: bool = False
+    mle: bool = False
 
     # The rest is only for a study. Its status is as `pairwise status --json` gives it.
     status: dict[str, Any] = field(default_factory=dict)
@@ -44,3 +89,43 @@ class Findings:
     @property
     def complete(self) -> bool:
         return not self.status or self.status["state"] == "complete"
+
+
+@dataclass(frozen=True)
+class Column:
+    """A further column of the ranking table."""
+
+    title: str
+    # By ID. An ordered Categorical sorts by its levels.
+    values: pd.Series[Any]
+    percent: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    """A part of the report that appears only when the study uses it."""
+
+    # The section's anchor.
+    name: str
+    title: str
+    # The Jinja source of its body, and that template's variables. It also has `overview` and `checks`.
+    template: str
+    values: Mapping[str, Any] = field(default_factory=dict)
+    # Sentences for the methods.
+    methods: str = ""
+    columns: Sequence[Column] = ()
+    # What a score of zero means, if not the average sample.
+    origin: str = ""
+    # What it adds to the summary: an item that needs attention, and how the scores compare with people's.
+    attention: Markup | None = None
+    validity: Markup | None = None
+
+    # The rest is for the headline. This is a sentence, if the section holds what the study was run for.
+    highlight: str = ""
+    # The headline's tone and title, if the section matters more than the ranking. It then comes first.
+    lead: tuple[str, str] | None = None
+    # A reason to keep the headline from being green, and the headline's title if that reason is grave.
+    caution: str = ""
+    objection: tuple[str, str] | None = None
+    # Why the judge's verdicts say nothing, if they do not.
+    habit: str = ""

@@ -3,37 +3,48 @@
 import math
 import re
 from base64 import b64encode
-from collections.abc import Mapping
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from markupsafe import Markup
 
-from pairwise_pipeline.report.checks import SAMPLES_NAMED, counted, interval
-from pairwise_pipeline.wording import dollars
-
-
-def render_page(
-    template: str, *, title: str, simulated: bool, nav: Mapping[str, str], **values: Any
-) -> bytes:
-    """A self-contained page from a template that extends frame.html. `nav` maps anchors to labels."""
-    page = render_part(template, {"title": title, "simulated": simulated, "nav": nav, **values})
-    return page.encode(errors="replace")
+from pairwise_pipeline.report.checks import SAMPLES_NAMED
+from pairwise_pipeline.report.plots import Chart
+from pairwise_pipeline.wording import counted, dollars
 
 
-def render_part(template: str, values: Mapping[str, Any]) -> str:
-    return _environment().get_template(template).render(values)
+def template_of(module_file: str) -> str:
+    """The source of the template that lies beside a module, under the same name."""
+    return Path(module_file).with_suffix(".html").read_text("utf-8")
+
+
+def fill(source: str, **values: Any) -> Markup:
+    """A whole page's template extends frame.html, which takes `title`, `simulated` and `nav`."""
+    return Markup(_compiled(source).render(values))
+
+
+def as_svg(chart: Chart) -> str:
+    """A picture that stands alone, without the page's style."""
+    return fill('{% include "picture.svg" %}', chart=chart)
+
+
+@cache
+def _compiled(source: str) -> Template:
+    return _environment().from_string(source)
 
 
 def fixed(value: float, decimals: int = 2) -> str:
     return f"{value:z.{decimals}f}".replace("-", "−")
 
 
-def signed(text: str) -> str:
+def signed(text: object) -> str:
     """Sentences that the terminal also shows have hyphens for minus signs."""
-    return re.sub(r"(?<![^ (])-(?=\d+\.\d)", "−", text)
+    changed = re.sub(r"(?<![^ (])-(?=\d+\.\d)", "−", str(text))
+    return Markup(changed) if isinstance(text, Markup) else changed
 
 
 @cache
@@ -52,7 +63,6 @@ def _environment() -> Environment:
         percent="{:.0%}".format,
         chance=lambda log_odds: 0.5 + math.tanh(log_odds / 2) / 2,
         counted=counted,
-        interval=lambda *estimate: signed(interval(*estimate)),
         signed=signed,
     )
     environment.globals.update(

@@ -4,13 +4,13 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from pairwise_pipeline.providers.base import BatchState
-from pairwise_pipeline.report.checks import counted
+from pairwise_pipeline.wording import counted
 
 BATCHES_LISTED = 30
-Batch = dict[str, Any]
+BatchRow = dict[str, Any]
 
 
-class Bar(NamedTuple):
+class BatchBar(NamedTuple):
     name: str
     round: int
     status: str
@@ -26,15 +26,15 @@ class Bar(NamedTuple):
 
 class History(NamedTuple):
     # Where there are too many batches to list: like ones added up, round by round.
-    totals: list[Bar]
+    totals: list[BatchBar]
     # Every batch, or else the first of those that fell short or were retries.
-    listed: list[Bar]
+    listed: list[BatchBar]
     eventful: int
     expired: int
     retries: int
 
 
-def history(batches: list[Batch]) -> History:
+def history(batches: list[BatchRow]) -> History:
     names = {b["batch_id"]: f"{_kind(b).capitalize()} {n:,}" for n, b in enumerate(batches, 1)}
     eventful = [b for b in batches if b["retry_of"] or (b["ingested"] and b["answered"] < b["requests"])]
     few = len(batches) <= BATCHES_LISTED
@@ -42,7 +42,7 @@ def history(batches: list[Batch]) -> History:
     for batch in batches:
         retried_by[batch["retry_of"]].append(names[batch["batch_id"]].lower())
 
-    def single(batch: Batch) -> Bar:
+    def single(batch: BatchRow) -> BatchBar:
         notes = [f"retry of {names[batch['retry_of']].lower()}"] if batch["retry_of"] else []
         if later := retried_by[batch["batch_id"]]:
             notes.append(
@@ -61,17 +61,17 @@ def history(batches: list[Batch]) -> History:
     )
 
 
-def _kind(batch: Batch) -> str:
+def _kind(batch: BatchRow) -> str:
     return "live group" if batch["route"] == "live" else "batch"
 
 
-def _state(batch: Batch) -> str:
+def _state(batch: BatchRow) -> str:
     """In our words. A batch's status is in the provider's, but a live group's is our own."""
     return str(batch["status" if batch["route"] == "live" else "state"] or "sent").replace("_", " ")
 
 
-def _totals(batches: list[Batch]) -> list[Bar]:
-    alike = defaultdict[tuple[Any, ...], list[Batch]](list)
+def _totals(batches: list[BatchRow]) -> list[BatchBar]:
+    alike = defaultdict[tuple[Any, ...], list[BatchRow]](list)
     for batch in batches:
         alike[batch["round"], bool(batch["retry_of"]), _kind(batch), _state(batch)].append(batch)
     bars = []
@@ -81,7 +81,7 @@ def _totals(batches: list[Batch]) -> list[Bar]:
     return bars
 
 
-def _bar(name: str, note: str, batches: list[Batch]) -> Bar:
+def _bar(name: str, note: str, batches: list[BatchRow]) -> BatchBar:
     parts = dict.fromkeys(("answered", "expired", "failed", "stopped", "open"), 0)
     for batch in batches:
         parts["answered"] += batch["answered"]
@@ -93,7 +93,7 @@ def _bar(name: str, note: str, batches: list[Batch]) -> Bar:
         parts["failed"] += failed
         parts["stopped" if batch["ingested"] else "open"] += rest - failed
     first = batches[0]
-    return Bar(
+    return BatchBar(
         name=name,
         round=first["round"],
         status=_state(first),

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from pairwise_pipeline.judge.verdicts import BARE_ANSWERS, BARE_VERDICTS
 from pairwise_pipeline.ranking.model import Ints
-from pairwise_pipeline.report.findings import Findings
+from pairwise_pipeline.report.contents import Page
 
 ROOM = 8_500_000
 """Bytes for all blocks. The rest of a 10 MB page is for its HTML."""
@@ -28,7 +28,7 @@ _JUDGMENT_BYTES = 10
 _BARE_BYTES = max(map(len, BARE_VERDICTS)) + len("\r\n")
 
 
-class Part(NamedTuple):
+class Packed(NamedTuple):
     blocks: list[str]
     # The rows of the ranking, from 0 and without the end, for which something was left out.
     lacks: tuple[int, int] | None = None
@@ -38,36 +38,38 @@ class Part(NamedTuple):
         return sum(map(len, self.blocks))
 
 
-def pack(findings: Findings, columns: dict[str, Any]) -> dict[str, Part]:
+def pack(page: Page, columns: dict[str, Any]) -> dict[str, Packed]:
     ids = columns["ID"]
     n = len(ids)
     # Each row's turn: the best, the worst, the second best, the second worst...
     turn = np.minimum(2 * np.arange(n), 2 * np.arange(n)[::-1] + 1)
-    source, table = _judgments(findings.judgments, ids, turn)
-    parts = {"ranking": Part([_deflate(columns)])}
+    source, table = _judgments(page.judgments, ids, turn)
+    parts = {"ranking": Packed([_deflate(columns)])}
 
     def add(name: str, turns: Ints, sizes: Ints, block: Callable[[slice], Any], share: float = 1) -> int:
         blocks, done = _fill(sizes, block, share * (ROOM - sum(part.size for part in parts.values())))
         first_cut = int(turns[done]) if done < len(turns) else None
-        parts[name] = Part(blocks, None if first_cut is None else ((first_cut + 1) // 2, n - first_cut // 2))
+        parts[name] = Packed(
+            blocks, None if first_cut is None else ((first_cut + 1) // 2, n - first_cut // 2)
+        )
         return done
 
     turns, sizes = turn[table[0]], np.full(len(source), _JUDGMENT_BYTES)
     kept = add("judgments", turns, sizes, lambda rows: table[:, rows].tolist())
-    if not findings.reasons:
+    if not page.reasons:
         return parts
-    sizes = np.concatenate([np.empty(0, np.int64), *map(_reason_sizes, findings.reasons())])[source]
+    sizes = np.concatenate([np.empty(0, np.int64), *map(_reason_sizes, page.reasons())])[source]
     explained = np.flatnonzero(sizes)
 
-    if findings.texts:
+    if page.texts:
         order = np.argsort(turn)
-        texts = [findings.texts.get(ids[row], "") for row in order.tolist()]
+        texts = [page.texts.get(ids[row], "") for row in order.tolist()]
         lengths, share = np.array([len(text) for text in texts]), 0.6 if len(explained) else 1
         add("texts", turn[order], lengths, lambda rows: [order[rows].tolist(), texts[rows]], share)
 
     if len(explained):
         wanted = explained[(explained < kept) & (np.cumsum(sizes[explained]) <= MOST_UNPACKED)]
-        said = _take(findings.reasons(), len(findings.judgments), source[wanted])
+        said = _take(page.reasons(), len(page.judgments), source[wanted])
 
         def reasons(rows: slice) -> list[Any]:
             contents, thoughts = (column[rows].to_pylist() for column in said.columns)

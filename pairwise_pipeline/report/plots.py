@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pairwise_pipeline.ranking.intervals import Interval
 from pairwise_pipeline.ranking.model import Ints
 
 MOST_DOTS, MOST_ROWS = 600, 50
@@ -89,7 +90,6 @@ def scatter(
     *,
     diagonal: bool = False,
     x_guides: Collection[float] = (),
-    y_guides: Collection[float] = (),
 ) -> Chart | None:
     """None if no point has both values."""
     points = np.column_stack([np.asarray(xs, float), np.asarray(ys, float)])
@@ -97,13 +97,11 @@ def scatter(
     if not len(points):
         return None
     dots = [(x, y) for x, y in points[spread_evenly(len(points), MOST_DOTS)].tolist()]
-    across, up = [*(x for x, _ in dots), *x_guides], [*(y for _, y in dots), *y_guides]
+    across, up = [*(x for x, _ in dots), *x_guides], [y for _, y in dots]
     if diagonal:
         across = up = across + up
     x, y = (axis(t, v, whole=all(n % 1 == 0 for n in v)) for t, v in ((x_title, across), (y_title, up)))
-    guides = [((at, y.low), (at, y.high)) for at in x_guides] + [
-        ((x.low, at), (x.high, at)) for at in y_guides
-    ]
+    guides = [((at, y.low), (at, y.high)) for at in x_guides]
     if diagonal:
         guides.append(((x.low, y.low), (x.high, y.high)))
     return Chart("scatter", x, y, dots, guides=guides, of=len(points))
@@ -111,20 +109,16 @@ def scatter(
 
 def forest(
     title: str,
-    labels: Iterable[Any],
-    values: Iterable[float],
-    lowers: Iterable[float],
-    uppers: Iterable[float],
+    values: Iterable[tuple[str, Interval]],
     *,
     neutral: float | None = 0,
-    flagged: Iterable[bool] = (),
+    flagged: Collection[int] = (),
 ) -> Rows | None:
-    """Estimates with their intervals, and a dashed line at `neutral`. None if there is no estimate."""
-    marked = {at for at, flag in enumerate(flagged) if flag}
+    """Labelled values with their intervals, and a dashed line at `neutral`. None if there is no value."""
     rows = [
-        Row(str(label), value, lower, upper, at in marked)
-        for at, (label, value, lower, upper) in enumerate(zip(labels, values, lowers, uppers, strict=True))
-        if math.isfinite(value + lower + upper)
+        Row(label, each.value, each.lower, each.upper, at in flagged)
+        for at, (label, each) in enumerate(values)
+        if math.isfinite(each.value + each.lower + each.upper)
     ]
     if not rows:
         return None

@@ -8,16 +8,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pairwise_pipeline.report.findings import Findings
-from pairwise_pipeline.report.sections import Section
+from pairwise_pipeline.report.contents import Page, Section
+from pairwise_pipeline.report.frame import fixed
+from pairwise_pipeline.report.plots import Axis, Chart, axis, spread_evenly
+from pairwise_pipeline.wording import chance
 
 PRINTED_ROWS = 1_000
 """Rows of the ranking that are plain HTML, and so are there in print and without JavaScript."""
 _LONGEST_NAME = 80
-_NEVER_CERTAIN = {"0%": "<1%", "100%": ">99%"}
+MOST_INTERVALS, MOST_COMPONENTS = 150, 4
 
 
-class Table(NamedTuple):
+class Ranking(NamedTuple):
     # What the script reads: a list for each of the scores' columns, then `groups` and `further`.
     data: dict[str, Any]
     printed: list[dict[str, Any]]
@@ -25,11 +27,14 @@ class Table(NamedTuple):
     groups: list[str]
     # The titles of the columns that follow the scores' own.
     further: list[str]
+    # The axis of the intervals that are drawn in the table, and a plot of each of the largest components.
+    scale: Axis
+    plots: list[Chart]
 
 
-def ranking_table(findings: Findings, sections: Sequence[Section]) -> Table:
-    scores = findings.scores.astype({"ID": str})
-    values = {name: scores[name].round(0 if findings.elo else 2) for name in ("score", "lower", "upper")}
+def ranking_table(page: Page, sections: Sequence[Section]) -> Ranking:
+    scores = page.scores.astype({"ID": str})
+    values = {name: scores[name].round(0 if page.elo else 2) for name in ("score", "lower", "upper")}
     values |= {
         name: scores[name]
         for name in ("ID", "rank", "rank_lower", "rank_upper", "component", "wins", "comparisons")
@@ -39,16 +44,41 @@ def ranking_table(findings: Findings, sections: Sequence[Section]) -> Table:
     further = [
         _coded(column.title, column.values.reindex(scores["ID"]), column.percent) for column in columns
     ]
-    if reference := findings.summary.get("reference_column"):
-        further.append(_coded(reference, scores[str(reference)]))
+    if reference := page.overview.reference_column:
+        further.append(_coded(reference, scores[reference]))
     printed = [
         {name: column[row] for name, column in data.items()}
         | {"further": [column["labels"][column["codes"][row]] for column in further]}
         for row in range(min(len(scores), PRINTED_ROWS))
     ]
-    groups = _group_names(findings)
-    return Table(
-        data | {"groups": groups, "further": further}, printed, groups, [c["title"] for c in further]
+    groups = _group_names(page)
+    drawn = range(1, min(page.overview.components, MOST_COMPONENTS) + 1)
+    return Ranking(
+        data | {"groups": groups, "further": further},
+        printed,
+        groups,
+        [column["title"] for column in further],
+        axis("", [scores["lower"].min(), scores["upper"].max()]),
+        [ranking_plot(scores[scores["component"] == number]) for number in drawn],
+    )
+
+
+def ranking_plot(scores: pd.DataFrame) -> Chart:
+    rows = spread_evenly(len(scores), MOST_INTERVALS)
+    few = scores.iloc[rows]
+    # A sample that was placed by rule has no interval.
+    lower, upper = (few[end].fillna(few["score"]).tolist() for end in ("lower", "upper"))
+    places = (rows + 1).tolist()
+    x = axis("Place in the ranking", places, whole=True)
+    x.ticks.pop(0, None)
+    x.ticks[1] = "1"
+    return Chart(
+        "ranking",
+        x,
+        axis("Score", lower + upper),
+        dots=list(zip(places, few["score"].tolist(), strict=True)),
+        lines=[((at, low), (at, high)) for at, low, high in zip(places, lower, upper, strict=True)],
+        of=len(scores),
     )
 
 
@@ -57,10 +87,8 @@ def _coded(title: str, values: pd.Series[Any], percent: bool = False) -> dict[st
     if pd.api.types.is_numeric_dtype(values):
         values = values.astype(float)
         decimals = 2 if percent else _decimals(values.dropna().to_numpy())
-        values, form = values.round(decimals), ".0%" if percent else f"z.{decimals}f"
-        codes, distinct = pd.factorize(values, sort=True)
-        labels = [format(value, form).replace("-", "−") for value in distinct.tolist()]
-        labels = [_NEVER_CERTAIN.get(label, label) for label in labels]
+        codes, distinct = pd.factorize(values.round(decimals), sort=True)
+        labels = [chance(value) if percent else fixed(value, decimals) for value in distinct.tolist()]
     else:
         codes, distinct = pd.factorize(values, sort=True)
         labels = [str(value) for value in distinct]
@@ -76,12 +104,12 @@ def _decimals(values: Any) -> int:
     )
 
 
-def _group_names(findings: Findings) -> list[str]:
-    count, column = findings.summary["components"]["count"], findings.summary.get("group_column")
+def _group_names(page: Page) -> list[str]:
+    count, column = page.overview.components, page.overview.group_column
     if not column:
         return [f"Group {number:,}" for number in range(1, count + 1)] if count > 1 else []
-    firsts = findings.scores.dropna(subset="component").drop_duplicates("component").sort_values("component")
-    names = firsts[str(column)].astype(str)
+    firsts = page.scores.dropna(subset="component").drop_duplicates("component").sort_values("component")
+    names = firsts[column].astype(str)
     parts = names.groupby(names).cumcount() + 1
     return [
         (name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}…")

@@ -76,21 +76,21 @@ def _so_far(ids: pd.Series, table: pd.DataFrame | None) -> tuple[Ints, Ints, Fit
     """The pairs already asked, as positions in `ids`, and the fit to those that have a verdict."""
     if table is None or not len(table):
         return np.zeros(0, np.int64), np.zeros(0, np.int64), None
-    judgments = read_judgments("judgments", table, Layout())
+    judgments = read_judgments("judgments", table, Layout()).judgments
     place = pd.Index(ids).get_indexer(judgments.ids.astype("str")).astype(np.int64)
     if (place < 0).any():
         unknown = listed((quoted(str(name)) for name in judgments.ids[place < 0]), 5)
         raise InputError(
             f"judgments names {unknown}, which samples lacks. Add them, or drop their judgments."
         )
-    first, second, outcome = judgments.answered()
+    first, second, outcome = judgments.answered().verdicts
     answered = ~np.isnan(judgments.outcome)
     fit = ep.fit(
         len(ids),
         place[first],
         place[second],
         outcome,
-        ordered=judgments.has_order(),
+        ordered=bool(judgments.ordered.all()),
         log_odds=judgments.log_odds[answered],
         margin=judgments.margin[answered],
     )

@@ -1,34 +1,34 @@
-"""The table of scores, for a study or for judgments made elsewhere."""
+"""Scoring tables of judgments that were made elsewhere."""
 
 import math
 import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+import pyarrow as pa
 
+from pairwise_pipeline.analyses.base import Options, Others
+from pairwise_pipeline.analyses.findings import analyse
+from pairwise_pipeline.analyses.raters import Judges
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ranking.fit import mle
-from pairwise_pipeline.ranking.graph import appearances, totals
-from pairwise_pipeline.ranking.model import Z_95, Fit, Floats, Ints
-from pairwise_pipeline.ranking.ranks import p_top, ranks
+from pairwise_pipeline.ranking.judgments import Judgments
+from pairwise_pipeline.ranking.scores import Scores, score
 from pairwise_pipeline.readers.files import listed, quoted
 from pairwise_pipeline.readers.judgments.layouts import Layout
 from pairwise_pipeline.readers.judgments.pooling import (
-    Pool,
-    PoolFit,
-    fit_pool,
     pool,
     read_tables,
     reading_notes,
 )
-from pairwise_pipeline.readers.judgments.table import Judgments
+from pairwise_pipeline.readers.judgments.table import Table
 from pairwise_pipeline.readers.tables.columns import NO_SCORE
+from pairwise_pipeline.report.contents import Page
 
 ELO_POINTS, ELO_MIDDLE = 400 / math.log(10), 1000
 """Points to one unit of log-odds, and those of the average sample."""
@@ -41,45 +41,6 @@ DESIGN_NOTES = {
 
 class DisconnectedWarning(UserWarning):
     """The judgments fall into groups that share no sample."""
-
-
-def score_table(
-    ids: Sequence[Any] | NDArray[Any] | pd.Series | pd.Index,
-    fit: Fit,
-    first: Ints,
-    second: Ints,
-    outcome: Floats,
-    top: int | None = None,
-) -> pd.DataFrame:
-    """One row per sample, best first, indexed by the sample's number. A tie is half a win.
-
-    Groups that no judgment connects have no common scale, so each `component` is ranked by itself, the
-    largest first. Samples without a judgment come last, with no score, rank or component. `top` adds `p_top`.
-    """
-    first, second = np.asarray(first, np.int64), np.asarray(second, np.int64)
-    outcome = np.asarray(outcome, np.float64)
-    n, unjudged = len(fit.score), fit.component == 0
-    score, se = np.where(unjudged, np.nan, fit.score), np.where(unjudged, np.nan, fit.se)
-    rank, best, worst = ranks(fit)
-    wins = totals(n, first, second, outcome, 1 - outcome)
-    table = pd.DataFrame(
-        {
-            "ID": pd.Series(ids).reset_index(drop=True),
-            "score": score,
-            "se": se,
-            "lower": score - Z_95 * se,
-            "upper": score + Z_95 * se,
-            "rank": pd.arrays.IntegerArray(rank, unjudged.copy()),
-            "comparisons": appearances(n, first, second),
-            "wins": wins if (outcome == 0.5).any() else wins.astype(np.int64),
-            "rank_lower": pd.arrays.IntegerArray(best, unjudged.copy()),
-            "rank_upper": pd.arrays.IntegerArray(worst, unjudged.copy()),
-            "component": pd.arrays.IntegerArray(fit.component.copy(), unjudged.copy()),
-        }
-    )
-    if top:
-        table["p_top"] = p_top(fit, top)
-    return table.take(np.lexsort((rank, fit.component, unjudged)))
 
 
 def fit_scores(
@@ -117,7 +78,7 @@ def fit_scores(
     layout = Layout(first, second, winner, loser, first_wins, second_wins, ties, count)
     tables = read_tables(_by_name(judgments, name), layout)
     rows, name = pool(tables), listed(tables, 3)
-    if position and not any(table.has_order() for table in tables.values()):
+    if position and not any(table.judgments.ordered.any() for table in tables.values()):
         raise InputError(
             f"{name}: the winner is never in the other column, so no position effect can be estimated. "
             f"Use {WITHOUT_POSITION}."
@@ -125,31 +86,28 @@ def fit_scores(
     if position is False:
         rows = replace(rows, ordered=np.zeros_like(rows.ordered))
     try:
-        if method == "mle":
-            found = PoolFit(mle.fit(len(rows.ids), *rows.verdicts, ordered=bool(rows.ordered.all())))
-        else:
-            found = fit_pool(rows)
+        fit = score(rows, method)
     except mle.NoEstimate as error:
         raise InputError(f"{name}: {_why_no_estimate(rows.ids, error)}") from None
-    fit = found.fit
-    scores = score_table(rows.ids, fit, *rows.verdicts).reset_index(drop=True)
+    scores, judges = fit.table.reset_index(drop=True), Others(fit, Options()).get(Judges)
     if scale == "elo":
         scores[["score", "se", "lower", "upper"]] *= ELO_POINTS
         scores[["score", "lower", "upper"]] += ELO_MIDDLE
-    notes = _notes(tables, rows, found, method, position)
+    named = judges.named if judges else []
+    notes = _notes(tables, rows, fit, named, method, position)
     if report is not None:
-        # Only a report needs the templates.
-        from pairwise_pipeline.scoring.report import write_report
-
         title = listed((PurePath(each).name for each in tables), 3)
-        write_report(report, title, scores, rows, found, notes, method=method, elo=scale == "elo")
+        others = [note for note in notes if note not in named]
+        _write_report(
+            Path(report), fit, scores, title=title, notes=others, elo=scale == "elo", mle=method == "mle"
+        )
     scores.attrs = {
         "method": method,
         "scale": scale,
         "columns": next(iter(tables.values())).layout.roles(),
         "tables": {name: table.layout.roles() for name, table in tables.items()},
         "samples": len(scores),
-        "judgments": len(rows.outcome),
+        "judgments": len(rows),
         "ties": int((rows.outcome == 0.5).sum()),
         "skipped": sum(len(table.skipped_rows) for table in tables.values()),
         "components": int(fit.component.max()),
@@ -158,7 +116,7 @@ def fit_scores(
         "position_se": fit.position_se,
         "confidence_worth": fit.worth,
         "converged": fit.converged,
-        "judges": {} if found.judges is None else _plain(found.judges),
+        "judges": _plain(judges.tables["judges"]) if judges else {},
         "notes": notes,
     }
     if method == "mle":
@@ -166,6 +124,23 @@ def fit_scores(
     if fit.component.max() > 1:
         warnings.warn(notes[0], DisconnectedWarning, stacklevel=2)
     return scores
+
+
+def _write_report(path: Path, fit: Scores, table: pd.DataFrame, **about: Any) -> None:
+    # `pairwise score --report a.csv b.csv` must not write over a table.
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path}: the report is a web page. Give it a name that ends in .html.")
+    assert fit.judgments is not None
+    found, ids = analyse(fit, Options()), pa.array(fit.ids.astype("str"), pa.string())
+    first, second, outcome = fit.judgments.verdicts
+    winner = pa.array(["SAMPLE_2", None, "SAMPLE_1"]).take((2 * outcome).astype(int))
+    judgments = pa.table({"ID1": ids.take(first), "ID2": ids.take(second), "better_sample": winner})
+    page = Page(overview=found.overview, scores=table.astype({"ID": "str"}), judgments=judgments, **about)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(found.report(page))
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another place.") from None
 
 
 def _by_name(judgments: Any, name: str) -> Mapping[str, pd.DataFrame]:
@@ -203,9 +178,14 @@ def _why_no_estimate(ids: pd.Index, error: mle.NoEstimate) -> str:
 
 
 def _notes(
-    tables: Mapping[str, Judgments], rows: Pool, found: PoolFit, method: str, position: bool | None
+    tables: Mapping[str, Table],
+    rows: Judgments,
+    fit: Scores,
+    named: list[str],
+    method: str,
+    position: bool | None,
 ) -> list[str]:
-    fit, ids = found.fit, rows.ids
+    ids = rows.ids
     unjudged, *sizes = np.bincount(fit.component).tolist()
     notes = []
     if len(sizes) > 1:
@@ -213,7 +193,7 @@ def _notes(
             f"Not one scale: no judgment links these {len(sizes):,} groups, of {listed(sizes)} samples. Each "
             "component is centred and ranked by itself. Add judgments between them to compare their scores."
         )
-    notes += [*found.named, *reading_notes(tables)]
+    notes += [*named, *reading_notes(tables)]
     if unjudged:
         notes.append(f"Without a verdict, and so without a score: {_names(ids[fit.component == 0])}.")
     plain = ids.astype("str").str.normalize("NFKC").str.casefold().str.rstrip(".")
@@ -222,12 +202,12 @@ def _notes(
     if len(blanks := ids[plain.isin(NO_SCORE)]):
         notes.append(f"These look like missing values, but count as samples: {_names(blanks)}.")
     if position is not False and not rows.ordered.all():
-        whose = _names(rows.judges[np.unique(rows.judge[~rows.ordered])])
+        whose = _names(rows.raters[np.unique(rows.rater[~rows.ordered])])
         where = f" for {whose}" if rows.ordered.any() else ""
         fitted = "fitted to those rows" if fit.position is not None else "fitted"
         notes.append(f"The winner is always in the same column{where}, so no position effect was {fitted}.")
     if method == "mle":
-        if len(rows.judges) > 1:
+        if len(rows.raters) > 1:
             notes.append("The mle method takes all judges for one. The bayes method weighs each.")
         notes.append(
             "SSR overstates reliability if pairs were chosen adaptively; the bayes method's does not."

@@ -1,19 +1,18 @@
 """People's own pairwise judgments of a study's samples."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.ranking.judgments import Judgments
 from pairwise_pipeline.readers.files import listed, quoted
 from pairwise_pipeline.readers.judgments.layouts import Layout
-from pairwise_pipeline.readers.judgments.pooling import Pool, pool, read_tables, reading_notes
+from pairwise_pipeline.readers.judgments.pooling import pool, read_tables, reading_notes
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.tables.table import read_table
 from pairwise_pipeline.study.study import Study
 
 
-def read_people(study: Study, ids: list[str]) -> tuple[Pool, list[str]]:
+def read_people(study: Study, ids: list[str]) -> tuple[Judgments, list[str]]:
     """The judgments, with `ids` as their first samples and any others after them, and notes on the file."""
     options = study.settings.people.model_dump()
     path = study.folder / address(options.pop("path"))
@@ -29,6 +28,4 @@ def read_people(study: Study, ids: list[str]) -> tuple[Pool, list[str]]:
         )
     if len(unknown):
         notes.append(f"{path.name} names samples that the study lacks: {listed(map(quoted, unknown), 5)}.")
-    every = ours.append(unknown)
-    place = every.get_indexer(theirs)
-    return replace(rows, ids=every, first=place[rows.first], second=place[rows.second]), notes
+    return rows.renumbered(ours.append(unknown)), notes

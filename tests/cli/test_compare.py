@@ -10,8 +10,9 @@ import pytest
 from scipy.stats import spearmanr
 
 import pairwise_pipeline as pp
-from pairwise_pipeline.compare.page import conclusions
+from pairwise_pipeline.compare.paired import Difference, conclusions
 from pairwise_pipeline.definitions import pipeline
+from pairwise_pipeline.ranking.intervals import Interval
 from tests.support import Lab, cli, essays
 
 ODD_ID = "=<b>Łukasz</b>"
@@ -145,7 +146,6 @@ def test_a_sibling_takes_peoples_judgments_along_and_an_unfinished_one_is_named(
 
 
 def test_a_p_value_says_when_it_allows_for_several_comparisons():
-    row = {"n": 23, "value": 0.16, "lower": 0.01, "upper": 0.31, "p_value": 0.1}
-    rows = pd.DataFrame([row | {"a": a, "b": b} for a, b in ("xy", "xz", "yz")])
+    rows = [Difference(a, b, Interval(0.16, 0.01, 0.31, 23), 0.1) for a, b in ("xy", "xz", "yz")]
     assert "p allows for the number of comparisons" in conclusions(rows)[0]
     assert "allows" not in conclusions(rows[:1])[0]

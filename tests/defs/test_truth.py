@@ -104,7 +104,7 @@ def test_the_ranking_is_drawn_and_listed_and_the_report_has_an_address(location,
     svg = ElementTree.fromstring(
         b64decode(re.search("base64,(.*)\\)", location.shown("scores")["ranking"])[1])
     )
-    heights = [float(dot.get("cy")) for dot in svg.findall(".//{*}circle")]
+    heights = [float(dot.get("cy").rstrip("%")) for dot in svg.findall(".//{*}circle")]
     assert len(heights) == 25 and heights == sorted(heights) and heights[0] < heights[-1]
     with urlopen(location.shown("report")["address"]) as page:
         assert page.read() == Path(lab.folder, "results/report.html").read_bytes()

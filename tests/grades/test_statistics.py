@@ -8,8 +8,9 @@ from scipy.special import expit
 
 from pairwise_pipeline.analyses.audit.effects import POOLED, audit
 from pairwise_pipeline.analyses.grades.boundaries import from_marks, from_shares, worth_marking
-from pairwise_pipeline.analyses.grades.held_out import agreement, disagreements, held_out_grades
+from pairwise_pipeline.analyses.grades.held_out import accuracy, held_out_grades
 from pairwise_pipeline.analyses.grades.markers import fit_markers
+from pairwise_pipeline.analyses.review import disagreements
 
 CUTS = [-0.84, 0.84]
 
@@ -94,11 +95,11 @@ def test_a_curve_gives_its_shares_and_the_chance_that_the_grade_is_the_true_one(
 def test_agreement_is_that_of_the_table_when_every_sample_is_marked():
     score, variance, marks = study(3)
     grade = held_out_grades(score, marks, partial(from_marks, score, variance, levels=3))
-    found = agreement(score, marks, grade, 3)
+    found = accuracy(score, marks, grade, 3)
     assert found.qwk.value == pytest.approx(kappa(grade, marks))
     assert found.exact.value == pytest.approx(np.mean(grade == marks))
     assert found.adjacent.value == pytest.approx(np.mean(abs(grade - marks) <= 1))
-    assert found.confusion[0, 1] == np.sum((marks == 0) & (grade == 1))
+    assert found.confusion[0][1] == np.sum((marks == 0) & (grade == 1))
 
 
 def test_no_mark_helps_to_grade_its_own_sample():
@@ -119,7 +120,7 @@ def test_marks_that_crowd_the_extremes_do_not_flatter_the_agreement():
     mark = only(marks, np.r_[order[:200], order[200:-200:12], order[-200:]])
     grade = held_out_grades(score, mark, partial(from_marks, score, variance, levels=3))
     real = kappa(from_marks(score, variance, mark, 3).grade(score), marks)
-    found = agreement(score, mark, grade, 3).qwk
+    found = accuracy(score, mark, grade, 3).qwk
     assert found.lower < real < found.upper < kappa(grade[mark >= 0], marks[mark >= 0])
 
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
+from pairwise_pipeline.compare.paired import Judged, differences
 from pairwise_pipeline.compare.panel import combine
-from pairwise_pipeline.ranking.correlation import agreement, correlations, differences
+from pairwise_pipeline.ranking.correlation import correlation, difference
 
 
 def view(rng, quality, validity):
@@ -20,42 +21,63 @@ def test_agreement_is_spearmans_over_the_shared_samples():
     rng = np.random.default_rng(1)
     scores = rng.normal(size=200)
     marks = np.where(rng.random(200) < 0.3, np.nan, view(rng, scores, 0.7).round())
-    found = agreement(scores, marks)
+    found = correlation(scores, marks)
     assert found.value == pytest.approx(spearmanr(scores, marks, nan_policy="omit").statistic)
     assert found.n == np.isfinite(marks).sum() and found.lower < found.value < found.upper
-    assert correlations([scores, marks, scores])[0, 2].value == pytest.approx(1)
+    assert correlation(scores, scores).value == pytest.approx(1)
 
 
 @pytest.mark.parametrize("marks", [[1, 2, 3, np.nan, np.nan], [0.1] * 5, [np.nan] * 5])
 def test_too_few_or_equal_marks_give_no_figure(marks):
     scores = np.arange(5.0)
-    assert agreement(scores, np.array(marks)) is None
-    assert differences([scores, -scores], np.array(marks)) == []
+    assert correlation(scores, np.array(marks)) is None
+    assert difference(scores, -scores, np.array(marks)) is None
 
 
 def test_only_differences_within_a_group_count():
     groups, scores = np.arange(40) // 4, np.tile([-1.5, -0.5, 0.5, 1.5], 10)
-    assert agreement(scores, scores + 100 * groups, groups).value == pytest.approx(1)
+    assert correlation(scores, scores + 100 * groups, groups).value == pytest.approx(1)
+
+
+def test_groups_may_be_marked_out_of_different_totals():
+    rng = np.random.default_rng(8)
+    groups, scores = np.arange(120) // 20, rng.normal(size=120)
+    marks = view(rng, scores, 0.7)
+    each = [spearmanr(scores[groups == at], marks[groups == at]).statistic for at in range(6)]
+    assert correlation(scores, marks * 3.0**groups, groups).value == pytest.approx(np.mean(each))
+
+
+@pytest.mark.parametrize(("count", "size"), [(1, 60), (6, 15), (40, 4)])
+def test_the_interval_covers_the_correlation_of_endless_groups(count, size):
+    rng = np.random.default_rng(9)
+
+    def drawn(count):
+        scores = rng.normal(size=count * size)
+        return correlation(scores, view(rng, scores, 0.7).round(), np.arange(count * size) // size)
+
+    truth = drawn(2000).value
+    assert 0.93 <= np.mean([each.lower < truth < each.upper for each in map(drawn, [count] * 300)]) <= 0.99
 
 
 def test_the_paired_error_is_the_bootstraps():
     rng = np.random.default_rng(2)
     quality = rng.normal(size=300)
     a, b, marks = view(rng, quality, 0.9), view(rng, quality, 0.7), view(rng, quality, 0.8).round()
-    (found,) = differences([a, b], marks)
+    found, p_value = difference(a, b, marks)
     resampled = [
         np.subtract(*spearmanr(np.c_[a, b, marks][rows]).statistic[2, :2])
         for rows in rng.integers(300, size=(300, 300))
     ]
     assert (found.upper - found.lower) / 3.94 == pytest.approx(np.std(resampled), rel=0.12)
-    assert found.lower > 0 and found.p_value < 0.01
+    assert found.lower > 0 and p_value < 0.01
 
 
 def test_many_equal_judges_are_seldom_parted():
     rng = np.random.default_rng(3)
     parted = 0
     for quality in rng.normal(size=(40, 100)):
-        found = differences([view(rng, quality, 0.9) for _ in range(5)], view(rng, quality, 0.8))
+        *judges, people = (Judged("", view(rng, quality, v), np.zeros(100, int)) for v in [0.9] * 5 + [0.8])
+        found = differences(judges, people)
         parted += any(each.p_value < 0.05 for each in found)
     assert parted <= 4
 

@@ -3,8 +3,10 @@ import pytest
 from scipy.stats import spearmanr
 
 from benchmarks.projects import asker, several_judges
-from pairwise_pipeline.analyses.people import compare_with_people
-from pairwise_pipeline.ranking.fit import ep
+from pairwise_pipeline.analyses.base import Options, Others
+from pairwise_pipeline.analyses.people import People
+from pairwise_pipeline.ranking.scores import score
+from tests.support import judgments
 
 
 def test_each_judge_has_a_weight_and_a_position_effect():
@@ -42,11 +44,11 @@ def test_people_are_compared_with_the_model_and_a_real_disagreement_comes_first(
         return first, second, asker(rng, values)(first, second)
 
     first, second, outcome = verdicts = judged(opinion, 600)
-    model, people = ep.fit(80, *judged(truth, 1500)), ep.fit(80, *verdicts)
-    found = compare_with_people(model, people, *verdicts)
+    model, people = (score(judgments(80, *each)) for each in (judged(truth, 1500), verdicts))
+    found = Others(model, Options(people=people)).get(People)
     assert found.correlation.value == pytest.approx(spearmanr(model.score, people.score).statistic)
     assert found.concordance.value == np.mean((model.score[first] > model.score[second]) == outcome)
     assert found.concordance.lower < found.concordance.value < found.concordance.upper
     worst = found.disagreements[0]
-    assert worst.sample == 7 and worst.model_place > 0.85 and worst.people_place < 0.15
+    assert worst.sample == "s7" and worst.model_place > 0.85 and worst.people_place < 0.15
     assert len(found.disagreements) <= 3

@@ -16,7 +16,8 @@ from pairwise_pipeline.policy.next_action import Task, next_action
 from pairwise_pipeline.policy.status import status
 from pairwise_pipeline.providers.http import HttpClient
 from pairwise_pipeline.providers.openai import client
-from pairwise_pipeline.publish.tables import gaps_table, judgments_table, scores_table
+from pairwise_pipeline.publish.scores import analysed
+from pairwise_pipeline.publish.tables import gaps_table, judgments_table
 from pairwise_pipeline.sandbox.api import Sandbox
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.transport import Transport
@@ -198,7 +199,7 @@ class Rig(Lab):
     def table(self, name):
         with self.open() as study:
             if name == "scores":
-                return scores_table(study, True)[0]
+                return analysed(study, True)[0]
             table = gaps_table(study, status(study)) if name == "gaps" else judgments_table(study, True)
             return pa.concat_tables(table).to_pandas()
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.report.studies import findings_of, simulated, with_columns
+from tests.report.studies import shown_of, simulated, with_columns
 
 
 @pytest.fixture(scope="session")
@@ -20,4 +20,4 @@ def finished(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("PAIRWISE_DATABASE_URL", raising=False)
         lab.finish()
-        return findings_of(lab)
+        return shown_of(lab)

@@ -6,21 +6,45 @@ import json
 import re
 import zlib
 from base64 import b64decode
-from dataclasses import replace
-from unittest import mock
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pairwise_pipeline.publish import outputs as publish
-from pairwise_pipeline.ranking.fit import ep
-from pairwise_pipeline.report.findings import Findings
-from pairwise_pipeline.report.summary import summarize
-from pairwise_pipeline.scoring.scores import score_table
+from pairwise_pipeline.analyses.base import Options
+from pairwise_pipeline.analyses.checks.result import Diagnostics
+from pairwise_pipeline.analyses.findings import Findings, analyse
+from pairwise_pipeline.policy.staleness import OUTPUTS
+from pairwise_pipeline.publish.outputs import publish
+from pairwise_pipeline.publish.report import page_of
+from pairwise_pipeline.publish.scores import findings_of
+from pairwise_pipeline.ranking.scores import score
+from pairwise_pipeline.report.contents import Overview, Page
 from tests.support import Lab, essays
+from tests.support import judgments as judgments_from
 
 HOSTILE = "</script></pre></title></svg><img src=x onerror=alert(1)><!--\"'&amp;{{7*7}}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shown(Page):
+    """A page with the findings that fill it."""
+
+    findings: Findings
+
+
+def render(shown):
+    return shown.findings.report(shown)
+
+
+def adjusted(shown, **figures):
+    """With other figures of the fit, or of its diagnostics."""
+    of_fit = {field.name: figures.pop(field.name) for field in fields(Overview) if field.name in figures}
+    overview = replace(shown.overview, **of_fit)
+    checked = replace(shown.findings.get(Diagnostics), overview=overview, **figures)
+    findings = Findings(overview, shown.findings.results | {Diagnostics: checked})
+    return replace(shown, overview=overview, findings=findings)
 
 
 def simulated(folder, samples=12, **sections):
@@ -36,12 +60,11 @@ def with_columns(lab, texts, **columns):
         csv.writer(file).writerows([("ID", "text", *columns), *rows])
 
 
-def findings_of(lab):
+def shown_of(lab):
     """What the pipeline would hand to the page now."""
-    (lab.folder / "results" / "report.html").unlink(missing_ok=True)
-    with mock.patch.object(publish, "render", return_value=b"") as render, lab.open() as study:
-        publish.publish(study, "gaps", "judgments", "scores", "grades", "audit", "report")
-    return render.call_args.args[0]
+    with lab.open() as study:
+        now, found = publish(study, *OUTPUTS)[0], findings_of(study)
+        return Shown(**vars(page_of(study, now, found.overview)), findings=found)
 
 
 def with_judgments(found, table):
@@ -62,7 +85,7 @@ def split_study(folder):
     pairs = [f"{a},{b}" for group in (ids[:5], ids[5:8]) for a in group for b in group if a != b]
     (folder / "pairs.csv").write_text("\n".join(["ID1,ID2", *pairs]))
     lab.finish()
-    return findings_of(lab)
+    return shown_of(lab)
 
 
 def hostile_study(folder):
@@ -83,7 +106,7 @@ def hostile_study(folder):
     texts = {f"{HOSTILE}{n}{'W' * 60}": text + HOSTILE + tag for n, text in enumerate(essays(8).values())}
     with_columns(lab, texts, **{HOSTILE: range(8)})
     lab.finish()
-    found = findings_of(lab)
+    found = shown_of(lab)
     assert found.status["gaps"]
     judgments = found.judgments.to_pandas().assign(content=HOSTILE, thoughts=HOSTILE, model=HOSTILE)
     status = found.status | {
@@ -135,22 +158,16 @@ def enlarged(found, samples, judgments, reason_length=0):
         "content": content,
         "thoughts": pa.nulls(judgments, pa.string()),
     }
-    summary = {
-        "components": {"count": 1, "sizes": [samples], "unjudged": 0},
-        "samples": samples,
-        "judgments": judgments,
-    }
-    summary |= {"reference": None, "reference_column": None}
+    figures = {"sizes": (samples,), "samples": samples, "judgments": judgments}
     return replace(
-        with_judgments(found, pa.table(table)),
+        adjusted(with_judgments(found, pa.table(table)), **figures, reference=None, reference_column=None),
         status=found.status | {"planned": judgments, "answered": judgments},
-        summary=found.summary | summary,
         scores=scores,
         lengths=dict(zip(ids.to_pylist(), rng.integers(200, 4000, samples).tolist(), strict=True)),
     )
 
 
-def scored(ids, per_sample=20, group_size=None, ties=0, log_odds=None, **known):
+def scored(ids, per_sample=20, group_size=None, ties=0, log_odds=None, top=None, marks=None):
     """Judgments made elsewhere. Later IDs are better, and pairs stay within runs of `group_size`."""
     rng, n = np.random.default_rng(1), len(ids)
     size, count = group_size or n, n * per_sample // 2
@@ -160,12 +177,15 @@ def scored(ids, per_sample=20, group_size=None, ties=0, log_odds=None, **known):
     outcome = (lead > 0).astype(float)
     outcome[:ties] = 0.5
     stated = log_odds(lead) if log_odds else np.full(count, np.nan)
-    fit, names = ep.fit(n, first, second, outcome, log_odds=stated), pa.array(ids)
+    rows = judgments_from(n, first, second, outcome, stated, ids)
+    scores, names = replace(score(rows), top=top, marks=marks), pa.array(ids)
+    found = analyse(scores, Options())
     verdicts = pa.array(["SAMPLE_2", None, "SAMPLE_1"]).take((2 * outcome).astype(int))
-    return Findings(
+    return Shown(
         title="teachers.csv",
-        summary=summarize(ids, fit, first, second, outcome, **known) | {"method": "bayes"},
-        scores=score_table(ids, fit, first, second, outcome),
+        findings=found,
+        overview=found.overview,
+        scores=scores.table,
         judgments=pa.table(
             {
                 "ID1": names.take(first),
@@ -177,15 +197,16 @@ def scored(ids, per_sample=20, group_size=None, ties=0, log_odds=None, **known):
     )
 
 
-def as_study(found, study, **summary):
+def as_study(found, study, **figures):
     """Those findings, with a study's status and settings."""
-    summary = {k: v for k, v in found.summary.items() if k != "method"} | summary
+    found = adjusted(found, has_texts=True, **figures)
     counts = dict.fromkeys(("planned", "answered"), len(found.judgments))
     judgments = found.judgments.append_column("round", pa.repeat(1, len(found.judgments)))
     return replace(
         study,
         status=study.status | counts,
-        summary=summary,
+        overview=found.overview,
+        findings=found.findings,
         scores=found.scores,
         judgments=judgments.append_column("model", pa.repeat("a-model", len(judgments))),
         reasons=None,

@@ -5,9 +5,17 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from pairwise_pipeline.report.page import render
 from tests.report.states import STATES, assert_truthful
-from tests.report.studies import HOSTILE, as_study, enlarged, hostile_study, judgments_of, scored, split_study
+from tests.report.studies import (
+    HOSTILE,
+    as_study,
+    enlarged,
+    hostile_study,
+    judgments_of,
+    render,
+    scored,
+    split_study,
+)
 
 pytestmark = pytest.mark.browser
 
@@ -196,7 +204,7 @@ def test_next_shows_the_top_of_the_table_and_back_undoes_each_step(show):
 @pytest.mark.parametrize(("media", "width"), [("screen", 768), ("print", 680)])
 def test_names_as_ids_stay_readable_beside_a_reference(show, finished, media, width):
     marks = np.arange(40) / 3
-    found = scored([f"Alexandra Fernández {n}" for n in range(40)], reference=marks)
+    found = scored([f"Alexandra Fernández {n}" for n in range(40)], marks=marks)
     found.scores["mean_teacher_rating"] = pd.Series(marks)
     page = show(as_study(found, finished, reference_column="mean_teacher_rating"), width)
     page.emulate_media(media=media)

@@ -1,30 +1,38 @@
+from dataclasses import replace
+
 import pytest
 
-from pairwise_pipeline.report.checks import run_checks
+from pairwise_pipeline.analyses.checks.measures import Reversals
+from pairwise_pipeline.analyses.checks.result import Diagnostics
+from pairwise_pipeline.ranking.intervals import Interval
+from pairwise_pipeline.report.contents import Overview
 
 
-def estimate(lower, upper, **more):
-    middle = (lower + upper) / 2
-    return {"value": middle, "spearman": middle, "lower": lower, "upper": upper, "n": 100, **more}
+def estimate(lower, upper):
+    return Interval((lower + upper) / 2, lower, upper, 100)
 
 
 def reversals(lower=0.8, upper=0.9, p_value=0.5):
-    counts = {"pairs": 100, "consistent": 85, "first_both": 10, "second_both": 5}
-    return counts | {"consistency": estimate(lower, upper), "p_value": p_value}
+    return Reversals(100, 85, estimate(lower, upper), 10, 5, p_value)
 
 
-SOUND = {
-    "samples": 100,
-    "judgments": 600,
-    "reliability": 0.9,
-    "converged": True,
-    "components": {"count": 1, "unjudged": 0, "sizes": [100]},
-    "position": estimate(-0.1, 0.3),
-    "reversals": reversals(),
-    "length": estimate(0.6, 0.8),
-    "reference": estimate(0.4, 0.8),
-    **dict.fromkeys(("unjudged", "misfits", "addresses_judge"), ()),
-}
+FIT = Overview(samples=100, judgments=600, reliability=0.9, sizes=(100,), position=estimate(-0.1, 0.3))
+SOUND = Diagnostics(
+    overview=FIT,
+    has_texts=True,
+    has_marks=True,
+    has_leaderboard=False,
+    has_adaptive_pairs=False,
+    possible=9900,
+    reversals=reversals(),
+    random_pairs=(600, 300),
+    unjudged=(0, []),
+    misfits=[],
+    addresses_judge=[],
+    length=estimate(0.6, 0.8),
+    reference=estimate(0.4, 0.8),
+    reference_pearson=0.6,
+)
 
 
 @pytest.mark.parametrize(
@@ -34,8 +42,8 @@ SOUND = {
         (dict.fromkeys(("reversals", "length", "reference")), None),
         ({"reliability": 0.69}, "reliable"),
         ({"converged": False}, "reliable"),
-        ({"components": {"count": 2, "unjudged": 0, "sizes": [50, 50]}}, "connected"),
-        ({"components": {"count": 1, "unjudged": 1, "sizes": [99]}, "unjudged": ["a"]}, "connected"),
+        ({"sizes": (50, 50)}, "connected"),
+        ({"sizes": (99,), "unjudged": (1, ["a"])}, "connected"),
         ({"reversals": reversals(0.5, 0.69)}, "reverse_consistency"),
         ({"position": estimate(-0.9, -0.6)}, "position_bias"),
         ({"position": estimate(0.1, 0.9), "reversals": reversals(p_value=0.01)}, "position_bias"),
@@ -47,5 +55,6 @@ SOUND = {
     ],
 )
 def test_each_check_fails_past_its_threshold_and_alone(change, failing):
-    found = run_checks(SOUND | change)
-    assert [name for name, finding in found.items() if finding.failed] == [failing] * bool(failing)
+    fit = replace(FIT, **{name: value for name, value in change.items() if hasattr(FIT, name)})
+    found = replace(SOUND, overview=fit, **{name: v for name, v in change.items() if not hasattr(FIT, name)})
+    assert [check.__name__ for check in found.checks if check(found).failed] == [failing] * bool(failing)

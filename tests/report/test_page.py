@@ -8,14 +8,15 @@ import pandas as pd
 import pytest
 
 from pairwise_pipeline.report import packing
-from pairwise_pipeline.report.page import render
 from pairwise_pipeline.steps.control import cancel
 from tests.report.studies import (
     HOSTILE,
+    adjusted,
     enlarged,
-    findings_of,
     hostile_study,
     judgments_of,
+    render,
+    shown_of,
     simulated,
     split_study,
     unpacked,
@@ -25,15 +26,15 @@ from tests.support import Lab
 
 
 def page_of(lab):
-    return render(findings_of(lab))
+    return render(shown_of(lab))
 
 
 def test_opens_with_completeness_reliability_and_cost(finished):
-    page = render(replace(finished, summary=finished.summary | {"reference": None}))
+    page = render(adjusted(finished, reference=None))
     top = words(page, "summary")
     assert top.startswith("The study is complete, and its ranking is reliable.")
     assert "168 of 168 requests answered" in top
-    assert f"{finished.summary['reliability']:.2f}" in top and "not validity" in top
+    assert f"{finished.overview.reliability:.2f}" in top and "not validity" in top
     assert f"${finished.status['spent_usd']:.4f} simulated" in top
     assert "No model read these samples" in words(page)
     assert "raw share of first-position wins means nothing" in words(page, "checks")
@@ -101,11 +102,8 @@ def test_before_any_judgment(tmp_path):
 
 
 def test_a_running_study_is_provisional(finished):
-    status, summary = (
-        finished.status | {"state": "running", "moving": True, "answered": 200},
-        finished.summary | {"reference": None},
-    )
-    page = render(replace(finished, status=status, summary=summary))
+    status = finished.status | {"state": "running", "moving": True, "answered": 200}
+    page = render(replace(adjusted(finished, reference=None), status=status))
     assert words(page, "summary").startswith("This ranking is provisional.")
     assert "last fitted on 168 judgments" in words(page)
 
@@ -121,7 +119,7 @@ def test_gaps_are_named_with_the_providers_message(tmp_path):
 
 def test_separate_groups_are_never_one_scale(tmp_path):
     split = split_study(tmp_path / "s")
-    page = render(replace(split, summary=split.summary | {"reliability": 0.9}))
+    page = render(adjusted(split, reliability=0.9))
     assert "not one ranking, but 2 separate ones" in words(page, "summary")
     assert re.search(r"Group 1, on its own .* Group 2, on its own .* Not judged – a_008", words(page))
     assert b'<td class="bar">' not in page

@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pairwise_pipeline.report.checks import Outcome, finding, run_checks
-from pairwise_pipeline.report.page import render
-from pairwise_pipeline.report.sections import Column, Section
-from tests.report.studies import HOSTILE, as_study, scored, words
+from pairwise_pipeline.analyses.checks.result import Diagnostics
+from pairwise_pipeline.analyses.findings import Findings
+from pairwise_pipeline.report import page as frame
+from pairwise_pipeline.report.checks import Standing
+from pairwise_pipeline.report.checks import tested as outcome_of
+from pairwise_pipeline.report.contents import Column, Section
+from tests.report.studies import HOSTILE, adjusted, as_study, render, scored, words
 
 
 def numbered(count):
@@ -19,7 +22,7 @@ def numbered(count):
 
 
 def with_reference(finished, values, **options):
-    found = scored(numbered(len(values)), reference=values, **options)
+    found = scored(numbered(len(values)), marks=values.astype(float), **options)
     found.scores["marks"] = pd.Series(values)
     return as_study(found, finished, reference_column="marks")
 
@@ -27,7 +30,7 @@ def with_reference(finished, values, **options):
 def test_wide_doubt_is_given_in_places_and_is_not_green(finished):
     found = as_study(scored(numbered(1000), per_sample=6), finished)
     span = (found.scores.rank_upper - found.scores.rank_lower + 1).median()
-    page = render(replace(found, summary=found.summary | {"reliability": 0.75}))
+    page = render(adjusted(found, reliability=0.75))
     assert span > 500 and f"span {span:.0f} of 1,000 places" in words(page, "summary")
     assert b'"headline caution"' in page and "is reliable" not in words(page, "summary")
 
@@ -38,9 +41,9 @@ def test_people_who_disagree_keep_a_steady_judge_from_being_green(finished, sign
     page, rho = render(found), found.scores.score.corr(found.scores.marks, "spearman")
     assert f'"headline {tone}"'.encode() in page
     assert ("disagrees with people" in words(page, "summary")) == (sign < 0)
-    methods, both = words(page, "methods"), found.summary["reversals"]
+    methods, both = words(page, "methods"), found.findings.get(Diagnostics).reversals
     assert f"over 60 samples, was {rho:.2f} (95%".replace("-", "−") in methods
-    assert f"reverse consistency of {both['consistent'] / both['pairs']:.2f}" in methods
+    assert f"reverse consistency of {both.consistent / both.pairs:.2f}" in methods
     assert f"pairwise-pipeline {version('pairwise-pipeline')}" in methods
 
 
@@ -55,9 +58,9 @@ def test_references_are_rounded(finished, step, last):
 
 
 def test_no_check_passes_without_data():
-    assert {f.outcome for f in run_checks({"judgments": 0, "samples": 9}).values()} == {Outcome.NOT_TESTED}
-    summary = scored(numbered(20)).summary | {"reversals": None, "position": None}
-    tested = {name for name, f in run_checks(summary).items() if f.outcome is not Outcome.NOT_TESTED}
+    assert {check.outcome for check in Findings().checks().values()} == {Standing.NOT_TESTED}
+    found = adjusted(scored(numbered(20)), reversals=None, position=None).findings
+    tested = {name for name, check in found.checks().items() if check.outcome is not Standing.NOT_TESTED}
     assert tested == {"reliable", "connected", "samples_fit"}
 
 
@@ -73,9 +76,9 @@ def test_intended_groups_are_named_and_raise_no_warning(finished):
 
 
 def test_the_top_is_split_into_sure_and_doubtful(finished):
-    found = scored(numbered(8))
+    found = scored(numbered(8), top=3)
     found.scores["p_top"] = pd.Series([0, 0, 0.01, 0.05, 0.3, 0.7, 0.95, 1])
-    text = words(render(as_study(found, finished, top=3)), "top")
+    text = words(render(as_study(found, finished)), "top")
     assert re.search(r"Surely in 2 .* In doubt 2 .* Surely out 4 ", text)
     assert text.endswith("Surely in s7, s6 In doubt s5 70% , s4 30%")
     assert b'id="top"' not in render(finished)
@@ -83,20 +86,19 @@ def test_the_top_is_split_into_sure_and_doubtful(finished):
 
 def test_a_section_adds_to_the_table_the_summary_and_the_methods(finished):
     found = as_study(scored(numbered(30)), finished)
-    values = {"sure": 0.9, "surely_in": [], "doubtful": [], "surely_out": 0, "plot": None}
     section = Section(
         "top",
         "Levels",
-        values,
+        "<p>{{ said }}</p>",
+        {"said": HOSTILE},
         methods=HOSTILE,
         columns=[Column("Level", pd.Series({"s7": HOSTILE}))],
-        checks={"fair": finding(False, "It is unfair.", "Look.")},
         caution="Mind the levels.",
     )
-    page = render(replace(found, sections=[section]))
+    page = frame.render(found, [section], {"fair": outcome_of(False, "It is unfair.", "Look.")})
     assert b'<a href="#top">Levels</a>' in page and b"<img" not in page
     assert "Mind the levels." in words(page, "summary") and "It is unfair. Look." in words(page, "summary")
-    assert HOSTILE in words(page, "methods")
+    assert HOSTILE in words(page, "methods") and HOSTILE in words(page, "top")
     assert re.search(rf"s7 [^s]* of \d+ {re.escape(HOSTILE)}", words(page, "ranking"))
 
 

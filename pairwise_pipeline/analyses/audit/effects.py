@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pairwise_pipeline.analyses.checks.measures import Estimate
+from pairwise_pipeline.ranking.intervals import Interval
 from pairwise_pipeline.ranking.model import Floats, Ints
 
 SMALLEST_GROUP = 10
@@ -33,7 +33,7 @@ class Effect:
     """The group's number, or POOLED for the small ones together. None for length."""
     n: int
     """Marked samples."""
-    size: Estimate
+    size: Interval
     """In SDs of the scores: for the group against the other groups, or for one SD of log length."""
     flagged: bool
 
@@ -83,7 +83,7 @@ def _reported(factor: Ints, reference: Floats) -> dict[int, list[int]]:
 
 def _effect(
     score: Floats, variance: Floats, reference: Floats, feature: Floats, tail: float
-) -> tuple[Estimate, bool] | None:
+) -> tuple[Interval, bool] | None:
     """The judge's slope on the feature less people's, and whether to flag it.
 
     People's side comes from regressing marks on score and feature, which holds however the marked samples
@@ -106,7 +106,7 @@ def _effect(
     effects = (judge_gap - rates * people_gap) / unit
     lower, middle, upper = np.quantile(effects, [tail, 0.5, 1 - tail], axis=1)
     flagged = (lower.min() > 0 or upper.max() < 0) and np.abs(middle).min() >= NOTABLE
-    return Estimate(float(middle.mean()), float(lower.min()), float(upper.max())), bool(flagged)
+    return Interval(float(middle.mean()), float(lower.min()), float(upper.max())), bool(flagged)
 
 
 def _regress(values: Floats, columns: list[Floats], rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -121,5 +121,5 @@ def _regress(values: Floats, columns: list[Floats], rng: np.random.Generator) ->
     errors = rng.multivariate_normal(
         np.zeros(len(coefficients)), influence.T @ influence, DRAWS, check_valid="ignore"
     )
-    stretch = free / rng.chisquare(free, DRAWS)
-    return coefficients[:, None] + errors.T * np.sqrt(stretch), stretch * (residual @ residual) / free
+    widening = free / rng.chisquare(free, DRAWS)
+    return coefficients[:, None] + errors.T * np.sqrt(widening), widening * (residual @ residual) / free

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pairwise_pipeline.analyses.grades.markers import LOGISTIC_VARIANCE, Markers, fit_markers
+from pairwise_pipeline.analyses.grades.markers import Markers, fit_markers
 from pairwise_pipeline.ranking.graph import middles
+from pairwise_pipeline.ranking.intervals import LOGISTIC_VARIANCE
 from pairwise_pipeline.ranking.model import Bools, Floats, Ints
 
 STAND_INS = 2_000

@@ -4,30 +4,27 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
+from scipy.special import betaincinv
 
-from pairwise_pipeline.analyses.checks.measures import Estimate
 from pairwise_pipeline.analyses.grades.boundaries import Grading
+from pairwise_pipeline.ranking.intervals import Interval
 from pairwise_pipeline.ranking.model import Bools, Floats, Ints
 
 FOLDS = 10
 MARKS_PER_STRATUM, MOST_STRATA = 5, 50
 DRAWS = 2_000
-DISAGREEMENT = 2.0
-"""How many times the usual difference between people's and the judge's placing is worth a second look."""
-FEWEST_TO_DISAGREE = 8
 
 
 @dataclass(frozen=True)
-class Agreement:
+class Accuracy:
     """Estimates for the whole study, with 95% intervals."""
 
-    qwk: Estimate
+    qwk: Interval
     """Cohen's kappa with quadratic weights."""
-    exact: Estimate
-    adjacent: Estimate
+    exact: Interval
+    adjacent: Interval
     """The share of grades within one level of the mark."""
-    confusion: Ints
+    confusion: list[list[int]]
     """Counts of the marked samples: a row for each mark, and a column for each held-out grade."""
 
 
@@ -43,7 +40,7 @@ def held_out_grades(score: Floats, mark: Ints, fit: Callable[[Ints], Grading]) -
     return grade
 
 
-def agreement(score: Floats, mark: Ints, grade: Ints, levels: int) -> Agreement:
+def accuracy(score: Floats, mark: Ints, grade: Ints, levels: int) -> Accuracy:
     """Compare the marks with grades that were set without them."""
     marked = mark >= 0
     cell, weight = mark[marked] * levels + grade[marked], _weights(score, marked)
@@ -54,33 +51,12 @@ def agreement(score: Floats, mark: Ints, grade: Ints, levels: int) -> Agreement:
     by_chance = np.outer(table.sum(axis=1) + 0.5, table.sum(axis=0) + 0.5)
     draws = np.random.default_rng(0).gamma(table + by_chance / by_chance.sum(), size=(DRAWS, levels, levels))
     value, (lower, upper) = float(qwk(table)), np.quantile(qwk(draws), [0.025, 0.975]).tolist()
-    return Agreement(
-        qwk=Estimate(value, min(lower, value), max(upper, value)),
+    return Accuracy(
+        qwk=Interval(value, min(lower, value), max(upper, value)),
         exact=_share(table[apart == 0].sum(), table[apart > 0].sum()),
         adjacent=_share(table[apart <= 1].sum(), table[apart > 1].sum()),
-        confusion=np.bincount(cell, minlength=levels**2).reshape(levels, levels),
+        confusion=np.bincount(cell, minlength=levels**2).reshape(levels, levels).tolist(),
     )
-
-
-def disagreements(score: Floats, reference: Floats) -> Ints:
-    """The samples that people and the judge place furthest apart, worst first. NaN is no reference."""
-    marked = np.flatnonzero(np.isfinite(reference))
-    if len(marked) < FEWEST_TO_DISAGREE or not np.ptp(reference[marked]) or not np.ptp(score[marked]):
-        return marked[:0]
-    by_judge = np.mean(_places(score[marked]), axis=0)
-    low, high = _places(reference[marked])
-    # A mark that many samples share allows any place in their stretch of the ranking.
-    gap = np.maximum(low - by_judge, by_judge - high)
-    usual = 1.48 * np.median(np.abs(by_judge - (low + high) / 2))
-    far = np.flatnonzero(gap > max(DISAGREEMENT * usual, 1))
-    return marked[far[np.argsort(-gap[far], kind="stable")]]
-
-
-def _places(values: Floats) -> tuple[Floats, Floats]:
-    """The lowest and highest rank among equal values, as normal scores."""
-    _, level, count = np.unique(values, return_inverse=True, return_counts=True)
-    last = np.cumsum(count)
-    return ndtri((last - count + 0.5) / len(values))[level], ndtri((last - 0.5) / len(values))[level]
 
 
 def qwk(table: Floats) -> Floats:
@@ -106,7 +82,7 @@ def _weights(score: Floats, marked: Bools) -> Floats:
     return np.asarray(weight * weight.sum() / (weight @ weight))
 
 
-def _share(hits: float, misses: float) -> Estimate:
+def _share(hits: float, misses: float) -> Interval:
     """With Jeffreys' interval."""
     lower, upper = betaincinv(hits + 0.5, misses + 0.5, [0.025, 0.975]).tolist()
-    return Estimate(float(hits / (hits + misses)), lower if hits else 0.0, upper if misses else 1.0)
+    return Interval(float(hits / (hits + misses)), lower if hits else 0.0, upper if misses else 1.0)

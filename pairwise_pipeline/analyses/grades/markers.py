@@ -10,10 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
+from pairwise_pipeline.ranking.intervals import LOGISTIC_VARIANCE
 from pairwise_pipeline.ranking.model import Floats, Ints
 
-LOGISTIC_VARIANCE = 1.7**2
-"""Of the normal distribution that is closest to the logistic."""
 USUAL_CORRELATIONS = (0.5, 0.98)
 """Of marks with error-free scores. Their slopes lie one SD below and above the mean of the slope's prior."""
 WIDTH_SPREAD = 0.25
@@ -40,8 +39,8 @@ class Markers:
 
     def chances(self, score: Floats, variance: Floats) -> Floats:
         """The probability of each level (columns) for each sample (rows)."""
-        score, doubt = score[:, None], self.covariance
-        unsure = doubt.diagonal()[:-1] - 2 * score * doubt[-1, :-1] + score**2 * doubt[-1, -1]
+        score, matrix = score[:, None], self.covariance
+        unsure = matrix.diagonal()[:-1] - 2 * score * matrix[-1, :-1] + score**2 * matrix[-1, -1]
         blur = np.sqrt(self.blur(variance)[:, None] + unsure / LOGISTIC_VARIANCE)
         at_most: Floats = np.maximum.accumulate(expit((self.cuts - self.slope * score) / blur), axis=1)
         return np.diff(at_most, prepend=0, append=1)
@@ -73,9 +72,9 @@ def fit_markers(score: Floats, variance: Floats, mark: Ints, levels: int) -> Mar
         blur = Markers(values[:-1], values[-1], covariance, typical).blur(cell_variance)
         blur = np.append(blur, np.full(levels, 1 + values[-1] ** 2 / LOGISTIC_VARIANCE))
         gradient, information = _derivatives(values, place, level, weight, np.sqrt(blur))
-        pull, precision = _prior(values, typical)
+        prior_gradient, precision = _prior(values, typical)
         covariance[:] = np.linalg.inv(information + precision)
-        step = covariance @ (gradient + pull)
+        step = covariance @ (gradient + prior_gradient)
         while (np.diff((values + step)[:-1]) <= 0).any() or np.abs(step).max() > 2:
             step /= 2
         values = values + step
@@ -103,9 +102,9 @@ def _derivatives(
     each, information = np.zeros((len(level), size)), np.zeros((size, size))
     for sign, edge, at_most in ((-1, level, low), (1, level + 1, high)):
         along = (moves[edge] + with_slope) / blur[:, None]
-        pull = sign * at_most * (1 - at_most) / chance
-        each += pull[:, None] * along
-        information -= (along.T * (weight * pull * (1 - 2 * at_most))) @ along
+        rate = sign * at_most * (1 - at_most) / chance
+        each += rate[:, None] * along
+        information -= (along.T * (weight * rate * (1 - 2 * at_most))) @ along
     information += (each.T * weight) @ each
     gradient = weight @ each
     return gradient, information

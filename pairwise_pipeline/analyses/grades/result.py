@@ -1,63 +1,158 @@
 """Each sample's grade, and how well the grades agree with people's marks."""
 
-from dataclasses import asdict
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from pairwise_pipeline.analyses.grades.boundaries import Grading, from_marks, from_shares
-from pairwise_pipeline.analyses.grades.held_out import agreement, held_out_grades
-from pairwise_pipeline.analyses.grades.markers import Markers
-from pairwise_pipeline.ledger.rows import StudyRow
-from pairwise_pipeline.ranking.model import Fit, Floats, Ints
-from pairwise_pipeline.report.checks import Summary
+from pairwise_pipeline.analyses.base import Options, Others, Result, restore
+from pairwise_pipeline.analyses.grades.boundaries import ENOUGH_MARKS, Grading, from_marks, from_shares
+from pairwise_pipeline.analyses.grades.held_out import Accuracy, accuracy, held_out_grades
+from pairwise_pipeline.analyses.marks import labelled, marked_levels
+from pairwise_pipeline.ranking.model import Floats, Ints
+from pairwise_pipeline.ranking.scores import Scores
+from pairwise_pipeline.report import plots
+from pairwise_pipeline.report.checks import Check, tested, untested
+from pairwise_pipeline.report.contents import Column, Page, Section
+from pairwise_pipeline.report.frame import template_of
+from pairwise_pipeline.wording import counted
 
 FEWEST_TO_TEST = 5
 """The marks that it takes to test the grades against them."""
+AGREES = 0.6
+"""The QWK below which grades should not be handed out unread."""
 
 
-def marks_of(record: StudyRow, reference: Floats) -> Ints:
-    """Each sample's level, from 0, or -1. References are marks only if [grades] lists the levels."""
-    if not (record.grades and record.grades["levels"]):
-        return np.full(len(reference), -1)
-    return np.nan_to_num(reference).astype(np.int64) - 1
+@dataclass(frozen=True)
+class Scheme(Grading):
+    """A grading, with where it came from. A study that is anchored on this one keeps a copy."""
+
+    levels: list[Any]
+    # "marks", "shares" or "anchor"
+    source: str
+    shares: list[float] | None
+    # Whether a grade's probability is that of a marker giving it.
+    by_markers: bool
 
 
-def labelled(marks: Ints, levels: list[Any]) -> Any:
-    """Levels as the user writes them. Labels keep their order."""
-    labels = pd.Categorical.from_codes(marks, pd.Index(levels), ordered=True)
-    return labels if isinstance(levels[0], str) else pd.Series(np.asarray(labels)).convert_dtypes().array
+def levels_of(options: Options) -> list[Any]:
+    """Empty if there are no grades."""
+    old = (options.old_scale and options.old_scale.grading) or {}
+    return options.levels or old.get("levels") or list(range(1, len(options.shares or ()) + 1))
 
 
-def levels_of(record: StudyRow) -> list[Any]:
-    """Empty if the study has no grades."""
-    own, old = record.grades or {}, (record.anchor or {}).get("grading") or {}
-    return own.get("levels") or old.get("levels") or list(range(1, len(own.get("shares") or ()) + 1))
+@dataclass(frozen=True, kw_only=True)
+class Grades(Result):
+    levels: list[Any]
+    # The samples that people marked at each level.
+    marked: list[int]
+    # The rest is empty until there are boundaries.
+    grading: Scheme | None = None
+    counts: tuple[int, ...] = ()
+    mean_probability: float = 0.0
+    ungraded: int = 0
+    accuracy: Accuracy | None = None
+
+    absent = "The study has no grades."
+    table_names = ("boundaries",)
+    asset = "grades"
+
+    @classmethod
+    def run(cls, scores: Scores, options: Options, others: Others) -> Self | None:
+        if not (levels := levels_of(options)):
+            return None
+        placed = scores.placed
+        score, variance = scores.score[placed], scores.variance[placed]
+        mark = marked_levels(scores, options)[placed]
+        marked = np.bincount(mark[mark >= 0], minlength=len(levels)).tolist()
+        grade, probability = np.full(len(placed), -1), np.full(len(placed), np.nan)
+        found = cls(levels=levels, marked=marked)
+        if scheme := _scheme(options, levels, score, variance, mark):
+            grade[placed], probability[placed] = scheme.grade(score), scheme.probability(score, variance)
+            counts = np.bincount(grade[placed], minlength=len(levels)).tolist()
+            table = {"grade": levels, "lowest_score": [None, *scheme.boundaries], "samples": counts}
+            found = replace(
+                found,
+                grading=scheme,
+                counts=tuple(counts),
+                mean_probability=float(probability[placed].mean()),
+                ungraded=int((~placed).sum()),
+                accuracy=_accuracy(scheme, score, variance, mark),
+                tables={"boundaries": pd.DataFrame(table | {"marked": marked})},
+            )
+        return replace(found, columns={"grade": labelled(grade, levels), "grade_probability": probability})
+
+    def grades_agree(self) -> Check:
+        """The grades agree with marks that did not help to set them."""
+        if not self.accuracy:
+            why = "There are too few marks to test the grades." if self.grading else self.absent
+            return untested(why, applies=any(self.marked))
+        qwk = self.accuracy.qwk
+        return tested(
+            qwk.value >= AGREES,
+            f"The grades’ agreement with people (QWK) is {qwk}, on "
+            f"{counted(sum(self.marked), 'held-out mark')}.",
+            "Do not hand them out unread. Check that levels lists the lowest first, and that the trait is "
+            "what the markers looked for."
+            if qwk.value < AGREES / 2
+            else "Do not hand them out unread. More comparisons, or a trait closer to the markers’, "
+            "may help.",
+        )
+
+    def levels_marked(self) -> Check:
+        """People marked enough samples at every level to place its boundaries."""
+        advice = "`pairwise anchors` lists the samples to mark. Adding marks costs no call."
+        if not self.grading:
+            return tested(False, "There are no grades yet: they need marks of at least two levels.", advice)
+        if self.grading.source != "marks":
+            return untested("The boundaries do not come from this study’s marks.", applies=False)
+        few = [str(level) for level, n in zip(self.levels, self.marked, strict=True) if n < ENOUGH_MARKS]
+        if not few:
+            return tested(True, f"Every level has at least {ENOUGH_MARKS} marked samples.")
+        fact = f"Fewer than {ENOUGH_MARKS} samples are marked {' or '.join(few)}"
+        return tested(False, f"{fact}, so some boundaries are a guess.", advice)
+
+    checks = (grades_agree, levels_marked)
+
+    def lines(self) -> list[str]:
+        if not self.grading:
+            return []
+        each = ", ".join(f"{n:,} at {level}" for level, n in zip(self.levels, self.counts, strict=True))
+        agrees = self.grades_agree()
+        return [f"Grades: {each}. {'' if agrees.failed else agrees.message}".strip()]
+
+    def section(self, page: Page) -> Section:
+        section = Section("grades", "Grades", template_of(__file__), {"grades": self})
+        if not self.grading:
+            return section
+        graded = page.scores[page.scores["grade"].notna()].set_index("ID")
+        levels, sure = [str(level) for level in self.levels], graded["grade_probability"]
+        written = graded["grade"].astype(object).map(dict(zip(self.levels, levels, strict=True)))
+        grade = written.astype(pd.CategoricalDtype(levels, ordered=True))
+        guides = self.grading.boundaries.tolist()
+        return replace(
+            section,
+            values={
+                "grades": self,
+                "bars": plots.bars(levels[::-1], self.counts[::-1]),
+                "sureness": plots.scatter(
+                    "Score", graded["score"], "Probability of the grade", sure, x_guides=guides
+                ),
+            },
+            methods=_methods(self.grading, sum(self.marked), self.accuracy),
+            columns=[Column("Grade", grade), Column("Sure", sure, percent=True)],
+            caution="The grades agree poorly with people’s marks." if self.grades_agree().failed else "",
+        )
 
 
-def grade_columns(record: StudyRow, fit: Fit, reference: Floats) -> tuple[pd.DataFrame, Summary | None]:
-    """`grade` and `grade_probability`, and how they were made. They are empty until there are boundaries."""
-    if not (levels := levels_of(record)):
-        return pd.DataFrame(), None
-    placed = fit.placed
-    score, variance = fit.score[placed], fit.variance[placed]
-    made = (
-        _make(record, levels, score, variance, marks_of(record, reference)[placed]) if placed.any() else None
-    )
-    grade, probability = np.full(len(placed), -1), np.full(len(placed), np.nan)
-    if made:
-        grading = _grading(made)
-        grade[placed], probability[placed] = grading.grade(score), grading.probability(score, variance)
-    return pd.DataFrame({"grade": labelled(grade, levels), "grade_probability": probability}), made
-
-
-def _make(record: StudyRow, levels: list[Any], score: Floats, variance: Floats, mark: Ints) -> Summary | None:
-    if old := (record.anchor or {}).get("grading"):
-        return dict(old, source="anchor")
-    shares = (record.grades or {}).get("shares")
-    marked = mark[mark >= 0]
+def _scheme(
+    options: Options, levels: list[Any], score: Floats, variance: Floats, mark: Ints
+) -> Scheme | None:
+    if old := options.old_scale and options.old_scale.grading:
+        return restore(old | {"source": "anchor"}, Scheme)
+    shares, marked = options.shares, mark[mark >= 0]
     by_markers = len(set(marked)) > 1 and not (shares and len(marked) < FEWEST_TO_TEST)
     if by_markers:
         grading = from_marks(score, variance, mark, len(levels), shares)
@@ -65,60 +160,42 @@ def _make(record: StudyRow, levels: list[Any], score: Floats, variance: Floats, 
         grading = from_shares(score, variance, shares)
     else:
         return None
-    return {
-        "levels": levels,
-        "source": "shares" if shares else "marks",
-        "shares": shares,
-        "by_markers": by_markers,
-        "boundaries": grading.boundaries.tolist(),
-        "markers": {name: np.asarray(value).tolist() for name, value in asdict(grading.markers).items()},
-    }
+    source = "shares" if shares else "marks"
+    return Scheme(grading.boundaries, grading.markers, levels, source, shares, by_markers)
 
 
-def _grading(made: Summary) -> Grading:
-    markers: dict[str, Any] = {name: np.asarray(value) for name, value in made["markers"].items()}
-    return Grading(np.array(made["boundaries"]), Markers(**markers))
+def _accuracy(scheme: Scheme, score: Floats, variance: Floats, mark: Ints) -> Accuracy | None:
+    """Where the marks set the boundaries, each sample is graded again without its own mark."""
+    marked, levels = mark[mark >= 0], len(scheme.levels)
+    if len(marked) < FEWEST_TO_TEST or len(set(marked)) < 2:
+        return None
+    if scheme.source != "marks":
+        return accuracy(score, mark, scheme.grade(score), levels)
+    refit = partial(from_marks, score, np.full(len(score), variance.mean()), levels=levels)
+    return accuracy(score, mark, held_out_grades(score, mark, refit), levels)
 
 
-def describe_grades(record: StudyRow, fitted: Summary, samples: pd.DataFrame) -> Summary:
-    """For the checks and the report. `samples` is from `scored_samples`. Empty for a study without grades."""
-    if not (levels := levels_of(record)):
-        return {}
-    placed = samples[samples["component"] == 1]
-    score, mark = placed["score"].to_numpy(), marks_of(record, placed["reference"].to_numpy())
-    marked = np.bincount(mark[mark >= 0], minlength=len(levels)).tolist()
-    described: Summary = {
-        "levels": levels,
-        "source": "marks",
-        "marked": marked,
-        "counts": [],
-        "agreement": None,
-    }
-    # While a large study runs, its scores can be older than an edit to the levels.
-    if not (made := fitted.get("grading")) or made["levels"] != levels:
-        return described
-    grade = held_out = _grading(made).grade(score)
-    described |= {name: made[name] for name in ("source", "shares", "by_markers", "boundaries")} | {
-        "counts": np.bincount(grade, minlength=len(levels)).tolist(),
-        "mean_probability": float(placed["grade_probability"].mean()),
-        "ungraded": len(samples) - len(placed),
-    }
-    if sum(marked) >= FEWEST_TO_TEST and np.count_nonzero(marked) > 1:
-        if made["source"] == "marks":
-            variance = np.full(len(score), fitted["error_variance"])
-            held_out = held_out_grades(score, mark, partial(from_marks, score, variance, levels=len(levels)))
-        found = agreement(score, mark, held_out, len(levels))
-        described["agreement"] = asdict(found) | {"confusion": found.confusion.tolist()}
-    return described
-
-
-def boundaries_table(grades: Summary) -> pd.DataFrame:
-    """One row for each level, lowest first."""
-    return pd.DataFrame(
-        {
-            "grade": grades["levels"],
-            "lowest_score": [None, *grades["boundaries"]],
-            "samples": grades["counts"],
-            "marked": grades["marked"],
-        }
-    )
+def _methods(scheme: Scheme, marked: int, found: Accuracy | None) -> str:
+    marks, shares = counted(marked, "marked sample"), scheme.shares or ()
+    model = f"a Bayesian proportional-odds regression on {marks}, which allows for each score’s error"
+    if scheme.source == "anchor":
+        text = "Grade boundaries, and the model behind each grade’s probability, are the anchor study’s."
+    elif scheme.source == "shares":
+        text = f"Grades were given on a curve, in shares of {', '.join(f'{share:.0%}' for share in shares)}. "
+        text += (
+            f"A grade’s probability comes from {model}."
+            if scheme.by_markers
+            else "A grade’s probability is that of the sample’s error-free score earning the same grade."
+        )
+    else:
+        text = (
+            f"Grades come from {model}. Boundaries give each grade as often as that model expects markers "
+            "to, and a grade’s probability includes the doubt about the model’s parameters."
+        )
+    if found:
+        how = "on marks that set no boundary" if scheme.source != "marks" else "by tenfold cross-validation"
+        text += (
+            f" Agreement was estimated {how}, with the marked samples weighted to the whole ranking: "
+            f"quadratic weighted kappa {found.qwk}, exact agreement {found.exact}."
+        )
+    return text

@@ -13,6 +13,7 @@ from scipy.special import expit, ndtr, stdtrit
 
 from pairwise_pipeline.ranking.fit.information import design_matrix
 from pairwise_pipeline.ranking.graph import centre, components, occurrence, pair_keys
+from pairwise_pipeline.ranking.intervals import LOGISTIC_VARIANCE
 from pairwise_pipeline.ranking.model import Bools, Fit, Floats, Ints
 
 MIN_GROUPS = 5
@@ -21,8 +22,6 @@ PRIOR = 1 / 4**2
 """A precision, which keeps the score of an unbeaten system finite."""
 OPPONENTS = 10
 """In a large group, this many random pairs for each sample stand for all its pairs."""
-LOGISTIC_VARIANCE = 1.702**2
-"""That of the normal curve which is closest to the logistic one."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ def leaderboard(
         design.data[2::3] = ~(empty[a] | empty[b]) & (fit.position is not None)
         design.sum_duplicates()
         estimate, inverse = _maximise(design, wins, weight)
-        pulls = csr_array(design.multiply((weight * (wins - expit(design @ estimate)))[:, None]))
+        gradients = csr_array(design.multiply((weight * (wins - expit(design @ estimate)))[:, None]))
         unit = groups if by_group else np.arange(n)
         effect = inverse[:count][linked] - inverse[:count][linked].mean(axis=0)
         # A system's error is learned from its own units, so a system with few has a wider interval.
@@ -79,7 +78,7 @@ def leaderboard(
         units = np.bincount(np.unique(unit[met] * count + systems[met]) % count, minlength=count)[linked]
         freedom = np.where(units > 1, units - 1, np.nan)
         score[linked] = estimate[:count][linked] - estimate[:count][linked].mean()
-        variance = _variances(effect, pulls, [groups[a]] if by_group else [a, b])
+        variance = _variances(effect, gradients, [groups[a]] if by_group else [a, b])
         se[linked] = np.sqrt(variance * units / freedom)
         reach[linked] = stdtrit(freedom, 0.975) * se[linked]
     return Leaderboard(score, se, score - reach, score + reach, by_group)
@@ -170,15 +169,15 @@ def _maximise(design: csr_array, wins: Floats, weight: Floats) -> tuple[Floats, 
     return estimate, np.linalg.inv(information)
 
 
-def _variances(effect: Floats, pulls: csr_array, units: list[Ints]) -> Floats:
+def _variances(effect: Floats, gradients: csr_array, units: list[Ints]) -> Floats:
     """Each score's variance, where contests that share a unit go together. A contest has one or two units."""
 
     def spread(sums: csr_array) -> Floats:
         return np.asarray(((effect @ (sums.T @ sums).toarray()) * effect).sum(axis=1))
 
     rows = np.tile(np.arange(len(units[0])), len(units))
-    variance = spread(csr_array(coo_array((np.ones(len(rows)), (np.concatenate(units), rows))) @ pulls))
+    variance = spread(csr_array(coo_array((np.ones(len(rows)), (np.concatenate(units), rows))) @ gradients))
     if len(units) == 2:
         # Each contest's own noise has been counted with both of its samples.
-        variance = np.maximum(variance - spread(pulls), variance / 2)
+        variance = np.maximum(variance - spread(gradients), variance / 2)
     return np.asarray(variance + PRIOR * (effect**2).sum(axis=1))

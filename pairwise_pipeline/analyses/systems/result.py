@@ -1,97 +1,101 @@
-"""What groups and systems add to a study's results."""
+"""The leaderboard of the values of system_column."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from pairwise_pipeline.analyses.systems.leaderboard import leaderboard
-from pairwise_pipeline.ranking.model import Bools, Fit, Ints
-from pairwise_pipeline.report.checks import SAMPLES_NAMED, Summary
-from pairwise_pipeline.study.pairs import Pairs
+from pairwise_pipeline.analyses.base import Options, Others, Result
+from pairwise_pipeline.analyses.systems.leaderboard import MIN_GROUPS, leaderboard
+from pairwise_pipeline.ranking.intervals import Interval
+from pairwise_pipeline.ranking.judgments import Choice
+from pairwise_pipeline.ranking.scores import Scores
+from pairwise_pipeline.report import plots
+from pairwise_pipeline.report.contents import Page, Section
+from pairwise_pipeline.report.frame import template_of
 
-EMPTY_BEHIND = 3.0
-"""How far an empty text is put below the last of its group. No verdict measures it."""
-
-
-@dataclass(frozen=True)
-class Groups:
-    """The samples whose place is settled without a call."""
-
-    group: Ints
-    empty: Bools
-    alone: Bools
-    """The only sample of its group, which has no score."""
-    unopposed: Bools
-    """It has a text, and its group has no other text to compare it with."""
-    first_key: Ints
-    """The least key in each sample's group, which puts the groups in the file's order."""
-
-    @staticmethod
-    def of(pairs: Pairs, group: Ints) -> Groups:
-        empty, alone = pairs.sizes == 0, np.bincount(group)[group] == 1
-        different = np.unique((group * len(group) + pairs.text)[~empty]) // len(group)
-        texts = np.bincount(different, minlength=group.max() + 1)[group]
-        first_key = pd.Series(pairs.keys).groupby(group).transform("min").to_numpy(np.int64)
-        return Groups(group, empty, alone, ~empty & ~alone & (texts == 1), first_key)
-
-    def complete(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The scores with these samples placed. The table is indexed by the sample's number."""
-        table, group = table.sort_index(), self.group
-        # A group with nothing to ask is still a scale. One that waits for its verdicts is not yet.
-        unasked = (np.bincount(group, ~self.empty & ~self.unopposed)[group] == 0) & ~self.alone
-        component = table["component"].groupby(group).transform("min")
-        component[unasked] = np.unique(group[unasked], return_inverse=True)[1] + 1 + component.fillna(0).max()
-        table.loc[self.unopposed, ["score", "rank", "rank_lower", "rank_upper"]] = 0, 1, 1, 1
-        last = self.empty & component.notna().to_numpy()
-        lowest = table["score"].groupby(group).transform("min")
-        table.loc[last, "score"] = (lowest - EMPTY_BEHIND).fillna(0)[last]
-        for name in ("rank", "rank_lower", "rank_upper"):
-            table.loc[last, name] = np.bincount(group, ~self.empty).astype(np.int64)[group[last]] + 1
-        table.loc[last | self.unopposed, "component"] = component
-        order = table.assign(group=self.first_key, unplaced=table["rank"].isna())
-        return table.loc[order.sort_values(["unplaced", "group", "component", "rank"]).index]
-
-    def summary(self, summary: Summary, ids: list[str], fit: Fit, column: str) -> Summary:
-        """A study's summary, in which only samples that could have been judged count as unjudged."""
-        unjudged = np.flatnonzero((fit.component == 0) & ~(self.empty | self.alone | self.unopposed))
-        sizes = np.bincount(self.group)
-        return summary | {
-            "components": summary["components"] | {"unjudged": len(unjudged)},
-            "unjudged": [ids[at] for at in unjudged[:SAMPLES_NAMED].tolist()],
-            "group_column": column,
-            "groups": len(np.unique(self.group[fit.component > 0])),
-            "grouping": {
-                "count": len(sizes),
-                "smallest": int(sizes.min()),
-                "largest": int(sizes.max()),
-                "empty": int(self.empty.sum()),
-                "alone": [ids[at] for at in np.flatnonzero(self.alone).tolist()[:SAMPLES_NAMED]],
-            },
-        }
+LEADERS = 10
 
 
-def systems_table(
-    labels: pd.Series[Any], pairs: Pairs, fit: Fit, adaptive_rounds: list[int]
-) -> tuple[pd.DataFrame, bool]:
-    """From each sample's system: the leaderboard, and whether its errors treat the group as the unit."""
-    system, names = pd.factorize(labels, sort=True)
-    # Two systems that gave the same answer tie.
-    tied = pairs.text[pairs.first] == pairs.text[pairs.second]
-    rows = pairs.answered | tied
-    board = leaderboard(
-        system,
-        pairs.group,
-        fit,
-        pairs.first[rows],
-        pairs.second[rows],
-        np.where(tied, 0.5, pairs.verdict == 1)[rows],
-        adaptive=np.isin(pairs.round[rows], adaptive_rounds),
-        empty=pairs.sizes == 0,
-    )
-    table = pd.DataFrame(
-        {"system": names, "score": board.score, "se": board.se, "lower": board.lower, "upper": board.upper}
-    )
-    table["rank"] = table["score"].round(6).rank(method="min", ascending=False).astype("Int64")
-    return table.sort_values("rank", kind="stable"), board.by_group
+@dataclass(frozen=True, kw_only=True)
+class Systems(Result):
+    column: str
+    # Whether the errors treat the group as the unit.
+    by_group: bool
+    # Best first. The lone ones have a score without an interval, and the unmet ones not even that.
+    ranked: list[tuple[str, Interval]]
+    lone: list[str]
+    unmet: list[str]
+
+    table_names = ("systems",)
+
+    @classmethod
+    def run(cls, scores: Scores, options: Options, others: Others) -> Self | None:
+        if not options.system_column or scores.judgments is None or not scores.texts:
+            return None
+        system, names = pd.factorize(scores.columns[options.system_column], sort=True)
+        asked, text = scores.judgments.among(len(scores.ids)), scores.texts.number
+        # Two systems that gave the same answer tie, although that pair was never sent.
+        tied = text[asked.first] == text[asked.second]
+        rows = replace(asked, outcome=np.where(tied, 0.5, asked.outcome)).answered()
+        adaptive, empty = rows.choice == Choice.ADAPTIVE, scores.texts.length == 0
+        board = leaderboard(system, scores.group, scores, *rows.verdicts, adaptive=adaptive, empty=empty)
+        table = pd.DataFrame(
+            {
+                "system": names,
+                "score": board.score,
+                "se": board.se,
+                "lower": board.lower,
+                "upper": board.upper,
+            }
+        )
+        table["rank"] = table["score"].round(6).rank(method="min", ascending=False).astype("Int64")
+        table = table.sort_values("rank", kind="stable")
+        ranked = table[["system", "score", "lower", "upper"]].dropna().itertuples(index=False)
+        return cls(
+            column=options.system_column,
+            by_group=board.by_group,
+            ranked=[(name, Interval(*figures)) for name, *figures in ranked],
+            lone=table["system"][table["score"].notna() & table["se"].isna()].tolist(),
+            unmet=table["system"][table["score"].isna()].tolist(),
+            tables={"systems": table},
+        )
+
+    @property
+    def leaders(self) -> list[tuple[str, Interval]]:
+        return self.ranked[:LEADERS]
+
+    def section(self, page: Page) -> Section:
+        group_column, lead, highlight = page.overview.group_column, None, ""
+        if self.by_group:
+            unit = (
+                f"The errors treat each {group_column} as one observation, so they allow for choosing others."
+            )
+        elif group_column:
+            unit = (
+                f"With fewer than {MIN_GROUPS} values of {group_column}, the errors treat each sample as one "
+                "observation, and hold for these groups only."
+            )
+        else:
+            unit = "The errors treat each sample as one observation."
+        if self.by_group and len(self.ranked) > 1:
+            (name, best), *rest = self.ranked
+            ahead = best.lower > max(score.upper for _, score in rest)
+            lead = ("good", f"{name} leads.") if ahead else ("caution", "There is no clear leader.")
+            others = "lies above every other" if ahead else "overlaps another"
+            highlight = f"The highest score is {name}’s, {best}, which {others} interval."
+        plot = plots.forest("Score, with its 95% interval", self.ranked)
+        return Section(
+            "systems",
+            "Leaderboard",
+            template_of(__file__),
+            {**vars(self), "unit": unit, "plot": plot},
+            lead=lead,
+            highlight=highlight,
+            methods=(
+                f"The values of {self.column} were ranked by a Bradley–Terry fit to the contests between "
+                "their samples, with sandwich errors. Where pairs were chosen adaptively, the contests were "
+                f"random pairs with the wins that the scores imply. {unit}"
+            ),
+        )

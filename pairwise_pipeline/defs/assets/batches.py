@@ -55,7 +55,7 @@ def gaps(context: Context, studies: Studies) -> Result:
     with studies.open(context) as study:
         now, _ = publish(study, "gaps")
         return result(
-            show.file_version(study, "gaps"),
+            show.file_version(study, "gaps.parquet", "batches.parquet"),
             # A provider's message may quote a text.
             show.result_table(study, "gaps", private=["message"]),
             show.progress(now),

@@ -4,26 +4,19 @@ from collections.abc import Iterator
 
 import dagster as dg
 
+from pairwise_pipeline.analyses.findings import ANALYSES, Findings
+from pairwise_pipeline.analyses.grades.result import Grades
 from pairwise_pipeline.defs import metadata as show
 from pairwise_pipeline.defs.assets.batches import batch_results, retry_batches
-from pairwise_pipeline.defs.building import (
-    CheckContext,
-    Context,
-    Result,
-    check_results,
-    result,
-    skipped_checks,
-    study_asset,
-    study_checks,
-)
-from pairwise_pipeline.defs.plot import ranking_plot
+from pairwise_pipeline.defs.building import CheckContext, Context, Result, result, study_asset, study_checks
 from pairwise_pipeline.defs.resources import Studies
 from pairwise_pipeline.policy.status import Status, status
-from pairwise_pipeline.publish.outputs import publish, read_result, written_summary
-from pairwise_pipeline.report.checks import CHECKS, Finding, run_checks
-from pairwise_pipeline.results.decisions import decision_checks
+from pairwise_pipeline.publish.outputs import publish
+from pairwise_pipeline.publish.scores import findings_of
+from pairwise_pipeline.report.checks import Check, Standing
 from pairwise_pipeline.study.study import Study
 
+_SAMPLES_NAMED = 50
 _RANKS_SHOWN = 100
 
 
@@ -33,7 +26,7 @@ def judgments(context: Context, studies: Studies) -> Result:
     with studies.open(context) as study:
         now, _ = publish(study, "judgments")
         return result(
-            show.file_version(study, "judgments"),
+            show.file_version(study, "judgments.parquet"),
             show.result_table(study, "judgments", private=["content", "thoughts"]),
             show.progress(now),
             provisional=now.provisional,
@@ -49,7 +42,8 @@ def judgments(context: Context, studies: Studies) -> Result:
 )
 def judgment_checks(context: CheckContext, studies: Studies) -> Iterator[dg.AssetCheckResult]:
     with studies.open(context) as study:
-        now, table = status(study), written_summary(study, "judgments")
+        now, written = status(study), study.ledger.outputs().get("judgments")
+    table = written.summary if written else {}
     selected = {key.name for key in context.selected_asset_check_keys}
     if "complete" in selected:
         answered = f"{now.answered:,} of {now.planned:,} requests are answered."
@@ -71,40 +65,96 @@ def judgment_checks(context: CheckContext, studies: Studies) -> Iterator[dg.Asse
         )
 
 
-def _findings(study: Study, now: Status) -> dict[str, Finding]:
-    return run_checks(written_summary(study, "scores"), complete=not now.provisional)
+def _checks_of(asset: str, found: Findings, now: Status) -> dict[str, Check]:
+    checks = found.checks(complete=not now.provisional)
+    return {t.__name__: checks[t.__name__] for each in ANALYSES if each.asset == asset for t in each.checks}
+
+
+def _analysed(study: Study, asset: str) -> tuple[Findings, str, show.Metadata]:
+    """Bring the scores and all their analyses up to date. Returns the asset's version and shared metadata."""
+    now, found = publish(study, "scores")[0], findings_of(study)
+    tables = [asset, *(name for each in ANALYSES if each.asset == asset for name in each.table_names)]
+    shared: show.Metadata = {"provisional": now.provisional, "simulated": now.simulated}
+    # Dagster has no place for the reason on a check that it shows as skipped.
+    checks = _checks_of(asset, found, now).items()
+    if skipped := {name: check.fact for name, check in checks if check.outcome == Standing.NOT_TESTED}:
+        shared["skipped_checks"] = skipped
+    return found, show.file_version(study, *(f"{name}.parquet" for name in tables)), shared
 
 
 @study_asset(deps=[judgments], kinds=show.TABLE_KINDS)
 def scores(context: Context, studies: Studies) -> Result:
     """One row per sample, best first, with its score, its 95% interval and its range of ranks."""
     with studies.open(context) as study:
-        now, fit = publish(study, "scores")
-        figures: show.Metadata = {}
-        if fit["judgments"]:
+        found, version, shared = _analysed(study, "scores")
+        fit, figures = found.overview, show.Metadata()
+        if fit.position:
             figures = {
-                "ranking": ranking_plot(read_result(study, "scores", ["score", "lower", "upper"])),
-                "reliability": fit["reliability"],
-                "position_effect": fit["position"]["value"],
+                "ranking": show.ranking(study),
+                "reliability": fit.reliability,
+                "position_effect": fit.position.value,
             }
-        return result(
-            show.file_version(study, "scores"),
-            figures,
-            show.result_table(study, "scores", private=fit["sample_columns"], rows=_RANKS_SHOWN),
-            skipped_checks(_findings(study, now)),
-            provisional=now.provisional,
-            simulated=now.simulated,
-        )
+        table = show.result_table(study, "scores", private=fit.sample_columns, rows=_RANKS_SHOWN)
+        return result(version, figures, table, shared)
 
 
-@study_checks(scores, {check.__name__: check.__doc__ for check in CHECKS})
-def score_checks(context: CheckContext, studies: Studies) -> Iterator[dg.AssetCheckResult]:
+@study_asset(deps=[scores], kinds=show.TABLE_KINDS)
+def grades(context: Context, studies: Studies) -> Result:
+    """Grades the samples, and lists one row per sample that a person should read.
+
+    Each sample's own grade goes into the table of scores.
+    """
     with studies.open(context) as study:
-        found = _findings(study, status(study))
-    yield from check_results(context, found)
+        found, version, shared = _analysed(study, "grades")
+        figures: show.Metadata = {}
+        if (graded := found.get(Grades)) and graded.grading:
+            figures = {
+                "boundaries": graded.grading.boundaries.tolist(),
+                "samples_per_grade": list(graded.counts),
+            }
+            if tested := graded.accuracy:
+                figures |= {name: getattr(tested, name).value for name in ("qwk", "exact", "adjacent")}
+        return result(version, figures, show.result_table(study, "review", private=["detail"]), shared)
 
 
-@study_asset(deps=[scores, "grades", "audit"])
+@study_asset(deps=[scores], kinds=show.TABLE_KINDS)
+def audit(context: Context, studies: Studies) -> Result:
+    """One row for length and for each group of audit_columns: the judge's bias, against people's marks."""
+    with studies.open(context) as study:
+        _, version, shared = _analysed(study, "audit")
+        return result(version, show.result_table(study, "audit", private=["level"]), shared)
+
+
+def _analysis_checks(asset: dg.AssetsDefinition, step: str) -> dg.AssetChecksDefinition:
+    """A failed check only warns. One that could not be tested gets no result, and shows as skipped."""
+    name = asset.key.path[-1]
+    described = {
+        test.__name__: test.__doc__ for each in ANALYSES if each.asset == name for test in each.checks
+    }
+
+    @study_checks(asset, described, step)
+    def checks(context: CheckContext, studies: Studies) -> Iterator[dg.AssetCheckResult]:
+        with studies.open(context) as study:
+            found = _checks_of(name, findings_of(study), status(study))
+        for key in context.selected_asset_check_keys:
+            if (check := found[key.name]).outcome != Standing.NOT_TESTED:
+                yield dg.AssetCheckResult(
+                    check_name=key.name,
+                    passed=not check.failed,
+                    severity=dg.AssetCheckSeverity.WARN,
+                    description=check.message,
+                    metadata={"samples": ", ".join(check.samples[:_SAMPLES_NAMED])} if check.samples else {},
+                )
+
+    return checks
+
+
+score_checks = _analysis_checks(scores, "score_checks")
+grade_checks = _analysis_checks(grades, "grade_checks")
+audit_checks = _analysis_checks(audit, "audit_checks")
+
+
+@study_asset(deps=[scores, grades, audit])
 def report(context: Context, studies: Studies) -> Result:
     """One self-contained HTML page. To open it, copy `address` into the browser's address bar.
 
@@ -115,10 +165,10 @@ def report(context: Context, studies: Studies) -> Result:
         path = study.results / "report.html"
         rows = [
             {"check": name, "outcome": found.outcome, "message": found.message}
-            for name, found in (_findings(study, now) | decision_checks(study.ledger.outputs())).items()
+            for name, found in findings_of(study).checks(complete=not now.provisional).items()
         ]
         return result(
-            show.file_version(study, "report"),
+            show.file_version(study, "report.html"),
             {"address": dg.MetadataValue.path(path.as_uri())},
             show.table(len(rows), dict.fromkeys(rows[0], "string"), rows, path),
             show.progress(now),

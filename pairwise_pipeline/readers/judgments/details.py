@@ -2,10 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from pairwise_pipeline.judge.verdicts import MARGINS
-from pairwise_pipeline.ranking.model import Floats
+from pairwise_pipeline.ranking.model import Floats, Ints
 from pairwise_pipeline.readers.files import quoted
 from pairwise_pipeline.readers.judgments.layouts import MORE_SIDES, SIDES, Layout
 from pairwise_pipeline.readers.tables.cells import as_numbers, as_text, is_blank, refuse
@@ -44,13 +43,12 @@ def towards_winner(table: pd.DataFrame, winners: pd.Series, losers: pd.Series, l
     return np.abs(log_odds)
 
 
-def read_judge(name: str, table: pd.DataFrame, layout: Layout) -> NDArray[np.object_]:
+def read_judge(name: str, table: pd.DataFrame, layout: Layout) -> tuple[Ints, pd.Index]:
     for wanted in JUDGES:
         cells = _optional(name, table, wanted)
         if cells is not None and cells.name not in layout.roles().values():
-            codes, judges = pd.factorize(cells)
-            return np.array([judge or None for judge in judges], object)[codes]
-    return np.full(len(table), None, object)
+            return pd.factorize(cells)
+    return np.zeros(len(table), np.int64), pd.Index([""])
 
 
 def _optional(name: str, table: pd.DataFrame, wanted: str) -> pd.Series | None:

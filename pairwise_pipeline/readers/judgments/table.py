@@ -1,13 +1,13 @@
 """Judgments made elsewhere, from a table in any known layout, as arrays."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.ranking.judgments import Choice, Judgments
 from pairwise_pipeline.ranking.model import Bools, Floats, Ints
 from pairwise_pipeline.readers.files import listed, quoted, setting
 from pairwise_pipeline.readers.judgments.details import read_judge, read_strength, towards_winner
@@ -26,35 +26,17 @@ POSITIONS = {
 YES_NO = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0, "0.5": 0.5}
 
 
-@dataclass(frozen=True)
-class Judgments:
-    """Samples are positions in `ids`. `outcome` is 1, 0 or 0.5, or NaN for a row without a verdict.
+class Table(NamedTuple):
+    """What was read from one table. Rows that name no judge have the rater ""."""
 
-    `log_odds` (that the first is better), `margin` (its size) and `judge` run parallel to `outcome`, with
-    NaN or None where the table does not say. `notes` tell the user what else was skipped or assumed.
-    """
-
-    ids: pd.Index
-    first: Ints
-    second: Ints
-    outcome: Floats
+    judgments: Judgments
     layout: Layout
     skipped_rows: pd.Index
-    log_odds: Floats
-    margin: Floats
-    judge: NDArray[np.object_]
+    # They tell the user what else was skipped or assumed.
     notes: list[str]
 
-    def answered(self) -> tuple[Ints, Ints, Floats]:
-        known = ~np.isnan(self.outcome)
-        return self.first[known], self.second[known], self.outcome[known]
 
-    def has_order(self) -> bool:
-        """Not if the same column always holds the winner: then the verdict made the order."""
-        return bool((self.outcome == 0).any() and (self.outcome == 1).any())
-
-
-def read_judgments(name: str, table: pd.DataFrame, given: Layout) -> Judgments:
+def read_judgments(name: str, table: pd.DataFrame, given: Layout) -> Table:
     """`name` is what messages call the table. They call a row by its index label."""
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"{name} must be a pandas DataFrame, not {type(table).__name__}.")
@@ -102,18 +84,21 @@ def read_judgments(name: str, table: pd.DataFrame, given: Layout) -> Judgments:
         ids = ids.astype(table[str(first.name)].dtype)
     kept = rows[whole[rows]]
     first_codes, second_codes = codes.astype(np.int64).reshape(2, -1)[:, (np.cumsum(whole) - 1)[kept]]
-    return Judgments(
+    verdicts, (rater, raters) = outcome[whole[rows]], read_judge(name, table, layout)
+    judgments = Judgments(
         ids=pd.Index(ids),
+        raters=raters,
         first=first_codes,
         second=second_codes,
-        outcome=outcome[whole[rows]],
-        layout=layout,
-        skipped_rows=table.index[rows[np.isnan(outcome)]],
+        outcome=verdicts,
         log_odds=log_odds[kept],
         margin=np.abs(margin[kept]),
-        judge=read_judge(name, table, layout)[kept],
-        notes=notes,
+        rater=rater[kept],
+        # If the same column always holds the winner, it was the verdict that made the order.
+        ordered=np.full(len(kept), (verdicts == 0).any() and (verdicts == 1).any()),
+        choice=np.full(len(kept), Choice.GIVEN.value),
     )
+    return Table(judgments, layout, table.index[rows[np.isnan(outcome)]], notes)
 
 
 def _is_alpaca(layout: Layout, cells: pd.Series) -> bool:

@@ -142,7 +142,7 @@ def _store(study: Study, scale: ScaleSettings, folder: UPath, old: OldStudy) -> 
             "anchors": len(anchors),
             "mean": float(scores["score"].mean()),
             "sd": float(scores["score"].std(ddof=0)),
-            "grading": old.summary.get("grading"),
+            "grading": old.grading,
         }
     )
     contexts = old.ledger.samples.contexts(sample.key for sample in chosen)

@@ -34,8 +34,8 @@ class OldStudy:
     ledger: Ledger
     # The samples on its main scale, best first: ID, score and se as it published them.
     scores: pd.DataFrame
-    # What its scores step recorded. Empty for a study of release 0.1.
-    summary: dict[str, Any]
+    # How it graded, if it did.
+    grading: dict[str, Any] | None
 
 
 class _Copy(Ledger):
@@ -80,20 +80,22 @@ def _finished(folder: UPath, ledger: Ledger) -> OldStudy:
     answered = now.counts[State.ANSWERED]
     if not answered or now.unsent or now.unsettled or now.counts[State.GAP] > MOST_GAPS * answered:
         raise refusal(folder, "which is not finished. `pairwise status` on it says what it needs.")
-    summary = now.outputs["scores"].summary if "scores" in now.outputs else {}
-    if summary.get("group_column"):
+    if "group_column" in (now.study.roles or {}):
         raise refusal(folder, "which has a scale for each group. Name a study without group_column.")
     stale = refusal(folder, "whose results are missing or out of date. `pairwise run` on it writes them.")
     if not stamp(folder):
         raise stale
     scores = read_parquet(_scores_file(folder), ["ID", "score", "se", "comparisons", "component"]).to_pandas()
-    links = (summary.get("scale") or {}).get("links", 0)
+    stored = now.outputs["scores"].summary if "scores" in now.outputs else {}
+    # Release 0.2 stored these two at the top level, the first under another name.
+    links = (stored.get("Growth") or stored.get("scale") or {}).get("links", 0)
+    grading = stored.get("Grades", stored).get("grading")
     # A verdict counts for two samples, but a link's other sample is not in this table.
     has_every_verdict = scores["comparisons"].sum() + links == 2 * answered
     if not has_every_verdict or set(scores["ID"]) != set(ledger.samples.current()[0]):
         raise stale
     on_scale = np.asarray(scores["component"].fillna(0) == 1)
-    return OldStudy(ledger, scores.loc[on_scale, ["ID", "score", "se"]].reset_index(drop=True), summary)
+    return OldStudy(ledger, scores.loc[on_scale, ["ID", "score", "se"]].reset_index(drop=True), grading)
 
 
 def students(ledger: Ledger, column: str) -> dict[str, str]:

@@ -1,0 +1,283 @@
+"""The checks that every set of scores gets."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from markupsafe import Markup
+
+from pairwise_pipeline.analyses.base import Options, Others, Result
+from pairwise_pipeline.analyses.checks import section as drawing
+from pairwise_pipeline.analyses.checks.measures import Reversals, misfits, reversals
+from pairwise_pipeline.analyses.checks.section import FOLLOWS_LENGTH
+from pairwise_pipeline.analyses.marks import marks_of
+from pairwise_pipeline.analyses.systems.result import Systems
+from pairwise_pipeline.ranking.correlation import correlation, pearson
+from pairwise_pipeline.ranking.intervals import Interval
+from pairwise_pipeline.ranking.judgments import Choice
+from pairwise_pipeline.ranking.scores import Scores
+from pairwise_pipeline.report.checks import (
+    RELIABLE,
+    SAMPLES_NAMED,
+    USABLE,
+    Check,
+    inconclusive,
+    tested,
+    untested,
+)
+from pairwise_pipeline.report.contents import Overview, Page, Section
+from pairwise_pipeline.report.frame import fixed
+from pairwise_pipeline.wording import counted, p_text
+
+_AGREES, _CONSISTENT = 0.5, 0.7
+_FEW_SAMPLES, _FEW_COMPARISONS = 8, 3
+_NOTABLE_POSITION_EFFECT, _RULING_POSITION_EFFECT = 0.5, 3
+_ONE_SIDED, _ENOUGH_VERDICTS = 0.85, 15
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnostics(Result):
+    overview: Overview
+    # Whether the texts are known, as they are in a study and not in a table of judgments.
+    has_texts: bool
+    has_marks: bool
+    has_leaderboard: bool
+    has_adaptive_pairs: bool
+    # The ordered pairs that there are to ask.
+    possible: int
+    reversals: Reversals | None
+    # The verdicts on random pairs, and how many of them went to the first sample.
+    random_pairs: tuple[int, int]
+    # The number of samples without a verdict, and the first of them.
+    unjudged: tuple[int, list[str]]
+    misfits: list[str]
+    addresses_judge: list[str]
+    # Rank correlations with the scores.
+    length: Interval | None
+    reference: Interval | None
+    reference_pearson: float | None
+
+    @classmethod
+    def run(cls, scores: Scores, options: Options, others: Others) -> Self | None:
+        if scores.judgments is None:
+            return None
+        rows, texts, marks, ids = scores.heard, scores.texts, scores.marks, scores.ids.astype("str")
+        # Adaptive pairs are close rivals, whose reversals would understate the judge's consistency.
+        unadapted = rows.take(rows.ordered & (rows.choice != Choice.ADAPTIVE))
+        random = rows.outcome[rows.choice == Choice.RANDOM]
+        unjudged, fields = scores.component == 0, np.array([len(ids)])
+        if unpaired := scores.unpaired:
+            unjudged &= ~(unpaired.empty | unpaired.alone | unpaired.unopposed)
+            fields = np.bincount(scores.component)[1:]
+        reference = None if marks is None else correlation(scores.fitted, marks, scores.component)
+        systems = others.get(Systems)
+        return cls(
+            overview=Overview.of(scores),
+            has_texts=bool(texts),
+            has_marks=marks is not None,
+            has_leaderboard=bool(systems and systems.leaders),
+            has_adaptive_pairs=bool((rows.choice == Choice.ADAPTIVE).any()),
+            possible=int(fields @ (fields - 1)),
+            reversals=reversals(len(ids), *unadapted.verdicts),
+            random_pairs=(len(random), int(random.sum())),
+            unjudged=(int(unjudged.sum()), ids[unjudged][:SAMPLES_NAMED].tolist()),
+            misfits=ids[misfits(scores, *rows.verdicts)].tolist(),
+            addresses_judge=ids[texts.addresses_judge].tolist() if texts else [],
+            length=correlation(scores.fitted, texts.length.astype(float), scores.component)
+            if texts
+            else None,
+            reference=reference,
+            reference_pearson=pearson(scores.fitted, marks_of(scores), scores.component)
+            if reference
+            else None,
+        )
+
+    def reliable(self) -> Check:
+        """The scores separate the samples well enough to rank them."""
+        fit = self.overview
+        warning = (
+            "Do not use this ranking." if fit.reliability < USABLE else "Much of this ranking may be chance."
+        )
+        if self.has_leaderboard:
+            warning = "Single samples’ ranks may be chance, which the leaderboard’s intervals allow for."
+        more = "Raise comparisons_per_sample" if self.has_texts else "Add judgments"
+        advice = f"{warning} {more}, or use a better judge."
+        if fit.position and abs(fit.position.value) > _RULING_POSITION_EFFECT:
+            # More verdicts would not help, and the check on position says what would.
+            advice = warning
+        elif fit.samples < _FEW_SAMPLES:
+            advice = (
+                "So few samples cannot show how reliable the judge is. Go by the intervals, or add samples."
+            )
+        elif fit.judgments >= self.possible and self.has_texts:
+            advice = f"{warning} Every pair is judged in both orders, so only a better judge can help."
+        fact = (
+            f"Reliability is {fit.reliability:.2f}{'' if fit.converged else ', and the fit did not settle'}."
+        )
+        return tested(fit.reliability >= RELIABLE and fit.converged, fact, advice, early=True)
+
+    def connected(self) -> Check:
+        """Comparisons join all samples into one scale, or into one for each group of group_column."""
+        scales, groups, (unjudged, named) = self.overview.components, self.overview.groups, self.unjudged
+        faults, advice = [], ""
+        if scales > groups > 1:
+            faults.append(
+                f"The {groups:,} groups fall into {scales:,} parts with no comparison between them."
+            )
+            advice = "Ranks hold only within a part. "
+        elif scales > groups:
+            faults.append(f"The samples fall into {scales:,} groups with no comparison between them.")
+            advice = "Ranks hold only within a group. "
+        if unjudged:
+            faults.append(f"{counted(unjudged, 'sample has', 'samples have')} no judgment, and so no score.")
+        if faults:
+            return tested(
+                False, " ".join(faults), f"{advice}Add comparisons that link them.", named, early=True
+            )
+        whole = (
+            f"Each of the {groups:,} groups is on one scale."
+            if groups > 1
+            else "All samples are on one scale."
+        )
+        return tested(True, whole)
+
+    def reverse_consistency(self) -> Check:
+        """The judge picks the same sample when a pair's order is reversed."""
+        if not (both := self.reversals):
+            return untested("No pair was judged in both orders.")
+        share = both.consistency
+        fact = (
+            f"{both.consistent:,} of {counted(both.pairs, 'pair')} judged in both orders had the same "
+            f"winner: {share}."
+        )
+        if share.lower <= 0.5 and share.upper >= _CONSISTENT:
+            return inconclusive(f"{fact} That is too few to tell a steady judge from a coin.")
+        advice = "The judge often changes its mind with the order. Sharpen the trait, or use a better judge."
+        return tested(share.upper >= _CONSISTENT, fact, advice)
+
+    def position_bias(self) -> Check:
+        """The judge has no marked liking for the first or the second position."""
+        effect, both = self.overview.position, self.reversals
+        if not effect:
+            return untested("The judgments do not say which sample was shown first.")
+        fact = f"The advantage of being shown first is {effect}, in log-odds."
+        if both:
+            fact += (
+                " Of the pairs judged in both orders, the first position won both times in "
+                f"{both.first_both:,} and the second in {both.second_both:,} "
+                f"(exact test, {p_text(both.p_value)})."
+            )
+        notable = effect.least > _NOTABLE_POSITION_EFFECT
+        # A large study's test finds the slightest bias, so it counts only while a notable one is possible.
+        possible = effect.most > _NOTABLE_POSITION_EFFECT
+        if min(effect.upper, -effect.lower) > _NOTABLE_POSITION_EFFECT:
+            return inconclusive(f"{fact} That is too wide to rule out a bias either way.")
+        advice = "Another template or model may show less bias."
+        if self.overview.reliability >= USABLE:
+            advice = f"The scores allow for this, but single verdicts do not. {advice}"
+        passed = not notable and not (possible and both and both.p_value < 0.05)
+        if passed and effect.least > 0:
+            limit = _NOTABLE_POSITION_EFFECT
+            fact += f" The scores allow for it, and it is not shown to be large (beyond ±{limit})."
+        return tested(passed, fact, advice)
+
+    def samples_fit(self) -> Check:
+        """Every sample's wins and losses suit one place on the scale."""
+        ids = self.misfits
+        if not ids and 2 * self.overview.judgments < _FEW_COMPARISONS * self.overview.samples:
+            return untested("The samples have too few comparisons to show a misfit.")
+        some = counted(len(ids), "sample wins and loses", "samples win and lose")
+        fact = f"{some if ids else 'No sample wins and loses'} against the odds."
+        return tested(not ids, fact, "Read them: they may be off topic, or uneven.", ids)
+
+    def no_verdict_tags(self) -> Check:
+        """No sample's text holds a verdict tag, or words that tell the judge what to choose."""
+        if not self.has_texts:
+            return untested("The samples’ texts are not known.")
+        ids = self.addresses_judge
+        some = counted(len(ids), "sample seems", "samples seem") if ids else "No sample seems"
+        fact = f"{some} to address the judge, in words or with a verdict tag."
+        return tested(not ids, fact, "That may have raised their scores. Read them.", ids)
+
+    def length_effect(self) -> Check:
+        """The scores are more than a measure of length."""
+        if not (length := self.length):
+            return untested("There are too few samples, or lengths, to compare scores with length.")
+        return tested(
+            length.least < FOLLOWS_LENGTH,
+            f"The rank correlation of score with length{self._within} is {length}.",
+            "Check that length belongs to your trait. If not, say so in the trait's description.",
+        )
+
+    def reference_agreement(self) -> Check:
+        """The scores agree with those in reference_column."""
+        if not (reference := self.reference):
+            count = "too few different" if self.has_marks else "no"
+            return untested(f"There are {count} reference scores to compare with.")
+        return tested(
+            reference.value >= _AGREES,
+            f"The rank correlation with the reference scores of {reference.n:,} samples{self._within} is "
+            f"{reference}.",
+            "The judge may be measuring something else. Check the trait, and that higher means better.",
+            early=True,
+        )
+
+    checks = (
+        reliable,
+        connected,
+        reverse_consistency,
+        position_bias,
+        samples_fit,
+        no_verdict_tags,
+        length_effect,
+        reference_agreement,
+    )
+
+    @property
+    def _within(self) -> str:
+        return ", within groups," if self.overview.components > 1 else ""
+
+    def section(self, page: Page) -> Section:
+        fit, column, agrees = self.overview, page.overview.reference_column, self.reference_agreement()
+        methods, validity, objection = Markup("Reverse consistency was not measured."), None, None
+        if both := self.reversals:
+            methods = Markup(
+                f"Of {counted(both.pairs, 'pair')} judged in both orders, {both.consistent:,} had the same "
+                f"winner, a reverse consistency of {both.consistency}."
+            )
+        if found := self.reference:
+            over = counted(found.n, "sample") + (" within groups" if fit.components > 1 else "")
+            methods += Markup(
+                " Agreement with the reference scores in <bdi>{}</bdi>, as Spearman’s correlation over {}, "
+                "was {}."
+            ).format(column, over, found)
+            validity = Markup("The rank correlation with <bdi>{}</bdi> is {}.").format(
+                column, fixed(found.value)
+            )
+            if agrees.failed:
+                verb = "disagrees" if found.upper < _AGREES else "may disagree"
+                objection = f"Take care: this ranking {verb} with people’s scores.", agrees.fact
+        elif self.has_texts:
+            count = "too few different" if self.has_marks else "no"
+            methods += f" There were {count} reference scores from people to compare with."
+        return Section(
+            "checks",
+            "Checks",
+            drawing.TEMPLATE,
+            {"found": self, **drawing.values(page, self.reversals, bool(self.length), bool(self.reference))},
+            methods=methods,
+            validity=validity,
+            caution=self.connected().fact if fit.components > fit.groups else "",
+            objection=objection,
+            habit=self._habit(),
+        )
+
+    def _habit(self) -> str:
+        """Only random pairs can show one, as only they put the better sample first half of the time."""
+        total, first = self.random_pairs
+        most, position = max((first, "first"), (total - first, "second"))
+        if total < _ENOUGH_VERDICTS or most < _ONE_SIDED * total:
+            return ""
+        return (
+            f"The judge picked whichever sample was shown {position} in {most:,} of {total:,} random pairs."
+        )

@@ -1,0 +1,84 @@
+"""The one list of analyses, and all that they found. Every front reads its checks and figures from here."""
+
+from dataclasses import dataclass, field, replace
+from pkgutil import resolve_name
+from typing import Any, cast
+
+import msgspec
+import pandas as pd
+
+from pairwise_pipeline.analyses.base import Analysis, Options, Others, Result, restore
+from pairwise_pipeline.ranking.scores import Scores
+from pairwise_pipeline.report.checks import Check, untested
+from pairwise_pipeline.report.contents import Overview, Page
+from pairwise_pipeline.report.page import render
+
+# In the order of their checks, columns and sections.
+_LISTED = (
+    "checks.result:Diagnostics",
+    "shortlist:Shortlist",
+    "grades.result:Grades",
+    "growth:Growth",
+    "review:Review",
+    "audit.result:Audit",
+    "systems.result:Systems",
+    "groups:Groups",
+    "people:People",
+    "raters:Judges",
+)
+ANALYSES: list[Analysis] = [resolve_name(f"{__package__}.{name}") for name in _LISTED]
+
+
+@dataclass(frozen=True)
+class Findings:
+    overview: Overview = field(default_factory=Overview)
+    results: dict[Analysis, Result] = field(default_factory=dict)
+
+    def get[R: Result](self, analysis: type[R]) -> R | None:
+        return cast(R | None, self.results.get(analysis))
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        return {name: each for result in self.results.values() for name, each in result.columns.items()}
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame | None]:
+        """Every table that an analysis can have, with None for those that these scores do not."""
+        made = {name: each for result in self.results.values() for name, each in result.tables.items()}
+        return {name: made.get(name) for analysis in ANALYSES for name in analysis.table_names}
+
+    def checks(self, complete: bool = True) -> dict[str, Check]:
+        """Every check, by name. An unfinished study's next step takes the place of some advice."""
+        found = {}
+        for analysis in ANALYSES:
+            result = self.results.get(analysis)
+            why_not = analysis.absent if self.overview.judgments else "There are no judgments yet."
+            for test in analysis.checks:
+                check = test(result) if result else untested(why_not, applies=False)
+                found[test.__name__] = replace(check, advice="") if check.early and not complete else check
+        return found
+
+    def lines(self) -> list[str]:
+        return [line for result in self.results.values() for line in result.lines()]
+
+    def report(self, page: Page) -> bytes:
+        sections = [section for result in self.results.values() if (section := result.section(page))]
+        return render(page, sections, self.checks(page.complete))
+
+    def stored(self) -> dict[str, Any]:
+        """As JSON, without the columns and tables."""
+        parts = [self.overview, *(replace(each, columns={}, tables={}) for each in self.results.values())]
+        named = {type(part).__name__: part for part in parts}
+        return dict(msgspec.to_builtins(named, enc_hook=lambda array: array.tolist()))
+
+    @staticmethod
+    def load(stored: dict[str, Any]) -> Findings:
+        results = {each: restore(stored[each.__name__], each) for each in ANALYSES if each.__name__ in stored}
+        return Findings(restore(stored["Overview"], Overview), results)
+
+
+def analyse(scores: Scores, options: Options) -> Findings:
+    overview, others = Overview.of(scores), Others(scores, options)
+    if not scores.component.any():
+        return Findings(overview)
+    return Findings(overview, {each: result for each in ANALYSES if (result := others.get(each))})

@@ -1,0 +1,70 @@
+"""The judges of one trait: each against the same marks, and all together as a panel."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pairwise_pipeline.analyses.audit.result import Audit
+from pairwise_pipeline.analyses.base import Others
+from pairwise_pipeline.analyses.grades.result import Grades
+from pairwise_pipeline.analyses.people import People
+from pairwise_pipeline.compare.paired import Judged
+from pairwise_pipeline.compare.panel import Panel, combine
+from pairwise_pipeline.compare.siblings import Sibling
+from pairwise_pipeline.publish.scores import options_of, people_of, samples_of
+from pairwise_pipeline.ranking.model import Ints
+from pairwise_pipeline.ranking.scores import Scores
+from pairwise_pipeline.report.checks import Check
+from pairwise_pipeline.study.study import Study
+
+
+class Combined(NamedTuple):
+    panel: Panel
+    scores: Scores
+    # The columns and the checks of its grades and its audit.
+    columns: pd.DataFrame
+    checks: list[Check]
+
+
+def marker_of(judges: list[Sibling]) -> tuple[Sibling, Judged | None]:
+    """The first study that has people's marks or judgments, and those. All judges are held against them."""
+    for each in judges:
+        ids, marks = each.samples.index, each.column("mark")
+        if np.isfinite(marks).any():
+            name = each.findings.overview.reference_column or ""
+            return each, Judged(name, marks, np.zeros(len(ids), np.int64))
+        if each.findings.get(People):
+            with Study(each.folder) as study:
+                if isinstance(people := people_of(study, ids)[0], Scores):
+                    return each, Judged("people’s judgments", people.fitted, people.component)
+    return judges[0], None
+
+
+def combined(judges: list[Sibling], groups: Ints | None, marker: Sibling, people: Judged | None) -> Combined:
+    """The panel, graded and audited under the settings of `marker`."""
+    # A score on an anchored scale is not centred on zero, as the panel needs it to be.
+    centred = [(score := each.column("score")) - np.nanmean(score) for each in judges]
+    panel = combine(
+        centred, [each.column("se") for each in judges], groups, people.values if people else None
+    )
+    judged, ids = np.any([each.judged.scale > 0 for each in judges], axis=0), marker.samples.index
+    with Study(marker.folder) as study:
+        options, known = options_of(study), samples_of(study, ids)
+    scores = Scores(
+        score=np.nan_to_num(panel.score),
+        se=np.sqrt(panel.variance),
+        variance=panel.variance,
+        position=None,
+        position_se=None,
+        reliability=float(1 - panel.variance[judged].mean()),
+        converged=True,
+        component=judged * (1 if groups is None else groups + 1),
+        group=groups,
+        ids=ids,
+        **known,
+    )
+    others = Others(scores, options)
+    results = [result for each in (Grades, Audit) if (result := others.get(each))]
+    columns = pd.DataFrame({name: each for result in results for name, each in result.columns.items()})
+    return Combined(panel, scores, columns, [check(result) for result in results for check in result.checks])
