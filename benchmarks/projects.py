@@ -22,7 +22,7 @@ from benchmarks.judges import run_study
 from benchmarks.measure import PAIRWISE, cpu_seconds, make_study, process, samples, sandbox
 from benchmarks.yardstick import header
 from pairwise_pipeline.analyses.systems.leaderboard import leaderboard
-from pairwise_pipeline.compare.panel import combine
+from pairwise_pipeline.comparison.panel import combine
 from pairwise_pipeline.ranking.correlation import agreement, correlations, differences
 from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.fit.raters import fit_raters

@@ -13,7 +13,7 @@ from pairwise_pipeline.analyses.audit import result as audit
 from pairwise_pipeline.analyses.systems.result import Systems
 from pairwise_pipeline.api.display import Caller
 from pairwise_pipeline.commands import control, looking, running
-from pairwise_pipeline.compare import comparison
+from pairwise_pipeline.comparison import result as comparison
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.policy.approval import StudyState
 from pairwise_pipeline.policy.estimate import Estimate

@@ -18,7 +18,7 @@ def compare(
 ) -> None:
     """Put studies of the same samples in one table and one report. Sends nothing."""
     from pairwise_pipeline.cli import output
-    from pairwise_pipeline.compare import comparison
+    from pairwise_pipeline.comparison import result as comparison
     from pairwise_pipeline.study.study import locate
 
     found = comparison.compare(folders)

@@ -10,7 +10,7 @@ import pytest
 from scipy.stats import spearmanr
 
 import pairwise_pipeline as pp
-from pairwise_pipeline.compare.paired import Difference, conclusions
+from pairwise_pipeline.comparison.paired import Difference, conclusions
 from pairwise_pipeline.definitions import pipeline
 from pairwise_pipeline.ranking.intervals import Interval
 from tests.support import Lab, cli, essays

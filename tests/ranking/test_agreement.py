@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
-from pairwise_pipeline.compare.paired import Judged, differences
-from pairwise_pipeline.compare.panel import combine
+from pairwise_pipeline.comparison.paired import Judged, differences
+from pairwise_pipeline.comparison.panel import combine
 from pairwise_pipeline.ranking.correlation import correlation, difference
 
 

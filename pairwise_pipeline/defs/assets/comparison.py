@@ -4,8 +4,8 @@ from typing import Any
 
 import dagster as dg
 
-from pairwise_pipeline.compare.comparison import FOLDER, compare
-from pairwise_pipeline.compare.siblings import sibling_sets
+from pairwise_pipeline.comparison.result import FOLDER, compare
+from pairwise_pipeline.comparison.siblings import sibling_sets
 from pairwise_pipeline.defs import metadata as show
 from pairwise_pipeline.defs.building import Context, Result, result
 from pairwise_pipeline.defs.resources import Studies

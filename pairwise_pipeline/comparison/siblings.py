@@ -10,7 +10,7 @@ import pandas as pd
 from upath import UPath
 
 from pairwise_pipeline.analyses.findings import Findings
-from pairwise_pipeline.compare.paired import Judged
+from pairwise_pipeline.comparison.paired import Judged
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.policy.status import Status, status
 from pairwise_pipeline.publish.outputs import has_scores

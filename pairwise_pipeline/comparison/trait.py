@@ -9,9 +9,9 @@ from pairwise_pipeline.analyses.audit.result import Audit
 from pairwise_pipeline.analyses.base import Others
 from pairwise_pipeline.analyses.grades.result import Grades
 from pairwise_pipeline.analyses.people import People
-from pairwise_pipeline.compare.paired import Judged
-from pairwise_pipeline.compare.panel import Panel, combine
-from pairwise_pipeline.compare.siblings import Sibling
+from pairwise_pipeline.comparison.paired import Judged
+from pairwise_pipeline.comparison.panel import Panel, combine
+from pairwise_pipeline.comparison.siblings import Sibling
 from pairwise_pipeline.publish.scores import options_of, people_of, samples_of
 from pairwise_pipeline.ranking.model import Ints
 from pairwise_pipeline.ranking.scores import Scores

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from pairwise_pipeline.compare.paired import better_first
+from pairwise_pipeline.comparison.paired import better_first
 from pairwise_pipeline.ranking.intervals import Interval
 from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.frame import fill, template_of
 from pairwise_pipeline.wording import p_text
 
 if TYPE_CHECKING:
-    from pairwise_pipeline.compare.comparison import Comparison
+    from pairwise_pipeline.comparison.result import Comparison
 
 
 def render_comparison(found: Comparison) -> bytes:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pairwise_pipeline.compare.page import render_comparison
-from pairwise_pipeline.compare.paired import Difference, Judged, conclusions, differences
-from pairwise_pipeline.compare.siblings import Sibling, read_siblings
-from pairwise_pipeline.compare.trait import combined, marker_of
+from pairwise_pipeline.comparison.page import render_comparison
+from pairwise_pipeline.comparison.paired import Difference, Judged, conclusions, differences
+from pairwise_pipeline.comparison.siblings import Sibling, read_siblings
+from pairwise_pipeline.comparison.trait import combined, marker_of
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ranking.correlation import correlation
 from pairwise_pipeline.ranking.intervals import Interval
