@@ -14,9 +14,16 @@ from pairwise_pipeline.study.study import Study
 from tests.support import Lab, cli
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-# Their commands need other files, and a test_examples.py runs them.
-OWN_TESTS = {"siblings.md", "projects.md"}
+PATHS = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = {path.name: path for path in PATHS}
+# Their commands need other files. A test below runs them, or a test_examples.py does.
+OWN_TESTS = {
+    "grading.md",
+    "growth.md",
+    "judges-and-traits.md",
+    "peoples-judgments.md",
+    "shortlist-and-leaderboard.md",
+}
 
 
 def blocks(page, language):
@@ -43,30 +50,82 @@ def essays(tmp_path, monkeypatch, sandbox):
     return table
 
 
+def follow(*lines):
+    for args in lines:
+        code, out, err = cli(*args[: args.index(">") if ">" in args else None])
+        assert code == 0 and out, err
+        if args[0] == "init":
+            # So that the test does not wait a minute between polls.
+            add_settings(args[1], "[limits]\npoll_seconds = 0.01")
+
+
+def add_settings(study, block):
+    """As a reader would: each setting goes under its heading, if the file has that heading."""
+    path = Path(study, "study.toml")
+    text = path.read_text(encoding="utf-8")
+    for heading, lines in re.findall(r"^(\[\w+\])\n([^\n]+(?:\n\w.*)*)", block, re.M):
+        if lines not in text:
+            text += "" if heading in text else f"\n{heading}\n"
+            text = text.replace(heading, f"{heading}\n{lines}")
+    path.write_text(text, encoding="utf-8")
+
+
+def scores_of(study):
+    return pd.read_csv(f"{study}/results/scores.csv", index_col="ID")
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page not in OWN_TESTS])
 def test_the_commands_run(page, essays):
     if not any(args[0] == "init" for args in commands(page)):
         Lab(Path("studies/essays")).finish()
     for args in commands(page):
-        code, out, err = cli(*args[: args.index(">") if ">" in args else None])
-        assert code == 0 and out, err
+        follow(args)
         if args[0] == "run":
-            assert len(pd.read_csv("studies/essays/results/scores.csv")) == len(essays)
-        if args[0] == "init":
-            # So that the test does not wait a minute between polls.
-            settings = Path("studies/essays/study.toml")
-            settings.write_text(settings.read_text().replace("[limits]", "[limits]\npoll_seconds = 0.01"))
+            assert len(scores_of("studies/essays")) == len(essays)
+
+
+def test_marks_become_grades_at_no_cost(essays, sandbox):
+    *ranking, again = commands("grading.md")
+    follow(*ranking)
+    paid = len(sandbox.bill())
+    marks = pd.cut(essays.intended_level, 3, labels=["WTS", "EXS", "GDS"])
+    essays.assign(mark=marks[:9]).to_excel("studies/essays/essays.xlsx", index=False)
+    add_settings("studies/essays", blocks("grading.md", "toml")[0])
+    follow(again)
+    assert scores_of("studies/essays").grade.isin(marks).all() and len(sandbox.bill()) == paid
+
+
+def test_a_second_term_shows_growth(essays):
+    essays.assign(student=essays.ID).to_excel("essays.xlsx", index=False)
+    essays.assign(student=essays.ID, text=essays.text + " That is all.").to_excel("spring.xlsx", index=False)
+    follow(["init", "studies/autumn", "--samples", "essays.xlsx"], ["run", "studies/autumn"])
+    init, run = commands("growth.md")
+    follow(init)
+    add_settings("studies/spring", *blocks("growth.md", "toml"))
+    follow(run)
+    growth = scores_of("studies/spring").score - scores_of("studies/autumn").score
+    assert scores_of("studies/spring").growth.to_dict() == pytest.approx(growth.to_dict(), abs=1e-3)
+
+
+def test_a_shortlist_has_the_size_that_was_asked_for(essays):
+    pd.concat([essays, essays + essays]).to_excel("essays.xlsx", index=False)
+    # The last command is the leaderboard's.
+    init, run, _ = commands("shortlist-and-leaderboard.md")
+    follow(init)
+    add_settings("studies/essays", blocks("shortlist-and-leaderboard.md", "toml")[0])
+    follow(run)
+    assert scores_of("studies/essays").p_top.sum() == pytest.approx(20, abs=0.01)
+
+
+def test_judgments_are_scored_without_a_study(essays):
+    # The last command needs the study of tests/projects/test_examples.py.
+    follow(*commands("peoples-judgments.md")[:-1])
+    assert Path("report.html").exists()
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
 def test_the_python_runs(page, essays):
-    import pairwise_pipeline
-
-    names = {
-        "samples": essays,
-        "my_judge": lambda pairs: pairs.ID1,
-        "sample_pairs": pairwise_pipeline.sample_pairs,
-    }
+    names = {"samples": essays, "my_judge": lambda pairs: pairs.ID1, "pd": pd}
     given = set(names)
     # tests/cli/test_examples.py runs those that make a study, in a notebook.
     for block in blocks(page, "python")[3 if page == "python.md" else 0 :]:
@@ -86,6 +145,10 @@ def test_every_setting_is_documented():
     page = PAGES["settings.md"].read_text(encoding="utf-8")
     sections = [field.annotation for name, field in Settings.model_fields.items() if name != "sandbox"]
     assert [key for section in sections for key in section.model_fields if f"`{key}`" not in page] == []
+
+
+def test_no_page_escapes_these_tests_by_sharing_a_name():
+    assert len(PAGES) == len(PATHS)
 
 
 @pytest.mark.parametrize("page", PAGES)

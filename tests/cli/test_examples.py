@@ -1,4 +1,4 @@
-"""The examples of siblings.md and python.md, run as written against the sandbox."""
+"""The examples of judges-and-traits.md and python.md, run as written against the sandbox."""
 
 import json
 import shlex
@@ -44,7 +44,7 @@ def essays(tmp_path, monkeypatch, sandbox):
 )
 def test_siblings_go_from_a_spreadsheet_to_one_table(essays, answers, light_jobs, example, folder, columns):
     answers.append(True)
-    for line in blocks("siblings.md", "sh")[example].splitlines():
+    for line in blocks("judges-and-traits.md", "sh")[example].splitlines():
         code, out, err = cli(*shlex.split(line)[1:])
         assert code == 0, err
     scores = pd.read_csv(f"{folder}/scores.csv", index_col="ID")

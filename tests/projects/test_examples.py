@@ -1,4 +1,4 @@
-"""The examples of docs/projects.md, as written, and what follows when their files are edited."""
+"""The guides' leaderboard and teachers, as written, and what follows when their files are edited."""
 
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from tests.report.studies import words
 from tests.support import Lab, cli
 from tests.test_docs import blocks, commands
 
-BOARD, PEOPLE = blocks("projects.md", "toml")
+_, BOARD = blocks("shortlist-and-leaderboard.md", "toml")
+(PEOPLE,) = blocks("peoples-judgments.md", "toml")
 QUICK = "\n[limits]\npoll_seconds = 0.01\n"
 MODELS = ["best", "good", "fair", "poor"]
 
@@ -42,7 +43,7 @@ def page(lab, section=None):
 def test_a_leaderboard_of_four_systems_on_fifty_prompts(tmp_path, monkeypatch, sandbox):
     monkeypatch.chdir(tmp_path)
     lab = board(Path("board"), answers(50))
-    code, out, err = cli(*commands("projects.md")[0], "--yes")
+    code, out, err = cli(*commands("shortlist-and-leaderboard.md")[-1], "--yes")
     systems, scores = pd.read_csv("board/results/systems.csv"), lab.table("scores").set_index("ID")
     assert code == 0 and len(sandbox.bill()) == 600, err
     assert list(systems)[:6] == ["system", "score", "se", "lower", "upper", "rank"]
@@ -69,7 +70,7 @@ def test_teachers_beside_the_model(tmp_path, monkeypatch, sandbox):
     pd.DataFrame(rows, columns=["judge", "winner", "loser"]).to_csv(lab.folder / "teachers.csv", index=False)
     with (lab.folder / "study.toml").open("a") as file:
         file.write(f"\n{PEOPLE}")
-    code, _, err = cli(*commands("projects.md")[1])
+    code, _, err = cli(*commands("peoples-judgments.md")[-1])
     scores, judges = lab.table("scores"), lab.table("judges").set_index("judge")
     assert code == 0 and len(sandbox.bill()) == paid and scores.score.equals(before.score), err
     assert np.corrcoef(scores.people_score, opinion[scores.ID])[0, 1] > 0.85
