@@ -1,3 +1,5 @@
+"""Who may use what, beyond the layers that import-linter holds."""
+
 import ast
 import re
 from pathlib import Path
@@ -6,6 +8,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "pairwise_pipeline"
 TOP = {"cli", "commands", "defs", "definitions"}
+AFTER_THE_VERDICTS = {"comparison", "publish", "scoring", "analyses", "report", "ranking"}
 SOURCES = {
     path.relative_to(PACKAGE).as_posix(): list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
     for path in PACKAGE.rglob("*.py")
@@ -67,12 +70,8 @@ def speakers(pattern, home):
         ("openai", {"providers"}),
         ("httpx2", {"providers", "sandbox", "study"}),
         ("sqlalchemy", {"ledger"}),
-        ("pandas", {"api", "cli", "frames", "readers", "report", "results", "steps", "study"}),
-        ("pairwise_pipeline.cli", {"cli"}),
-        ("pairwise_pipeline.commands", {"api", "cli", "commands"}),
-        ("pairwise_pipeline.defs", TOP),
-        ("pairwise_pipeline.steps", {*TOP, "api", "steps", "results"}),
-        ("pairwise_pipeline.ledger", {*TOP, "steps", "policy", "results", "study", "ledger"}),
+        ("pandas", {"api", "cli", "readers", "steps", "study", *AFTER_THE_VERDICTS}),
+        ("pairwise_pipeline.ledger", {*TOP, "steps", "policy", "publish", "study", "ledger"}),
         ("pairwise_pipeline.sandbox", {"cli", "study", "sandbox"}),
     ],
 )
@@ -86,7 +85,7 @@ def test_imports_run_one_way(module, allowed):
         ("sandbox", set()),
         ("ranking", {"errors"}),
         ("providers", {"errors", "judge"}),
-        ("judge", {"errors", "providers"}),
+        ("judge", {"errors"}),
     ],
 )
 def test_the_lowest_parts_stand_alone(part, allowed):
