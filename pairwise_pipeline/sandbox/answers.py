@@ -4,10 +4,9 @@ import secrets
 from collections.abc import Callable
 
 from pairwise_pipeline.sandbox.dialects import DIALECTS
-from pairwise_pipeline.sandbox.exchange import Outcome, Question, count_tokens, prompt_text
+from pairwise_pipeline.sandbox.exchange import Outcome, Question, count_tokens, prompt_text, speak
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.judge import compare, uniform
-from pairwise_pipeline.sandbox.speech import speak
 from pairwise_pipeline.sandbox.store import Charge, Store
 from pairwise_pipeline.sandbox.wire import ApiError, Json, Provider, no_credit, rate_limit, server_error
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import httpx2
 import msgspec
 
-from pairwise_pipeline.sandbox import batches, files, lifecycle
+from pairwise_pipeline.sandbox import batches, files
 from pairwise_pipeline.sandbox.anthropic import routes as anthropic_routes
 from pairwise_pipeline.sandbox.calls import Calls
 from pairwise_pipeline.sandbox.dialects import DIALECTS
@@ -18,7 +18,7 @@ from pairwise_pipeline.sandbox.gemini import files as gemini_files
 from pairwise_pipeline.sandbox.gemini import routes as gemini_routes
 from pairwise_pipeline.sandbox.openai import files as openai_files
 from pairwise_pipeline.sandbox.openai import routes as openai_routes
-from pairwise_pipeline.sandbox.store import Charge, Store
+from pairwise_pipeline.sandbox.store import Charge, Store, load
 from pairwise_pipeline.sandbox.transport import Transport
 from pairwise_pipeline.sandbox.wire import ApiError, Provider, Reply, Request, server_error
 
@@ -99,7 +99,7 @@ class Sandbox:
         records = []
         with self._store.transaction():
             self._catch_up()
-            for batch in lifecycle.load(self._store, "1"):
+            for batch in load(self._store, "1"):
                 if batch.colleague != colleague:
                     continue
                 sql = "SELECT custom_ids, expired_custom_ids FROM batch_lines WHERE id = ?"
@@ -179,5 +179,5 @@ class Sandbox:
         raise ApiError(404, f"Invalid URL ({request.method} {request.path})")
 
     def _catch_up(self) -> None:
-        for batch in lifecycle.load(self._store, "ended IS NULL"):
+        for batch in load(self._store, "ended IS NULL"):
             batches.advance(self._store, batch)

@@ -1,4 +1,7 @@
-"""What happens to a batch at any provider. The fronts read the requests and word the replies."""
+"""What happens to a batch at any provider. The fronts read the requests and word the replies.
+
+A batch's status follows from the clock, and its requests are run when it is first seen to have ended.
+"""
 
 import time
 from collections.abc import Callable
@@ -8,8 +11,8 @@ import msgspec
 
 from pairwise_pipeline.sandbox import files, results
 from pairwise_pipeline.sandbox.dialects import DIALECTS
-from pairwise_pipeline.sandbox.lifecycle import Batch, load, move, save, switches
-from pairwise_pipeline.sandbox.store import Store
+from pairwise_pipeline.sandbox.faults import Faults
+from pairwise_pipeline.sandbox.store import Batch, Store, load, save
 from pairwise_pipeline.sandbox.wire import (
     ApiError,
     Break,
@@ -38,6 +41,9 @@ ACCEPTED: dict[str, Callable[[], ApiError] | Break] = {
 }
 CREATE_FAULTS = ("healthy_creates", *REFUSED, *ACCEPTED)
 QUEUE_FULL = ("token_limit_exceeded", "request_limit_exceeded")
+
+PACE = ("batch_seconds", "finalizing_seconds", "cancel_seconds")
+VALIDATED, FINALIZING = 0.1, 0.9  # as shares of `batch_seconds`
 
 
 @dataclass
@@ -226,3 +232,34 @@ def _queue_full(unit: str, model: str | None, limit: int | None) -> Json:
         f"Enqueued {unit} limit reached for {model} in organization org-sandbox.{figure}"
         " Please try again once some in_progress batches have been completed.",
     )
+
+
+def switches(batch: Batch, current: Faults) -> Faults:
+    """The switches of the batch's creation, but for durations that have been set on this sandbox."""
+    pace = {name: getattr(current, name) for name in PACE if name in current.model_fields_set}
+    return Faults.model_validate(batch.switches | pace)
+
+
+def move(batch: Batch, faults: Faults) -> None:
+    """Set the status and the count of answers that the clock calls for, and `ended` if that is the end."""
+    seconds = faults.batch_seconds
+    started, worked, due = (batch.created + seconds * share for share in (VALIDATED, FINALIZING, 1))
+    if batch.errors:
+        course = {"failed": started}
+    elif batch.expiring:
+        course = {"in_progress": started, "expired": due}
+    else:
+        course = {"in_progress": started, "finalizing": worked, "completed": due + faults.finalizing_seconds}
+    if (asked := batch.stamps.get("cancelling")) is not None:
+        course = batch.stamps | {"cancelled": asked + faults.cancel_seconds}
+
+    now = max(time.time(), batch.created, *batch.stamps.values())
+    for status, at in course.items():
+        if at <= now:
+            batch.status = status
+            batch.stamps.setdefault(status, at)
+    if batch.status == next(reversed(course)):
+        now = batch.ended = course[batch.status]
+    if "in_progress" in batch.stamps:
+        progress = 1 if now >= worked else max(0, now - started) / (worked - started or 1)
+        batch.completed = max(batch.completed, int(progress * (batch.total - batch.expiring)))

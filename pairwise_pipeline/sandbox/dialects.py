@@ -4,14 +4,11 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pairwise_pipeline.sandbox.anthropic import bodies as anthropic_bodies
-from pairwise_pipeline.sandbox.anthropic import parameters as anthropic_parameters
+from pairwise_pipeline.sandbox.anthropic import dialect as anthropic_dialect
 from pairwise_pipeline.sandbox.exchange import Question, Speech
 from pairwise_pipeline.sandbox.faults import Faults
-from pairwise_pipeline.sandbox.gemini import bodies as gemini_bodies
-from pairwise_pipeline.sandbox.gemini import parameters as gemini_parameters
-from pairwise_pipeline.sandbox.openai import bodies as openai_bodies
-from pairwise_pipeline.sandbox.openai import parameters as openai_parameters
+from pairwise_pipeline.sandbox.gemini import dialect as gemini_dialect
+from pairwise_pipeline.sandbox.openai import dialect as openai_dialect
 from pairwise_pipeline.sandbox.store import Charge
 from pairwise_pipeline.sandbox.wire import ApiError, Json, Provider, Reply
 
@@ -31,26 +28,26 @@ class Dialect(NamedTuple):
 
 DIALECTS: dict[Provider, Dialect] = {
     "openai": Dialect(
-        openai_parameters.read_question,
-        openai_bodies.answer_body,
+        openai_dialect.read_question,
+        openai_dialect.answer_body,
         lambda error, faults: error.reply(faults.retry_after),
-        openai_bodies.result_line,
+        openai_dialect.result_line,
         "body",
     ),
     "anthropic": Dialect(
-        anthropic_parameters.read_question,
-        anthropic_bodies.answer_body,
-        anthropic_bodies.error_reply,
-        anthropic_bodies.result_line,
+        anthropic_dialect.read_question,
+        anthropic_dialect.answer_body,
+        anthropic_dialect.error_reply,
+        anthropic_dialect.result_line,
         "params",
         # Anthropic's batches have no metadata, so clients start each custom_id with a token of the batch.
         lambda custom_id: BATCH_TOKEN.sub("", custom_id),
     ),
     "gemini": Dialect(
-        gemini_parameters.read_question,
-        gemini_bodies.answer_body,
-        gemini_bodies.error_reply,
-        gemini_bodies.result_line,
+        gemini_dialect.read_question,
+        gemini_dialect.answer_body,
+        gemini_dialect.error_reply,
+        gemini_dialect.result_line,
         "request",
     ),
 }

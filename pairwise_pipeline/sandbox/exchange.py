@@ -1,16 +1,34 @@
-"""One request and its answer, in no provider's format."""
+"""One request and what the judge says to it, in no provider's format."""
 
 import math
 from typing import Literal
 
 from msgspec import Struct
 
+from pairwise_pipeline.sandbox.faults import Faults
+from pairwise_pipeline.sandbox.judge import Comparison
 from pairwise_pipeline.sandbox.store import Charge
 from pairwise_pipeline.sandbox.wire import ApiError, Json
 
 Ending = Literal["stop", "length", "refusal", "blocked"]
 TOKENS_PER_BYTE = 0.25
 THOUGHT = "Simulated reasoning: weighed vocabulary, punctuation and length."
+
+# The messages of each odd answer, whether they still hold one clear verdict, and how they end.
+STYLES: dict[str, tuple[list[str], bool, Ending]] = {
+    "blocked_prompt": ([], False, "blocked"),
+    "refusal": (["I'm sorry, I can't help with that."], False, "refusal"),
+    "cut_off": (["{fragment}"], False, "length"),
+    "no_tag": (["Both texts have their merits, and it is hard to choose."], False, "stop"),
+    "both_tags": (["{answer}\n{opposite}"], False, "stop"),
+    "only_fragments": (["{fragment}", "{fragment}"], False, "stop"),
+    "fragment": (["{fragment}", "{answer}"], True, "stop"),
+    "sloppy": (["{sloppy}"], True, "stop"),
+    "think": (["<think>\nMy first thought is {opposite}. No.\n</think>\n\n{answer}"], True, "stop"),
+}
+REASON = "Simulated reason: the {} text has the more varied vocabulary and the more controlled sentences.\n"
+FILLER = "Simulated filler. "
+LONGEST_OUTPUT = 128_000
 
 
 class Question(Struct):
@@ -71,3 +89,77 @@ def prompt_text(content: object) -> str:
 
 def count_tokens(text: str, per_byte: float | None = None) -> int:
     return math.ceil((len(text) if text.isascii() else len(text.encode())) * (per_byte or TOKENS_PER_BYTE))
+
+
+class Spoken(Struct):
+    speech: Speech
+    verdict: int | None  # None if the answer holds no single clear one
+    margin: str | None
+    output_tokens: int
+    reasoning_tokens: int  # part of the output tokens
+
+
+def speak(question: Question, comparison: Comparison, hits: list[str], faults: Faults) -> Spoken:
+    style = next(filter(STYLES.__contains__, hits), None)
+    if question.decisions:
+        if style in ("refusal", "blocked_prompt"):
+            return Spoken(Speech([], "refusal", 0), None, None, 0, 0)
+        return Spoken(Speech([], "stop", comparison.log_odds), comparison.verdict, None, 0, 0)
+
+    form, margin = _form(question, comparison)
+    verdict = form % f"SAMPLE_{comparison.verdict}"
+    preamble = _preamble(question, comparison, len(verdict), faults)
+    ending: Ending
+    messages, usable, ending = [preamble + verdict], True, "stop"
+    if question.ignores_schema:
+        messages, usable = ['{"better_sample": null}'], False
+    elif style:
+        parts = {
+            "answer": preamble + verdict,
+            "fragment": preamble + verdict[: verdict.rindex("SAMPLE_") + 4],
+            "opposite": form % f"SAMPLE_{3 - comparison.verdict}",
+            "sloppy": preamble + (form % f" sample_{comparison.verdict} ").lower() + "\n",
+        }
+        templates, usable, ending = STYLES[style]
+        messages = [template.format_map(parts) for template in templates]
+
+    cap, reasoning = question.cap, faults.reasoning_tokens
+    if ending == "blocked" or question.effort == "none":
+        reasoning = 0
+    elif "long_reasoning" in hits:
+        cap = reasoning = cap or LONGEST_OUTPUT
+    elif reasoning is None:
+        reasoning = 64 if question.effort else 0
+    output = reasoning + sum(map(count_tokens, messages))
+    if cap and output > cap:
+        output, reasoning = cap, min(reasoning, cap)
+        # Stop short of the digit, so that no reader could find a verdict in what is left.
+        text = (preamble + verdict[: verdict.rindex("SAMPLE_")])[: 4 * (output - reasoning)]
+        messages, usable, ending = [text] if text else [], False, "length"
+    speech = Speech(messages, ending, comparison.log_odds)
+    return Spoken(
+        speech, comparison.verdict if usable else None, margin if usable else None, output, reasoning
+    )
+
+
+def _form(question: Question, comparison: Comparison) -> tuple[str, str | None]:
+    """The answer with %s in the winner's place, and the margin if it states one."""
+    margin = comparison.margin
+    if question.schema is None:
+        if comparison.wants_margin:
+            return f"<BETTER_SAMPLE>%s</BETTER_SAMPLE>\n<MARGIN>{margin}</MARGIN>", margin
+        return "<BETTER_SAMPLE>%s</BETTER_SAMPLE>", None
+    properties = question.schema.get("properties")
+    if isinstance(properties, dict) and "margin" in properties:
+        return f'{{"better_sample": "%s", "margin": "{margin}"}}', margin
+    return '{"better_sample": "%s"}', None
+
+
+def _preamble(question: Question, comparison: Comparison, verdict_length: int, faults: Faults) -> str:
+    """What precedes the verdict: a reason if one is asked for, and padding up to `output_tokens`."""
+    structured, preamble = question.schema is not None, ""
+    if comparison.wants_reason and not structured:
+        preamble = REASON.format(("first", "second")[comparison.verdict - 1])
+    if (missing := 4 * faults.output_tokens - len(preamble) - verdict_length) > 0:
+        preamble += ((" " if structured else FILLER) * missing)[: missing - 1] + "\n"
+    return preamble

@@ -10,8 +10,7 @@ from pairwise_pipeline.sandbox.answers import Answerer
 from pairwise_pipeline.sandbox.dialects import DIALECTS, Dialect
 from pairwise_pipeline.sandbox.exchange import Outcome
 from pairwise_pipeline.sandbox.faults import Faults
-from pairwise_pipeline.sandbox.lifecycle import Batch
-from pairwise_pipeline.sandbox.store import Charge, Store
+from pairwise_pipeline.sandbox.store import Batch, Charge, Store
 from pairwise_pipeline.sandbox.wire import ApiError, Json, Upload
 
 

@@ -8,7 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
 from pairwise_pipeline.sandbox.faults import Faults
+from pairwise_pipeline.sandbox.wire import Json, Provider
 
 
 class Charge(NamedTuple):
@@ -30,6 +33,42 @@ class Charge(NamedTuple):
     margin: str | None = None
     stored: bool = False  # the provider keeps the request in its logs
     surcharge: str | None = None  # "us" for that region, or "priority" for that tier
+
+
+class Batch(msgspec.Struct):
+    """A batch of any provider. Its statuses are OpenAI's, and the other fronts translate them."""
+
+    id: str
+    number: int
+    owner: str
+    endpoint: str
+    input_file_id: str
+    metadata: dict[str, str] | None
+    output_lifetime: int
+    created: float
+    switches: Json  # those in force at creation, so that any process ends the batch alike
+    model: str | None
+    total: int
+    tokens: int
+    errors: list[Json]
+    expiring: int = 0  # requests that will be left unanswered
+    status: str = "validating"
+    stamps: dict[str, float] = {}  # when each status began
+    ended: float | None = None
+    completed: int = 0
+    failed: int = 0  # including the next two
+    expired: int = 0
+    cancelled: int = 0
+    output_file_id: str | None = None
+    error_file_id: str | None = None
+    usage: Json | None = None
+    polls_since_end: int = 0
+    provider: Provider = "openai"
+    colleague: bool = False  # made by somebody else who has the same key
+    deleted: bool = False
+
+    def shows_results(self, faults: Faults) -> bool:
+        return self.ended is not None and self.polls_since_end >= faults.late_file_polls
 
 
 SCHEMA = f"""
@@ -132,3 +171,16 @@ class Store:
                 self.add("used", name)
                 return name
         return None
+
+
+def load(store: Store, where: str, *values: object, order: str = "") -> list[Batch]:
+    rows = store.rows(f"SELECT record FROM batches WHERE {where} ORDER BY number {order}", *values)
+    return [msgspec.json.decode(record, type=Batch) for (record,) in rows]
+
+
+def save(store: Store, batch: Batch) -> None:
+    store.rows(
+        "INSERT OR REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?)",
+        *(batch.number, batch.id, batch.owner, batch.input_file_id, batch.created, batch.ended),
+        msgspec.json.encode(batch),
+    )

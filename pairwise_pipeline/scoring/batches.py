@@ -19,8 +19,7 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.answers import Answer, missing, one_per_request
 from pairwise_pipeline.judge.prompts import TEMPLATES, Prompt, Trait, check_text
 from pairwise_pipeline.providers.openai.answers import read_answers
-from pairwise_pipeline.providers.openai.batches import LIMITS
-from pairwise_pipeline.providers.openai.controls import URLS, Controls
+from pairwise_pipeline.providers.openai.controls import LIMITS, URLS, Controls
 from pairwise_pipeline.providers.requests import custom_ids
 from pairwise_pipeline.study.table_files import replacing
 

@@ -29,8 +29,7 @@ from pairwise_pipeline.providers.base import (
     RemoteBatch,
     Undecided,
 )
-from pairwise_pipeline.providers.http import POLL_TIMEOUT, RequestFile, StatusError
-from pairwise_pipeline.providers.plain import PlainClient, timestamp
+from pairwise_pipeline.providers.http import POLL_TIMEOUT, PlainClient, RequestFile, StatusError, timestamp
 
 if TYPE_CHECKING:
     from pairwise_pipeline.providers.anthropic.dialect import AnthropicDialect

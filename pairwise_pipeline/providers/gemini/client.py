@@ -23,8 +23,7 @@ from pairwise_pipeline.providers.base import (
     Undecided,
 )
 from pairwise_pipeline.providers.gemini.answers import cause_of, is_out_of_credit, read_answers
-from pairwise_pipeline.providers.http import POLL_TIMEOUT, RequestFile, StatusError
-from pairwise_pipeline.providers.plain import PlainClient, timestamp
+from pairwise_pipeline.providers.http import POLL_TIMEOUT, PlainClient, RequestFile, StatusError, timestamp
 
 if TYPE_CHECKING:
     from pairwise_pipeline.providers.gemini.dialect import GeminiDialect

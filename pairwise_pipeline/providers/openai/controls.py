@@ -10,9 +10,11 @@ from msgspec.json import decode, encode
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.prompts import check_text
+from pairwise_pipeline.providers.base import Limits
 from pairwise_pipeline.providers.models import look_up, require_effort
 from pairwise_pipeline.providers.openai.models import EFFORTS, MODELS, UNLISTED, Gpt
 
+LIMITS = Limits(requests_per_batch=50_000, bytes_per_batch=200_000_000, batch_seconds=24 * 3600)
 URLS = {"chat.completions": "/v1/chat/completions", "responses": "/v1/responses"}
 FEWEST_OUTPUT_TOKENS = 16
 MOST_OUTPUT_TOKENS = 2**31 - 1

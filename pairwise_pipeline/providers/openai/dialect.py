@@ -12,8 +12,7 @@ from pairwise_pipeline.providers.base import Client
 from pairwise_pipeline.providers.dialect import BaseDialect
 from pairwise_pipeline.providers.models import look_up
 from pairwise_pipeline.providers.openai.answers import read_answers
-from pairwise_pipeline.providers.openai.batches import LIMITS
-from pairwise_pipeline.providers.openai.controls import URLS, Controls
+from pairwise_pipeline.providers.openai.controls import LIMITS, URLS, Controls
 from pairwise_pipeline.providers.openai.models import MODELS, UNLISTED, Gpt
 from pairwise_pipeline.providers.options import JudgeSettings
 

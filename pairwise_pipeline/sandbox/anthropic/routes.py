@@ -13,8 +13,7 @@ from pairwise_pipeline.sandbox.dialects import DIALECTS
 from pairwise_pipeline.sandbox.exchange import count_tokens, prompt_text
 from pairwise_pipeline.sandbox.faults import Faults, limit
 from pairwise_pipeline.sandbox.files import DAY
-from pairwise_pipeline.sandbox.lifecycle import Batch
-from pairwise_pipeline.sandbox.store import Store
+from pairwise_pipeline.sandbox.store import Batch, Store
 from pairwise_pipeline.sandbox.wire import (
     ApiError,
     Json,

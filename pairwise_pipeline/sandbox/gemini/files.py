@@ -9,7 +9,7 @@ from pathlib import Path
 from pairwise_pipeline.sandbox import files
 from pairwise_pipeline.sandbox.faults import limit
 from pairwise_pipeline.sandbox.files import DAY, FileRecord
-from pairwise_pipeline.sandbox.gemini.parameters import fields, shape
+from pairwise_pipeline.sandbox.gemini.dialect import fields, shape
 from pairwise_pipeline.sandbox.store import Store
 from pairwise_pipeline.sandbox.wire import (
     ApiError,

@@ -11,9 +11,8 @@ from pairwise_pipeline.sandbox.exchange import count_tokens, simulated
 from pairwise_pipeline.sandbox.faults import Faults, limit
 from pairwise_pipeline.sandbox.files import DAY, remove
 from pairwise_pipeline.sandbox.gemini import files, models
-from pairwise_pipeline.sandbox.gemini.parameters import fields, parse, shape
-from pairwise_pipeline.sandbox.lifecycle import Batch, save
-from pairwise_pipeline.sandbox.store import Store
+from pairwise_pipeline.sandbox.gemini.dialect import fields, parse, shape
+from pairwise_pipeline.sandbox.store import Batch, Store, save
 from pairwise_pipeline.sandbox.wire import (
     ApiError,
     Json,
