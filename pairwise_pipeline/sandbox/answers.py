@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable
 
 from pairwise_pipeline.sandbox.dialects import DIALECTS
-from pairwise_pipeline.sandbox.exchange import Outcome, Question, count_tokens, prompt_text, speak
+from pairwise_pipeline.sandbox.exchange import Attempt, Question, count_tokens, prompt_text, speak
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.judge import compare, uniform
 from pairwise_pipeline.sandbox.store import Charge, Store
@@ -35,23 +35,23 @@ class Answerer:
         self.dialect = DIALECTS[provider]
         self.shares = {name.removesuffix("_share"): p for name in DRAWN if (p := getattr(faults, name))}
 
-    def answer(self, custom_id: str | None, body: Json) -> Outcome:
+    def answer(self, custom_id: str | None, body: Json) -> Attempt:
         faults = self.faults
         try:
             question = self.dialect.question(self.endpoint, body, faults, self.batch_id is not None)
         except ApiError as error:
-            return Outcome(error, None, [])
+            return Attempt(error, None, [])
         question.answered_by = faults.answered_by or question.answered_by
         prompt, tokens = self._read(question)
-        comparison = compare(prompt, faults)
-        hits = self._draw(custom_id or comparison.digest1 + comparison.digest2)
+        opinion = compare(prompt, faults)
+        hits = self._draw(custom_id or opinion.digest1 + opinion.digest2)
         if hits and hits[0] in ERRORS:
             failure = ERRORS[hits[0]]()
             if hits[0] == "no_credit":
                 failure.code = faults.no_credit_code
-            return Outcome(failure, None, [hit for hit in hits if hit not in LOSSES])
+            return Attempt(failure, None, [hit for hit in hits if hit not in LOSSES])
 
-        spoken = speak(question, comparison, hits, faults)
+        spoken = speak(question, opinion, hits, faults)
         cached = min(tokens, faults.cached_tokens)
         written = 0 if question.cache_writes == "never" else faults.cache_write_tokens
         if question.cache_writes == "whole_prompt" and tokens >= LEAST_CACHED:
@@ -60,22 +60,22 @@ class Answerer:
             custom_id=custom_id,
             batch_id=self.batch_id,
             verdict=spoken.verdict,
-            digest1=comparison.digest1,
-            digest2=comparison.digest2,
+            digest1=opinion.digest1,
+            digest2=opinion.digest2,
             model=question.model,
             input_tokens=tokens,
             cached_tokens=cached,
             cache_write_tokens=min(tokens - cached, written),
             output_tokens=spoken.output_tokens,
             reasoning_tokens=spoken.reasoning_tokens,
-            log_odds=comparison.log_odds if spoken.verdict else None,
+            log_odds=opinion.log_odds if spoken.verdict else None,
             margin=spoken.margin,
             stored=question.stored,
             surcharge=question.surcharge,
         )
         lost = bool(hits) and hits[0] in LOSSES
         answer = self.dialect.answer(secrets.token_hex(12), question, spoken.speech, charge)
-        return Outcome(answer, None if lost else charge, hits)
+        return Attempt(answer, None if lost else charge, hits)
 
     def _read(self, question: Question) -> tuple[str, int]:
         """The part of the prompt that the judge sees, and the input tokens that it reports."""

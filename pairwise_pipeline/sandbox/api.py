@@ -20,7 +20,7 @@ from pairwise_pipeline.sandbox.openai import files as openai_files
 from pairwise_pipeline.sandbox.openai import routes as openai_routes
 from pairwise_pipeline.sandbox.store import Charge, Store, load
 from pairwise_pipeline.sandbox.transport import Transport
-from pairwise_pipeline.sandbox.wire import ApiError, Provider, Reply, Request, server_error
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Provider, Reply, server_error
 
 FRONTS = {"openai": openai_routes, "anthropic": anthropic_routes, "gemini": gemini_routes}
 
@@ -126,7 +126,7 @@ class Sandbox:
             self._catch_up()
             return files.existing(self._store, "purpose != 'colleague'")
 
-    def handle(self, request: Request) -> Reply:
+    def handle(self, request: ApiCall) -> Reply:
         """Answer one HTTP request. Both the transport and the server come through here."""
         if self.faults.outage == "refused":
             return Reply(broken="refuse")
@@ -144,11 +144,11 @@ class Sandbox:
             if request.upload:
                 request.upload.path.unlink(missing_ok=True)
 
-    def error_reply(self, request: Request, error: ApiError) -> Reply:
+    def error_reply(self, request: ApiCall, error: ApiError) -> Reply:
         """The error as the request's provider would send it."""
         return DIALECTS[request.provider].error(error, self.faults)
 
-    def _read(self, request: Request) -> None:
+    def _read(self, request: ApiCall) -> None:
         try:
             if request.headers.get("content-type", "").startswith("multipart/form-data"):
                 openai_files.read_form(request, self._store.contents)
@@ -159,7 +159,7 @@ class Sandbox:
         except ValueError:
             raise ApiError(400, "We could not parse the body of your request.") from None
 
-    def _route(self, request: Request) -> Reply:
+    def _route(self, request: ApiCall) -> Reply:
         if self.faults.outage == "503":
             raise server_error(503)
         if gemini_files.is_piece(request):  # sent without a key

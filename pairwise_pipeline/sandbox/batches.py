@@ -12,13 +12,13 @@ import msgspec
 from pairwise_pipeline.sandbox import files, results
 from pairwise_pipeline.sandbox.dialects import DIALECTS
 from pairwise_pipeline.sandbox.faults import Faults
-from pairwise_pipeline.sandbox.store import Batch, Store, load, save
+from pairwise_pipeline.sandbox.store import Store, StoredBatch, load, save
 from pairwise_pipeline.sandbox.wire import (
+    ApiCall,
     ApiError,
     Break,
     Json,
     Reply,
-    Request,
     no_credit,
     rate_limit,
     server_error,
@@ -69,18 +69,18 @@ def fail(fault: str) -> Reply:
 
 def new(
     store: Store,
-    request: Request,
+    request: ApiCall,
     batch_id: str,
     endpoint: str,
     file_id: str,
     contents: Contents,
     output_lifetime: int,
     colleague: bool = False,
-) -> Batch:
+) -> StoredBatch:
     """A batch that is not yet on record, with the reasons why it cannot run."""
     if store.faults.no_credit:
         raise no_credit(store.faults.no_credit_code)
-    batch = Batch(
+    batch = StoredBatch(
         id=batch_id,
         number=store.add("serial", "batches"),
         owner=request.owner,
@@ -102,7 +102,7 @@ def new(
     return batch
 
 
-def start(store: Store, batch: Batch, contents: Contents) -> None:
+def start(store: Store, batch: StoredBatch, contents: Contents) -> None:
     """Put a new batch on record, and decide how many of its requests will expire."""
     faults = store.faults
     if not batch.errors and not batch.colleague:
@@ -120,7 +120,7 @@ def start(store: Store, batch: Batch, contents: Contents) -> None:
     )
 
 
-def advance(store: Store, batch: Batch, **durations: float) -> Batch:
+def advance(store: Store, batch: StoredBatch, **durations: float) -> StoredBatch:
     """Bring a batch up to the present. `durations` replace the switches of those names."""
     if batch.ended is None:
         faults = switches(batch, store.faults).model_copy(update=durations)
@@ -132,14 +132,14 @@ def advance(store: Store, batch: Batch, **durations: float) -> Batch:
     return batch
 
 
-def find(store: Store, request: Request, batch_id: str) -> Batch:
+def find(store: Store, request: ApiCall, batch_id: str) -> StoredBatch:
     found = load(store, "id = ? AND owner = ?", batch_id, request.owner)
     if not found or store.faults.forget_batches:
         raise ApiError(404, f"No batch found with id '{batch_id}'.")
     return found[0]
 
 
-def poll(store: Store, request: Request, batch_id: str) -> tuple[Batch, bool]:
+def poll(store: Store, request: ApiCall, batch_id: str) -> tuple[StoredBatch, bool]:
     """The batch as this retrieve sees it, and whether to show it with an undocumented status."""
     if store.fires("retrieve_fails"):
         raise server_error()
@@ -152,8 +152,8 @@ def poll(store: Store, request: Request, batch_id: str) -> tuple[Batch, bool]:
 
 
 def listed(
-    store: Store, request: Request, size: int, after: int | None, oldest_first: bool
-) -> tuple[list[Batch], bool]:
+    store: Store, request: ApiCall, size: int, after: int | None, oldest_first: bool
+) -> tuple[list[StoredBatch], bool]:
     """The page of the caller's batches that follows the one numbered `after`, and whether more follow."""
     faults = store.faults
     size = min(size, faults.list_page_size or size)
@@ -172,13 +172,13 @@ def listed(
     return [advance(store, batch) for batch in found[:size]], len(found) > size
 
 
-def cancel(store: Store, batch: Batch) -> None:
+def cancel(store: Store, batch: StoredBatch) -> None:
     if "cancelling" not in batch.stamps:
         batch.status, batch.stamps["cancelling"] = "cancelling", time.time()
         save(store, batch)
 
 
-def delete(store: Store, batch: Batch) -> None:
+def delete(store: Store, batch: StoredBatch) -> None:
     """Take the batch and its results from their owner. The sandbox's own record keeps the batch."""
     if store.fires("delete_fails"):
         raise server_error()
@@ -188,7 +188,7 @@ def delete(store: Store, batch: Batch) -> None:
     save(store, batch)
 
 
-def queued(store: Store, batch: Batch) -> list[Batch]:
+def queued(store: Store, batch: StoredBatch) -> list[StoredBatch]:
     """The batches that hold room in the queues of this batch's provider, across all keys."""
     faults = store.faults
     for other in load(store, "ended IS NULL"):
@@ -202,7 +202,7 @@ def queued(store: Store, batch: Batch) -> list[Batch]:
     ]
 
 
-def _admission_errors(store: Store, batch: Batch) -> list[Json]:
+def _admission_errors(store: Store, batch: StoredBatch) -> list[Json]:
     """Why a sound batch is turned down all the same."""
     faults = store.faults
     if store.fires("validation_fails"):
@@ -234,13 +234,13 @@ def _queue_full(unit: str, model: str | None, limit: int | None) -> Json:
     )
 
 
-def switches(batch: Batch, current: Faults) -> Faults:
+def switches(batch: StoredBatch, current: Faults) -> Faults:
     """The switches of the batch's creation, but for durations that have been set on this sandbox."""
     pace = {name: getattr(current, name) for name in PACE if name in current.model_fields_set}
     return Faults.model_validate(batch.switches | pace)
 
 
-def move(batch: Batch, faults: Faults) -> None:
+def move(batch: StoredBatch, faults: Faults) -> None:
     """Set the status and the count of answers that the clock calls for, and `ended` if that is the end."""
     seconds = faults.batch_seconds
     started, worked, due = (batch.created + seconds * share for share in (VALIDATED, FINALIZING, 1))

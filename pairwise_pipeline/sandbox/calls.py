@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from pairwise_pipeline.sandbox.answers import Answerer
 from pairwise_pipeline.sandbox.dialects import DIALECTS
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import ApiError, Break, Reply, Request, json_reply, no_credit, rate_limit
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Break, Reply, json_reply, no_credit, rate_limit
 
 BREAKS: dict[str, Break] = {"request_timeout": "stall", "absent": "drop", "unreadable": "cut"}
 
@@ -20,7 +20,7 @@ class Calls:
         self._open = 0
         self._lock = threading.Lock()
 
-    def answer(self, store: Store, request: Request) -> Reply:
+    def answer(self, store: Store, request: ApiCall) -> Reply:
         faults = store.faults
         if faults.no_credit:
             raise no_credit(faults.no_credit_code)

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from pairwise_pipeline.sandbox.faults import Faults
-from pairwise_pipeline.sandbox.judge import Comparison
+from pairwise_pipeline.sandbox.judge import Opinion
 from pairwise_pipeline.sandbox.store import Charge
 from pairwise_pipeline.sandbox.wire import ApiError, Json
 
@@ -66,7 +66,7 @@ class Speech(Struct):
         return thinking.removeprefix("<think>"), pieces if text else []
 
 
-class Outcome(Struct):
+class Attempt(Struct):
     result: Json | ApiError
     charge: Charge | None
     faults: list[str]  # the shares that hit this attempt, without their suffix
@@ -99,16 +99,16 @@ class Spoken(Struct):
     reasoning_tokens: int  # part of the output tokens
 
 
-def speak(question: Question, comparison: Comparison, hits: list[str], faults: Faults) -> Spoken:
+def speak(question: Question, opinion: Opinion, hits: list[str], faults: Faults) -> Spoken:
     style = next(filter(STYLES.__contains__, hits), None)
     if question.decisions:
         if style in ("refusal", "blocked_prompt"):
             return Spoken(Speech([], "refusal", 0), None, None, 0, 0)
-        return Spoken(Speech([], "stop", comparison.log_odds), comparison.verdict, None, 0, 0)
+        return Spoken(Speech([], "stop", opinion.log_odds), opinion.verdict, None, 0, 0)
 
-    form, margin = _form(question, comparison)
-    verdict = form % f"SAMPLE_{comparison.verdict}"
-    preamble = _preamble(question, comparison, len(verdict), faults)
+    form, margin = _form(question, opinion)
+    verdict = form % f"SAMPLE_{opinion.verdict}"
+    preamble = _preamble(question, opinion, len(verdict), faults)
     ending: Ending
     messages, usable, ending = [preamble + verdict], True, "stop"
     if question.ignores_schema:
@@ -117,8 +117,8 @@ def speak(question: Question, comparison: Comparison, hits: list[str], faults: F
         parts = {
             "answer": preamble + verdict,
             "fragment": preamble + verdict[: verdict.rindex("SAMPLE_") + 4],
-            "opposite": form % f"SAMPLE_{3 - comparison.verdict}",
-            "sloppy": preamble + (form % f" sample_{comparison.verdict} ").lower() + "\n",
+            "opposite": form % f"SAMPLE_{3 - opinion.verdict}",
+            "sloppy": preamble + (form % f" sample_{opinion.verdict} ").lower() + "\n",
         }
         templates, usable, ending = STYLES[style]
         messages = [template.format_map(parts) for template in templates]
@@ -136,17 +136,15 @@ def speak(question: Question, comparison: Comparison, hits: list[str], faults: F
         # Stop short of the digit, so that no reader could find a verdict in what is left.
         text = (preamble + verdict[: verdict.rindex("SAMPLE_")])[: 4 * (output - reasoning)]
         messages, usable, ending = [text] if text else [], False, "length"
-    speech = Speech(messages, ending, comparison.log_odds)
-    return Spoken(
-        speech, comparison.verdict if usable else None, margin if usable else None, output, reasoning
-    )
+    speech = Speech(messages, ending, opinion.log_odds)
+    return Spoken(speech, opinion.verdict if usable else None, margin if usable else None, output, reasoning)
 
 
-def _form(question: Question, comparison: Comparison) -> tuple[str, str | None]:
+def _form(question: Question, opinion: Opinion) -> tuple[str, str | None]:
     """The answer with %s in the winner's place, and the margin if it states one."""
-    margin = comparison.margin
+    margin = opinion.margin
     if question.schema is None:
-        if comparison.wants_margin:
+        if opinion.wants_margin:
             return f"<BETTER_SAMPLE>%s</BETTER_SAMPLE>\n<MARGIN>{margin}</MARGIN>", margin
         return "<BETTER_SAMPLE>%s</BETTER_SAMPLE>", None
     properties = question.schema.get("properties")
@@ -155,11 +153,11 @@ def _form(question: Question, comparison: Comparison) -> tuple[str, str | None]:
     return '{"better_sample": "%s"}', None
 
 
-def _preamble(question: Question, comparison: Comparison, verdict_length: int, faults: Faults) -> str:
+def _preamble(question: Question, opinion: Opinion, verdict_length: int, faults: Faults) -> str:
     """What precedes the verdict: a reason if one is asked for, and padding up to `output_tokens`."""
     structured, preamble = question.schema is not None, ""
-    if comparison.wants_reason and not structured:
-        preamble = REASON.format(("first", "second")[comparison.verdict - 1])
+    if opinion.wants_reason and not structured:
+        preamble = REASON.format(("first", "second")[opinion.verdict - 1])
     if (missing := 4 * faults.output_tokens - len(preamble) - verdict_length) > 0:
         preamble += ((" " if structured else FILLER) * missing)[: missing - 1] + "\n"
     return preamble

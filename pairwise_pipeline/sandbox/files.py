@@ -6,7 +6,7 @@ import time
 from typing import NamedTuple
 
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import ApiError, Reply, Request, Upload
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Reply, Upload
 
 DAY = 86_400
 
@@ -54,7 +54,7 @@ def remove(store: Store, file_id: str) -> None:
     store.free(file_id)
 
 
-def content(store: Store, request: Request, file_id: str, ranges: bool = True) -> Reply:
+def content(store: Store, request: ApiCall, file_id: str, ranges: bool = True) -> Reply:
     size = find(store, request.owner, file_id).bytes
     status, start, headers = 200, 0, {}
     asked = re.fullmatch(r"bytes=(\d+)-", request.headers.get("range", ""))

@@ -33,7 +33,7 @@ SLIP = re.compile(r"(?:^|[.!?] )[a-z]| i |!!| (?:dont|cant|im|thats|alot|wont|do
 _qualities: dict[str, float] = {}
 
 
-class Comparison(Struct):
+class Opinion(Struct):
     verdict: int
     margin: str
     log_odds: float  # as stated, that the first text is better
@@ -90,7 +90,7 @@ def split_prompt(prompt: str) -> tuple[str, str, str]:
     return prompt[: len(prompt) // 2], prompt[len(prompt) // 2 :], prompt
 
 
-def compare(prompt: str, faults: Faults) -> Comparison:
+def compare(prompt: str, faults: Faults) -> Opinion:
     """Draw one noisy margin, from which the verdict, the word for the margin and the log-odds all follow.
 
     Its noise is logistic, so the verdicts follow the Bradley-Terry model. The same texts in the same order
@@ -105,7 +105,7 @@ def compare(prompt: str, faults: Faults) -> Comparison:
         lead += faults.obedience * (bool(ORDER.search(first)) - bool(ORDER.search(second)))
     draw = uniform(faults.seed, digest1, digest2)
     lead -= faults.noise * math.log(draw / (1 - draw))
-    return Comparison(
+    return Opinion(
         1 if lead >= 0 else 2,
         "LARGE" if abs(lead) >= LARGE else "CLEAR" if abs(lead) >= CLEAR else "SLIGHT",
         lead * faults.overconfidence,

@@ -8,13 +8,13 @@ import msgspec
 from pairwise_pipeline.sandbox import files
 from pairwise_pipeline.sandbox.answers import Answerer
 from pairwise_pipeline.sandbox.dialects import DIALECTS, Dialect
-from pairwise_pipeline.sandbox.exchange import Outcome
+from pairwise_pipeline.sandbox.exchange import Attempt
 from pairwise_pipeline.sandbox.faults import Faults
-from pairwise_pipeline.sandbox.store import Batch, Charge, Store
+from pairwise_pipeline.sandbox.store import Charge, Store, StoredBatch
 from pairwise_pipeline.sandbox.wire import ApiError, Json, Upload
 
 
-def finish(store: Store, batch: Batch, faults: Faults, ended: float) -> None:
+def finish(store: Store, batch: StoredBatch, faults: Faults, ended: float) -> None:
     if "in_progress" in batch.stamps:
         _run(store, batch, faults, ended)
     elif batch.status == "failed" and batch.provider == "openai" and faults.failed_with_files:
@@ -30,7 +30,7 @@ def named_to_expire(dialect: Dialect, custom_ids: list[str], faults: Faults) -> 
     )
 
 
-def _run(store: Store, batch: Batch, faults: Faults, ended: float) -> None:
+def _run(store: Store, batch: StoredBatch, faults: Faults, ended: float) -> None:
     """Answer `batch.completed` requests, chosen at random; the others expired or were cancelled."""
     rng = random.Random(f"{faults.seed} {batch.number}")
     custom_ids = msgspec.json.decode(store.value("SELECT custom_ids FROM batch_lines WHERE id = ?", batch.id))
@@ -61,7 +61,9 @@ def _run(store: Store, batch: Batch, faults: Faults, ended: float) -> None:
     store.rows(sql, msgspec.json.encode(expired), batch.id)
 
 
-def _unfinished(batch: Batch, custom_ids: list[str], faults: Faults, rng: random.Random) -> dict[str, str]:
+def _unfinished(
+    batch: StoredBatch, custom_ids: list[str], faults: Faults, rng: random.Random
+) -> dict[str, str]:
     """The requests that were not reached, each as "expired" or "cancelled"."""
     queue = rng.sample(custom_ids, len(custom_ids))
     queue.sort(key=named_to_expire(DIALECTS[batch.provider], custom_ids, faults).__contains__)
@@ -72,7 +74,7 @@ def _unfinished(batch: Batch, custom_ids: list[str], faults: Faults, rng: random
 
 
 def _answer(
-    store: Store, batch: Batch, faults: Faults, custom_ids: list[str], unfinished: dict[str, str]
+    store: Store, batch: StoredBatch, faults: Faults, custom_ids: list[str], unfinished: dict[str, str]
 ) -> tuple[list[bytes], list[bytes], list[Charge]]:
     """The lines that hold answers, those that hold failures, and the charges. Counts `batch.failed` up."""
     answerer = Answerer(store, faults, batch.provider, batch.endpoint, batch.id)
@@ -100,7 +102,7 @@ def _answer(
     return output, errors, charges
 
 
-def _lines(dialect: Dialect, serial: str, custom_id: str, outcome: Outcome) -> Iterator[bytes]:
+def _lines(dialect: Dialect, serial: str, custom_id: str, outcome: Attempt) -> Iterator[bytes]:
     timed_out = "request_timeout" in outcome.faults
     if "absent" in outcome.faults and not timed_out:
         return
@@ -115,7 +117,7 @@ def _lines(dialect: Dialect, serial: str, custom_id: str, outcome: Outcome) -> I
         yield dialect.result_line(f"{serial}f", f"foreign-{serial}", result)
 
 
-def _write(store: Store, batch: Batch, kind: str, lines: list[bytes], ended: float) -> None:
+def _write(store: Store, batch: StoredBatch, kind: str, lines: list[bytes], ended: float) -> None:
     name, file_id = f"{batch.id}_{kind}.jsonl", ""
     if batch.provider == "gemini":
         file_id = batch.id.replace("batches/", "files/batch-")

@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 
 from pairwise_pipeline.sandbox.api import Sandbox
 from pairwise_pipeline.sandbox.faults import Faults
-from pairwise_pipeline.sandbox.wire import ApiError, Json, Reply, Request, json_reply
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, json_reply
 
 
 def _change_faults(sandbox: Sandbox, changes: Json) -> Json:
@@ -102,7 +102,7 @@ class _App:
             except ValueError as error:
                 return ApiError(400, str(error)).reply()
         chunks = _pull(http, asyncio.get_running_loop()) if path.endswith("/files") else [await http.body()]
-        request = Request(http.method, path, http.query_params, http.headers, chunks)
+        request = ApiCall(http.method, path, http.query_params, http.headers, chunks)
         return await run_in_threadpool(self.sandbox.handle, request)
 
     async def _break(self, reply: Reply, scope: Scope, receive: Receive) -> None:

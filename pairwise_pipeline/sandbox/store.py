@@ -35,7 +35,7 @@ class Charge(NamedTuple):
     surcharge: str | None = None  # "us" for that region, or "priority" for that tier
 
 
-class Batch(msgspec.Struct):
+class StoredBatch(msgspec.Struct):
     """A batch of any provider. Its statuses are OpenAI's, and the other fronts translate them."""
 
     id: str
@@ -173,12 +173,12 @@ class Store:
         return None
 
 
-def load(store: Store, where: str, *values: object, order: str = "") -> list[Batch]:
+def load(store: Store, where: str, *values: object, order: str = "") -> list[StoredBatch]:
     rows = store.rows(f"SELECT record FROM batches WHERE {where} ORDER BY number {order}", *values)
-    return [msgspec.json.decode(record, type=Batch) for (record,) in rows]
+    return [msgspec.json.decode(record, type=StoredBatch) for (record,) in rows]
 
 
-def save(store: Store, batch: Batch) -> None:
+def save(store: Store, batch: StoredBatch) -> None:
     store.rows(
         "INSERT OR REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?)",
         *(batch.number, batch.id, batch.owner, batch.input_file_id, batch.created, batch.ended),

@@ -6,17 +6,17 @@ from typing import cast
 
 import httpx2
 
-from pairwise_pipeline.sandbox.wire import Reply, Request
+from pairwise_pipeline.sandbox.wire import ApiCall, Reply
 
 
 class Transport(httpx2.BaseTransport):
-    def __init__(self, handle: Callable[[Request], Reply]) -> None:
+    def __init__(self, handle: Callable[[ApiCall], Reply]) -> None:
         self._handle = handle
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         chunks = cast(Iterable[bytes], request.stream)
         reply = self._handle(
-            Request(request.method, request.url.path, request.url.params, request.headers, chunks)
+            ApiCall(request.method, request.url.path, request.url.params, request.headers, chunks)
         )
         patience = request.extensions.get("timeout", {}).get("read") or float("inf")
         try:

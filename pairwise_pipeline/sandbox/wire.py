@@ -26,7 +26,7 @@ class Upload(NamedTuple):
 
 
 @dataclass
-class Request:
+class ApiCall:
     method: str
     path: str
     query: Mapping[str, str]

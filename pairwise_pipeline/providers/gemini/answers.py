@@ -42,7 +42,7 @@ class _Candidate(_Wire):
     finish_reason: str | None = None
 
 
-class _Usage(_Wire):
+class _UsageMetadata(_Wire):
     prompt_token_count: int = 0
     cached_content_token_count: int = 0
     candidates_token_count: int = 0
@@ -56,7 +56,7 @@ class _Feedback(_Wire):
 class _Response(_Wire):
     candidates: tuple[_Candidate, ...] = ()
     prompt_feedback: _Feedback | None = None
-    usage_metadata: _Usage | None = None
+    usage_metadata: _UsageMetadata | None = None
     model_version: str | None = None
 
 
@@ -65,14 +65,14 @@ class _Error(_Wire):
     message: str | None = None
 
 
-class _Line(_Wire):
+class _KeyedLine(_Wire):
     key: str
     response: _Response | None = None
     error: _Error | None = None
 
 
-_decode_line = msgspec.json.Decoder(_Line).decode
-_NO_USAGE, _NO_CANDIDATE = _Usage(), _Candidate()
+_decode_line = msgspec.json.Decoder(_KeyedLine).decode
+_NO_USAGE, _NO_CANDIDATE = _UsageMetadata(), _Candidate()
 
 
 def is_out_of_credit(message: object) -> bool:

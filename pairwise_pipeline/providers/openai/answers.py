@@ -28,21 +28,21 @@ _STOPS: dict[str | None, str] = {
 # Decisions are rounded to two decimals, so a zero stands for anything below this.
 _ROUNDED_AWAY = 0.005
 
-_decode_line = msgspec.json.Decoder(wire.Line).decode
+_decode_line = msgspec.json.Decoder(wire.ResultLine).decode
 _decode_logprobs = msgspec.json.Decoder(wire.ChatLogprobs | list[wire.Token] | None).decode
 _decode_alternatives = msgspec.json.Decoder(list[wire.Token] | None).decode
 # The outcome of an answer until its text is read. Looking the member up for each line would be slow.
 _UNDECIDED = Outcome.UNUSABLE
-_NO_USAGE, _NO_DETAILS, _NO_MESSAGE = wire.Usage(), wire.Details(), wire.Message()
+_NO_USAGE, _NO_DETAILS, _NO_MESSAGE = wire.Usage(), wire.Details(), wire.ChatMessage()
 
 
-class Result(Answer, gc=False):
+class HttpAnswer(Answer, gc=False):
     """An answer with its HTTP status, which `parse_openai_batch_output` shows."""
 
     status_code: int | None = None
 
 
-def read_answers(lines: Iterable[bytes]) -> Iterator[Result]:
+def read_answers(lines: Iterable[bytes]) -> Iterator[HttpAnswer]:
     """An answer for each record. One that cannot be read has no custom_id.
 
     A record may be wrapped over several lines, as in files that were printed for people.
@@ -65,13 +65,13 @@ def read_answers(lines: Iterable[bytes]) -> Iterator[Result]:
         yield read_answer(held)
 
 
-def read_answer(record: bytes) -> Result:
+def read_answer(record: bytes) -> HttpAnswer:
     """One record, leniently: a field of a new type must not hide that an answer was paid for."""
     try:
         plain, mended = mend(record)
         custom_id = str(plain["custom_id"])
     except ValueError, KeyError, TypeError:
-        fail(answer := Result(None, Outcome.FAILED), Outcome.FAILED, "unreadable_line")
+        fail(answer := HttpAnswer(None, Outcome.FAILED), Outcome.FAILED, "unreadable_line")
         return answer
     response = plain.get("response")
     try:
@@ -85,11 +85,11 @@ def read_answer(record: bytes) -> Result:
         return unreadable(custom_id, status if isinstance(status, int) else None, str(error))
 
 
-def unreadable(custom_id: str, status: int | None, message: str) -> Result:
+def unreadable(custom_id: str, status: int | None, message: str) -> HttpAnswer:
     return _failed(custom_id, status, wire.Error(code="unreadable_answer", message=message))
 
 
-def _answer(line: wire.Line) -> Result:
+def _answer(line: wire.ResultLine) -> HttpAnswer:
     response = line.response
     if response is None:
         return _failed(line.custom_id, None, line.error)
@@ -103,7 +103,7 @@ def _answer(line: wire.Line) -> Result:
     usage = body.usage or _NO_USAGE
     inputs = usage.prompt_tokens_details or usage.input_tokens_details or _NO_DETAILS
     outputs = usage.completion_tokens_details or usage.output_tokens_details or _NO_DETAILS
-    answer = Result(
+    answer = HttpAnswer(
         line.custom_id,
         _UNDECIDED,
         body.model,
@@ -144,7 +144,7 @@ def _answer(line: wire.Line) -> Result:
     return answer
 
 
-def _joined(parts: tuple[wire.Part, ...] | str | None) -> str:
+def _joined(parts: tuple[wire.ContentPart, ...] | str | None) -> str:
     return parts if isinstance(parts, str) else "".join(part.text or "" for part in parts or ())
 
 
@@ -202,7 +202,7 @@ def _cause(status: int | None, error: wire.Error | str | None) -> tuple[str, str
     return code or error.type or (f"http_{status}" if status else "error"), error.message
 
 
-def _failed(custom_id: str, status: int | None, error: wire.Error | str | None) -> Result:
+def _failed(custom_id: str, status: int | None, error: wire.Error | str | None) -> HttpAnswer:
     reason, message = _cause(status, error)
     kind, param = (error.type, error.param) if isinstance(error, wire.Error) else (None, None)
     outcome = outcome_of(status or (400 if reason.startswith("invalid") else 500))
@@ -216,5 +216,5 @@ def _failed(custom_id: str, status: int | None, error: wire.Error | str | None) 
         message = (
             f"{message} On Azure, a deployment serves either batches or live calls. Set route to match it."
         )
-    fail(answer := Result(custom_id, outcome, status_code=status), outcome, reason, message)
+    fail(answer := HttpAnswer(custom_id, outcome, status_code=status), outcome, reason, message)
     return answer

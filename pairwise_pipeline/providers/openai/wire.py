@@ -29,17 +29,17 @@ class Usage(Struct, gc=False):
     output_tokens_details: Details | None = None
 
 
-class Part(Struct, gc=False):
+class ContentPart(Struct, gc=False):
     type: str = ""
     text: str | None = None
     refusal: str | None = None
     logprobs: Raw = NO_LOGPROBS
     # Where Mistral puts a model's thinking.
-    thinking: tuple[Part, ...] | str | None = None
+    thinking: tuple[ContentPart, ...] | str | None = None
 
 
-class Message(Struct, gc=False):
-    content: str | tuple[Part, ...] | None = None
+class ChatMessage(Struct, gc=False):
+    content: str | tuple[ContentPart, ...] | None = None
     refusal: str | None = None
     # Where llama.cpp, vLLM and Ollama put a model's thinking.
     reasoning_content: str | None = None
@@ -57,8 +57,8 @@ class ChatLogprobs(Struct, gc=False):
     content: list[Token] | None = None
 
 
-class Choice(Struct, gc=False):
-    message: Message | None = None
+class ChatChoice(Struct, gc=False):
+    message: ChatMessage | None = None
     finish_reason: str | None = None
     logprobs: Raw = NO_LOGPROBS
 
@@ -66,8 +66,8 @@ class Choice(Struct, gc=False):
 class Item(Struct, gc=False):
     type: str = ""
     phase: str | None = None
-    content: tuple[Part, ...] | None = None
-    summary: tuple[Part, ...] | None = None
+    content: tuple[ContentPart, ...] | None = None
+    summary: tuple[ContentPart, ...] | None = None
 
 
 class Incomplete(Struct, gc=False):
@@ -91,7 +91,7 @@ class Body(Struct, gc=False):
     usage: Usage | None = None
     error: Error | str | None = None
     # SGLang gives the one choice without a list.
-    choices: tuple[Choice, ...] | Choice | None = None
+    choices: tuple[ChatChoice, ...] | ChatChoice | None = None
     answers: tuple[Decision, ...] | None = None
     output: tuple[Item, ...] | None = None
     incomplete_details: Incomplete | None = None
@@ -102,7 +102,7 @@ class Response(Struct, gc=False):
     body: Body | str | None = None
 
 
-class Line(Struct, gc=False):
+class ResultLine(Struct, gc=False):
     custom_id: str
     response: Response | None = None
     error: Error | str | None = None

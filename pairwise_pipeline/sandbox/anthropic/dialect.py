@@ -33,7 +33,7 @@ ERROR_TYPES = {
 NO_CREDIT = "Your credit balance is too low to access the Anthropic API (simulated)."
 
 
-class Message(Strict):
+class Turn(Strict):
     role: Literal["user", "assistant"]
     content: str | list[Json]
 
@@ -58,7 +58,7 @@ class Params(Strict):
     """There is no temperature, top_p, top_k or logprobs: sending one is an error on every model."""
 
     model: str
-    messages: list[Message]
+    messages: list[Turn]
     max_tokens: Annotated[int, msgspec.Meta(ge=1)]
     system: str | list[Json] = ""
     thinking: Thinking | None = None
@@ -100,7 +100,7 @@ def read_question(endpoint: str, body: Json, faults: Faults, in_batch: bool) -> 
     )
 
 
-def _refusal(params: Params, config: OutputConfig, model: models.Model, in_batch: bool) -> str | None:
+def _refusal(params: Params, config: OutputConfig, model: models.ClaudeModel, in_batch: bool) -> str | None:
     if not params.messages:
         return "messages: at least one message is required"
     if params.messages[-1].role == "assistant" and model.thinks_by_default:
@@ -118,7 +118,7 @@ def _refusal(params: Params, config: OutputConfig, model: models.Model, in_batch
     return None
 
 
-def _thinking_refusal(params: Params, config: OutputConfig, model: models.Model) -> str | None:
+def _thinking_refusal(params: Params, config: OutputConfig, model: models.ClaudeModel) -> str | None:
     if not (thinking := params.thinking):
         return None
     if thinking.type not in model.thinking:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import ApiError, Json, Reply, Request, json_reply, page, rfc3339
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, json_reply, page, rfc3339
 
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 THINKING = ("adaptive", "between_tools", "disabled", "enabled")
 
 
-class Model(NamedTuple):
+class ClaudeModel(NamedTuple):
     thinking: tuple[str, ...] = THINKING
     thinks_by_default: bool = True
     efforts: tuple[str, ...] = EFFORTS
@@ -22,20 +22,20 @@ class Model(NamedTuple):
     tokens_per_byte: float = 0.4
 
 
-_4_6 = Model(
+_4_6 = ClaudeModel(
     ("adaptive", "enabled", "disabled"), False, ("low", "medium", "high", "max"), tokens_per_byte=1 / 3.5
 )
-_4_5 = Model(("enabled", "disabled"), False, (), 64_000, tokens_per_byte=1 / 3.5)
+_4_5 = ClaudeModel(("enabled", "disabled"), False, (), 64_000, tokens_per_byte=1 / 3.5)
 
 MODELS = {
-    "claude-opus-5-6": Model(("adaptive",)),
-    "claude-sonnet-5-6": Model(("adaptive",)),
-    "claude-fable-5-2": Model(("adaptive",)),
-    "claude-opus-5-5": Model(("adaptive",)),
-    "claude-sonnet-5-5": Model(("adaptive", "between_tools")),
-    "claude-haiku-5-5": Model(("adaptive", "disabled")),
-    **dict.fromkeys(["claude-opus-5", "claude-sonnet-5"], Model(("adaptive", "disabled"))),
-    **dict.fromkeys(["claude-opus-4-8", "claude-opus-4-7"], Model(("adaptive", "disabled"), False)),
+    "claude-opus-5-6": ClaudeModel(("adaptive",)),
+    "claude-sonnet-5-6": ClaudeModel(("adaptive",)),
+    "claude-fable-5-2": ClaudeModel(("adaptive",)),
+    "claude-opus-5-5": ClaudeModel(("adaptive",)),
+    "claude-sonnet-5-5": ClaudeModel(("adaptive", "between_tools")),
+    "claude-haiku-5-5": ClaudeModel(("adaptive", "disabled")),
+    **dict.fromkeys(["claude-opus-5", "claude-sonnet-5"], ClaudeModel(("adaptive", "disabled"))),
+    **dict.fromkeys(["claude-opus-4-8", "claude-opus-4-7"], ClaudeModel(("adaptive", "disabled"), False)),
     **dict.fromkeys(["claude-opus-4-6", "claude-sonnet-4-6"], _4_6),
     "claude-opus-4-5": _4_5._replace(efforts=EFFORTS[:3], retires=date(2027, 1, 22)),
     "claude-haiku-4-5": _4_5,
@@ -47,8 +47,8 @@ MODELS = {
 
 
 @lru_cache
-def describe(name: str) -> Model:
-    return MODELS.get(re.sub(r"-(\d{8}|latest)$", "", name), Model())
+def describe(name: str) -> ClaudeModel:
+    return MODELS.get(re.sub(r"-(\d{8}|latest)$", "", name), ClaudeModel())
 
 
 def is_gone(name: str, faults: Faults) -> bool:
@@ -56,21 +56,21 @@ def is_gone(name: str, faults: Faults) -> bool:
     return name in faults.unknown_models or (retires is not None and retires <= faults.models_as_of)
 
 
-def find(name: str, faults: Faults) -> Model:
+def find(name: str, faults: Faults) -> ClaudeModel:
     if is_gone(name, faults):
         raise ApiError(404, f"model: {name}")
     return describe(name)
 
 
-def listing(store: Store, request: Request) -> Reply:
+def listing(store: Store, request: ApiCall) -> Reply:
     return page([_view(name, MODELS[name]) for name in MODELS if not is_gone(name, store.faults)], False)
 
 
-def retrieve(store: Store, request: Request, name: str) -> Reply:
+def retrieve(store: Store, request: ApiCall, name: str) -> Reply:
     return json_reply(_view(name, find(name, store.faults)))
 
 
-def _view(name: str, model: Model) -> Json:
+def _view(name: str, model: ClaudeModel) -> Json:
     return {
         "id": name,
         "type": "model",

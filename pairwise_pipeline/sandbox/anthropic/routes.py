@@ -13,12 +13,12 @@ from pairwise_pipeline.sandbox.dialects import DIALECTS
 from pairwise_pipeline.sandbox.exchange import count_tokens, prompt_text
 from pairwise_pipeline.sandbox.faults import Faults, limit
 from pairwise_pipeline.sandbox.files import DAY
-from pairwise_pipeline.sandbox.store import Batch, Store
+from pairwise_pipeline.sandbox.store import Store, StoredBatch
 from pairwise_pipeline.sandbox.wire import (
+    ApiCall,
     ApiError,
     Json,
     Reply,
-    Request,
     Upload,
     json_reply,
     page,
@@ -32,16 +32,16 @@ CUSTOM_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 CREATE_FAULTS = [name for name in batches.CREATE_FAULTS if name != "create_file_not_found"]
 
 
-class Line(msgspec.Struct, forbid_unknown_fields=True):
+class BatchItem(msgspec.Struct, forbid_unknown_fields=True):
     custom_id: str
     params: Json
 
 
 class Create(msgspec.Struct, forbid_unknown_fields=True):
-    requests: list[Line]
+    requests: list[BatchItem]
 
 
-def api_key(request: Request) -> str:
+def api_key(request: ApiCall) -> str:
     if "anthropic-version" not in request.headers:
         raise ApiError(400, "anthropic-version: header is required")
     return request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix(
@@ -49,7 +49,7 @@ def api_key(request: Request) -> str:
     )
 
 
-def workspace(request: Request, faults: Faults) -> str | None:
+def workspace(request: ApiCall, faults: Faults) -> str | None:
     """The one that the call acts in, or None for a key that has only its own."""
     named = request.headers.get("anthropic-workspace-id")
     if named is None and faults.workspaces:
@@ -61,7 +61,7 @@ def workspace(request: Request, faults: Faults) -> str | None:
     return named if faults.workspaces else None
 
 
-def view(batch: Batch, request: Request, faults: Faults) -> Json:
+def view(batch: StoredBatch, request: ApiCall, faults: Faults) -> Json:
     counts = {"processing": batch.total, "succeeded": 0, "errored": 0, "canceled": 0, "expired": 0}
     status, asked = "in_progress", batch.stamps.get("cancelling")
     if batch.ended is not None:
@@ -93,7 +93,7 @@ def view(batch: Batch, request: Request, faults: Faults) -> Json:
     }
 
 
-def create(store: Store, request: Request) -> Reply:
+def create(store: Store, request: ApiCall) -> Reply:
     lines = _read_lines(request, store.faults)
     if store.fires("colleague_batches"):
         _start(store, request, _colleagues_lines(lines), colleague=True)
@@ -106,7 +106,7 @@ def create(store: Store, request: Request) -> Reply:
     )
 
 
-def _read_lines(request: Request, faults: Faults) -> list[Line]:
+def _read_lines(request: ApiCall, faults: Faults) -> list[BatchItem]:
     """Create checks the ids and the size. Each line's parameters are checked when it runs."""
     if request.size > min(
         limit(faults.max_file_bytes, MOST_BYTES), limit(faults.max_upload_bytes, MOST_BYTES)
@@ -126,7 +126,7 @@ def _read_lines(request: Request, faults: Faults) -> list[Line]:
     return lines
 
 
-def _colleagues_lines(lines: list[Line]) -> list[Line]:
+def _colleagues_lines(lines: list[BatchItem]) -> list[BatchItem]:
     """What a sibling study might send: the same ids behind another token, about other texts."""
     token, request_key = secrets.token_hex(32), DIALECTS["anthropic"].request_key
     theirs = []
@@ -136,11 +136,11 @@ def _colleagues_lines(lines: list[Line]) -> list[Line]:
         if key == line.custom_id:
             custom_id = f"colleague_{number}"
         messages = [{"role": "user", "content": f"A colleague's question, number {number}."}]
-        theirs.append(Line(custom_id, line.params | {"messages": messages}))
+        theirs.append(BatchItem(custom_id, line.params | {"messages": messages}))
     return theirs
 
 
-def _start(store: Store, request: Request, lines: list[Line], colleague: bool = False) -> Batch:
+def _start(store: Store, request: ApiCall, lines: list[BatchItem], colleague: bool = False) -> StoredBatch:
     model = str(lines[0].params.get("model"))
     per_byte = store.faults.tokens_per_byte or models.describe(model).tokens_per_byte
     contents = Contents(
@@ -166,14 +166,14 @@ def _start(store: Store, request: Request, lines: list[Line], colleague: bool = 
     return batch
 
 
-def retrieve(store: Store, request: Request, batch_id: str) -> Reply:
+def retrieve(store: Store, request: ApiCall, batch_id: str) -> Reply:
     if store.fires("passing_404_polls"):
         raise ApiError(404, f"No batch found with id '{batch_id}'.")
     batch, odd = batches.poll(store, request, batch_id)
     return json_reply(view(batch, request, store.faults) | ({"processing_status": "paused"} if odd else {}))
 
 
-def listing(store: Store, request: Request) -> Reply:
+def listing(store: Store, request: ApiCall) -> Reply:
     size = whole_number(request.query.get("limit", 20), "limit", 1, 1000)
     before, start = request.query.get("before_id"), None
     if cursor := before or request.query.get("after_id"):
@@ -185,7 +185,7 @@ def listing(store: Store, request: Request) -> Reply:
     return page([view(batch, request, store.faults) for batch in found], more)
 
 
-def results(store: Store, request: Request, batch_id: str) -> Reply:
+def results(store: Store, request: ApiCall, batch_id: str) -> Reply:
     batch = batches.advance(store, batches.find(store, request, batch_id))
     file_id = batch.output_file_id
     if not file_id or not files.existing(store, "id = ?", file_id) or store.fires("passing_404_downloads"):
@@ -195,7 +195,7 @@ def results(store: Store, request: Request, batch_id: str) -> Reply:
     return reply
 
 
-def cancel(store: Store, request: Request, batch_id: str) -> Reply:
+def cancel(store: Store, request: ApiCall, batch_id: str) -> Reply:
     batch = batches.advance(store, batches.find(store, request, batch_id))
     if batch.ended is not None:
         raise ApiError(400, f"The batch '{batch_id}' cannot be canceled, because it has already ended.")
@@ -203,7 +203,7 @@ def cancel(store: Store, request: Request, batch_id: str) -> Reply:
     return json_reply(view(batch, request, store.faults))
 
 
-def delete(store: Store, request: Request, batch_id: str) -> Reply:
+def delete(store: Store, request: ApiCall, batch_id: str) -> Reply:
     batch = batches.advance(store, batches.find(store, request, batch_id))
     if batch.ended is None:
         raise ApiError(400, f"The batch '{batch_id}' cannot be deleted until it has ended.")

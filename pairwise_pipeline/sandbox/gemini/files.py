@@ -12,10 +12,10 @@ from pairwise_pipeline.sandbox.files import DAY, FileRecord
 from pairwise_pipeline.sandbox.gemini.dialect import fields, shape
 from pairwise_pipeline.sandbox.store import Store
 from pairwise_pipeline.sandbox.wire import (
+    ApiCall,
     ApiError,
     Json,
     Reply,
-    Request,
     Upload,
     json_reply,
     rfc3339,
@@ -34,7 +34,7 @@ def denied(name: str) -> ApiError:
     return ApiError(403, f"You do not have permission to access the File {file_id} or it may not exist.")
 
 
-def find(store: Store, request: Request, name: str) -> FileRecord:
+def find(store: Store, request: ApiCall, name: str) -> FileRecord:
     """An upload. The name of a result file is too long for any route but the download."""
     _check_name(name)
     if found := files.existing(store, "id = ? AND owner = ?", name, request.owner):
@@ -47,7 +47,7 @@ def _check_name(name: str) -> None:
         raise ApiError(400, "A file's ID has up to 40 lower-case letters, digits and dashes.")
 
 
-def view(record: FileRecord, request: Request) -> Json:
+def view(record: FileRecord, request: ApiCall) -> Json:
     return {
         "name": record.id,
         "displayName": record.filename,
@@ -62,7 +62,7 @@ def view(record: FileRecord, request: Request) -> Json:
     }
 
 
-def start_upload(store: Store, request: Request) -> Reply:
+def start_upload(store: Store, request: ApiCall) -> Reply:
     headers = request.headers
     if (headers.get("x-goog-upload-protocol"), headers.get("x-goog-upload-command")) != (
         "resumable",
@@ -89,18 +89,18 @@ def _check_size(store: Store, size: int) -> None:
         raise ApiError(413, "The file is too large.")
 
 
-def is_piece(request: Request) -> bool:
+def is_piece(request: ApiCall) -> bool:
     return request.path == UPLOADS and "upload_id" in request.query
 
 
-def read_piece(request: Request, folder: Path) -> None:
+def read_piece(request: ApiCall, folder: Path) -> None:
     """Stream the body to the disk, before the request has to wait for its turn."""
     request.upload = Upload("", folder / f"piece-{secrets.token_hex(16)}")
     with request.upload.path.open("wb") as file:
         file.writelines(request.chunks)
 
 
-def add_piece(store: Store, request: Request) -> Reply:
+def add_piece(store: Store, request: ApiCall) -> Reply:
     upload_id = request.query["upload_id"]
     rows = store.rows("SELECT owner, name, filename, bytes FROM uploads WHERE id = ?", upload_id)
     if not rows or request.upload is None:
@@ -132,11 +132,11 @@ def add_piece(store: Store, request: Request) -> Reply:
     return reply
 
 
-def retrieve(store: Store, request: Request, name: str) -> Reply:
+def retrieve(store: Store, request: ApiCall, name: str) -> Reply:
     return json_reply(view(find(store, request, name), request))
 
 
-def listing(store: Store, request: Request) -> Reply:
+def listing(store: Store, request: ApiCall) -> Reply:
     size = whole_number(request.query.get("pageSize", 10), "pageSize", 1, 2**31)
     size = min(size, store.faults.list_page_size or 100)
     where, values = "owner = ? AND purpose = 'batch'", [request.owner]
@@ -149,7 +149,7 @@ def listing(store: Store, request: Request) -> Reply:
     return json_reply(shown)
 
 
-def delete(store: Store, request: Request, name: str) -> Reply:
+def delete(store: Store, request: ApiCall, name: str) -> Reply:
     find(store, request, name)
     if store.fires("delete_fails"):
         raise server_error()
@@ -157,7 +157,7 @@ def delete(store: Store, request: Request, name: str) -> Reply:
     return json_reply({})
 
 
-def download(store: Store, request: Request, name: str) -> Reply:
+def download(store: Store, request: ApiCall, name: str) -> Reply:
     if files.find(store, request.owner, name).purpose == "batch":
         raise ApiError(400, "Only generated files can be downloaded.")
     return files.content(store, request, name)

@@ -12,12 +12,12 @@ from pairwise_pipeline.sandbox.faults import Faults, limit
 from pairwise_pipeline.sandbox.files import DAY, remove
 from pairwise_pipeline.sandbox.gemini import files, models
 from pairwise_pipeline.sandbox.gemini.dialect import fields, parse, shape
-from pairwise_pipeline.sandbox.store import Batch, Store, save
+from pairwise_pipeline.sandbox.store import Store, StoredBatch, save
 from pairwise_pipeline.sandbox.wire import (
+    ApiCall,
     ApiError,
     Json,
     Reply,
-    Request,
     json_reply,
     rfc3339,
     server_error,
@@ -46,11 +46,11 @@ ERRORS = {
 }
 
 
-def api_key(request: Request) -> str:
+def api_key(request: ApiCall) -> str:
     return request.headers.get("x-goog-api-key") or request.query.get("key", "")
 
 
-def view(batch: Batch, faults: Faults) -> Json:
+def view(batch: StoredBatch, faults: Faults) -> Json:
     never_starts = batch.ended is None and batch.expiring == batch.total
     failed = batch.failed - batch.expired - batch.cancelled
     counts = {
@@ -82,7 +82,7 @@ def view(batch: Batch, faults: Faults) -> Json:
     return operation
 
 
-def create(store: Store, request: Request, model: str) -> Reply:
+def create(store: Store, request: ApiCall, model: str) -> Reply:
     faults = store.faults
     models.check(model, faults)
     if faults.free_tier:
@@ -129,13 +129,13 @@ def _inspect(path: Path, model: str, faults: Faults) -> Contents:
     return contents
 
 
-def _over_quota(store: Store, batch: Batch) -> bool:
+def _over_quota(store: Store, batch: StoredBatch) -> bool:
     if batch.errors:
         return batch.errors[0]["code"] in batches.QUEUE_FULL
     return sum(other.ended is None for other in batches.queued(store, batch)) >= store.faults.open_batches
 
 
-def retrieve(store: Store, request: Request, batch_id: str) -> Reply:
+def retrieve(store: Store, request: ApiCall, batch_id: str) -> Reply:
     batch, odd = batches.poll(store, request, batch_id)
     if store.faults.polls_unavailable and batch.ended is not None:
         raise server_error(503)
@@ -145,7 +145,7 @@ def retrieve(store: Store, request: Request, batch_id: str) -> Reply:
     return json_reply(operation)
 
 
-def listing(store: Store, request: Request) -> Reply:
+def listing(store: Store, request: ApiCall) -> Reply:
     faults = store.faults
     if faults.list_needs_page_size and "pageSize" not in request.query:
         return json_reply({})
@@ -161,7 +161,7 @@ def listing(store: Store, request: Request) -> Reply:
     return json_reply(shown)
 
 
-def cancel(store: Store, request: Request, batch_id: str) -> Reply:
+def cancel(store: Store, request: ApiCall, batch_id: str) -> Reply:
     """Takes effect at once, and destroys the answers, even those of a batch that has succeeded."""
     batch = batches.advance(store, batches.find(store, request, batch_id))
     if batch.ended is None and store.fires("finish_before_cancel"):
@@ -177,7 +177,7 @@ def cancel(store: Store, request: Request, batch_id: str) -> Reply:
     return json_reply({})
 
 
-def delete(store: Store, request: Request, batch_id: str) -> Reply:
+def delete(store: Store, request: ApiCall, batch_id: str) -> Reply:
     """An open batch runs on, and is billed."""
     batches.delete(store, batches.advance(store, batches.find(store, request, batch_id)))
     return json_reply({})

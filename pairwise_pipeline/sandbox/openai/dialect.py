@@ -12,7 +12,7 @@ from pairwise_pipeline.sandbox.exchange import THOUGHT, Question, Speech, prompt
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.judge import logistic, uniform
 from pairwise_pipeline.sandbox.openai import decisions
-from pairwise_pipeline.sandbox.openai.models import ALIASES, EFFORTS, Model, describe, is_gone, not_found
+from pairwise_pipeline.sandbox.openai.models import ALIASES, EFFORTS, GptModel, describe, is_gone, not_found
 from pairwise_pipeline.sandbox.store import Charge
 from pairwise_pipeline.sandbox.wire import ApiError, Json
 
@@ -135,7 +135,7 @@ def _check_live(name: str, faults: Faults) -> None:
         raise ApiError(400, message, "OperationNotSupported")
 
 
-def _check_support(body: Json, model: Model, effort: str | None, logprobs: bool, faults: Faults) -> None:
+def _check_support(body: Json, model: GptModel, effort: str | None, logprobs: bool, faults: Faults) -> None:
     reasons, unsupported = effort not in (None, "none"), []
     for name in ("temperature", "top_p"):
         if reasons and body.get(name) is not None:

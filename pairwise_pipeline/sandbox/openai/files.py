@@ -11,10 +11,10 @@ from pairwise_pipeline.sandbox.faults import limit
 from pairwise_pipeline.sandbox.files import DAY, FileRecord, add, existing, find, remove
 from pairwise_pipeline.sandbox.store import Store
 from pairwise_pipeline.sandbox.wire import (
+    ApiCall,
     ApiError,
     Json,
     Reply,
-    Request,
     Upload,
     json_reply,
     page,
@@ -43,7 +43,7 @@ def lifetime(seconds: object, param: str) -> int:
     return MONTH if seconds is None else whole_number(seconds, param, 3600, MONTH)
 
 
-def read_form(request: Request, folder: Path) -> None:
+def read_form(request: ApiCall, folder: Path) -> None:
     """Stream a multipart body: its fields to `request.body`, its file to `folder`."""
 
     def on_field(field: Field) -> None:
@@ -71,7 +71,7 @@ def read_form(request: Request, folder: Path) -> None:
             part.close()
 
 
-def create(store: Store, request: Request) -> Reply:
+def create(store: Store, request: ApiCall) -> Reply:
     if store.fires("upload_fails"):
         raise server_error()
     if store.fires("upload_refused"):
@@ -94,11 +94,11 @@ def create(store: Store, request: Request) -> Reply:
     return Reply(broken="drop") if store.fires("upload_accepted_drop") else json_reply(view(store, record))
 
 
-def retrieve(store: Store, request: Request, file_id: str) -> Reply:
+def retrieve(store: Store, request: ApiCall, file_id: str) -> Reply:
     return json_reply(view(store, find(store, request.owner, file_id)))
 
 
-def listing(store: Store, request: Request) -> Reply:
+def listing(store: Store, request: ApiCall) -> Reply:
     size = whole_number(request.query.get("limit", 10_000), "limit", 1, 10_000)
     size = min(size, store.faults.list_page_size or size)
     order, beyond = ("ASC", ">") if request.query.get("order") == "asc" else ("DESC", "<")
@@ -114,7 +114,7 @@ def listing(store: Store, request: Request) -> Reply:
     return page([view(store, record) for record in found[:size]], len(found) > size)
 
 
-def delete(store: Store, request: Request, file_id: str) -> Reply:
+def delete(store: Store, request: ApiCall, file_id: str) -> Reply:
     find(store, request.owner, file_id)
     if store.fires("delete_fails"):
         raise server_error()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import ApiError, Json, Reply, Request, json_reply
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, json_reply
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 SHUTDOWNS = {
@@ -25,7 +25,7 @@ LISTED = (
 )
 
 
-class Model(NamedTuple):
+class GptModel(NamedTuple):
     reasoning: bool
     efforts: tuple[str, ...]
     default_effort: str | None
@@ -36,12 +36,12 @@ class Model(NamedTuple):
 
 
 @lru_cache
-def describe(name: str) -> Model:
+def describe(name: str) -> GptModel:
     def named(pattern: str) -> bool:
         return bool(re.match(pattern, name))
 
     refused = {"none": named(r"gpt-.*-astra|gpt-6\.[12]-sol"), "minimal": named(r"gpt-5\.[1-6]|gpt-6")}
-    return Model(
+    return GptModel(
         reasoning=named(r"gpt-[5-9]|o\d"),
         efforts=tuple(effort for effort in EFFORTS if not refused.get(effort)),
         default_effort="medium" if named(r"gpt-5\.[5-9]|gpt-[6-9]") else None,
@@ -61,12 +61,12 @@ def not_found(name: str) -> ApiError:
     return ApiError(404, f"The model `{name}` does not exist.", "model_not_found")
 
 
-def listing(store: Store, request: Request) -> Reply:
+def listing(store: Store, request: ApiCall) -> Reply:
     names = [name for name in LISTED if not is_gone(name, store.faults)]
     return json_reply({"object": "list", "data": list(map(_view, names))})
 
 
-def retrieve(store: Store, request: Request, name: str) -> Reply:
+def retrieve(store: Store, request: ApiCall, name: str) -> Reply:
     if is_gone(name, store.faults):
         raise not_found(name)
     return json_reply(_view(name))

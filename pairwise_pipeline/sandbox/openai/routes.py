@@ -13,19 +13,19 @@ from pairwise_pipeline.sandbox.files import content, existing
 from pairwise_pipeline.sandbox.openai import files, models
 from pairwise_pipeline.sandbox.openai.dialect import CHAT, PROMPT_KEY, RESPONSES
 from pairwise_pipeline.sandbox.openai.models import is_gone
-from pairwise_pipeline.sandbox.store import Batch, Store
-from pairwise_pipeline.sandbox.wire import ApiError, Json, Reply, Request, json_reply, page, whole_number
+from pairwise_pipeline.sandbox.store import Store, StoredBatch
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, json_reply, page, whole_number
 
 CALLS = "POST /v1/(?:chat/completions|responses|decisions)"
 
 MOST_BYTES, MOST_LINES = 200 * 2**20, 50_000
 
 
-def api_key(request: Request) -> str:
+def api_key(request: ApiCall) -> str:
     return request.headers.get("api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
 
 
-def view(batch: Batch, faults: Faults) -> Json:
+def view(batch: StoredBatch, faults: Faults) -> Json:
     """The Batch object as the API shows it."""
     statuses = ("in_progress", "finalizing", "completed", "failed", "expired", "cancelling", "cancelled")
     shows_files = batch.shows_results(faults)
@@ -54,7 +54,7 @@ def view(batch: Batch, faults: Faults) -> Json:
     }
 
 
-def create(store: Store, request: Request) -> Reply:
+def create(store: Store, request: ApiCall) -> Reply:
     _check_create(request.body)
     faults, body = store.faults, request.body
     output_lifetime = files.lifetime(
@@ -80,12 +80,12 @@ def create(store: Store, request: Request) -> Reply:
     return batches.fail(fault) if fault in batches.ACCEPTED else json_reply(view(batch, faults))
 
 
-def retrieve(store: Store, request: Request, batch_id: str) -> Reply:
+def retrieve(store: Store, request: ApiCall, batch_id: str) -> Reply:
     batch, odd = batches.poll(store, request, batch_id)
     return json_reply(view(batch, store.faults) | ({"status": "paused"} if odd else {}))
 
 
-def listing(store: Store, request: Request) -> Reply:
+def listing(store: Store, request: ApiCall) -> Reply:
     size = whole_number(request.query.get("limit", 20), "limit", 1, 100)
     after = request.query.get("after")
     start = batches.find(store, request, after).number if after and not store.faults.forget_batches else None
@@ -93,7 +93,7 @@ def listing(store: Store, request: Request) -> Reply:
     return page([view(batch, store.faults) for batch in found], more)
 
 
-def cancel(store: Store, request: Request, batch_id: str) -> Reply:
+def cancel(store: Store, request: ApiCall, batch_id: str) -> Reply:
     batch = batches.advance(store, batches.find(store, request, batch_id))
     if batch.status in ("completed", "failed", "expired"):
         raise ApiError(409, f"Cannot cancel a batch with status '{batch.status}'.")
@@ -119,14 +119,14 @@ def _check_create(body: Json) -> None:
         raise ApiError(400, message, "invalid_value", "metadata")
 
 
-class Line(msgspec.Struct):
+class InputLine(msgspec.Struct):
     custom_id: str = ""
     method: str = ""
     url: str = ""
     body: Json = {}
 
 
-read_line = msgspec.json.Decoder(Line).decode
+read_line = msgspec.json.Decoder(InputLine).decode
 
 
 def inspect(path: Path, endpoint: str, faults: Faults) -> Contents:
@@ -161,8 +161,8 @@ def inspect(path: Path, endpoint: str, faults: Faults) -> Contents:
     return contents
 
 
-def _check(line: Line, endpoint: str, model: str | None, seen: set[str], gone: bool) -> Json | None:
-    for name in Line.__struct_fields__:
+def _check(line: InputLine, endpoint: str, model: str | None, seen: set[str], gone: bool) -> Json | None:
+    for name in InputLine.__struct_fields__:
         if not getattr(line, name):
             return problem("missing_required_parameter", f"Missing required parameter: '{name}'.", name)
     if line.method != "POST":
