@@ -1,14 +1,28 @@
 """What becomes of one request, in a batch or in a synchronous call."""
 
+import re
 import secrets
 from collections.abc import Callable
+from typing import Protocol
 
-from pairwise_pipeline.sandbox.dialects import DIALECTS
-from pairwise_pipeline.sandbox.exchange import Attempt, Question, count_tokens, prompt_text, speak
+from msgspec import Struct
+
+from pairwise_pipeline.sandbox.anthropic import dialect as anthropic
+from pairwise_pipeline.sandbox.exchange import Question, Speech, count_tokens, prompt_text, speak
 from pairwise_pipeline.sandbox.faults import Faults
+from pairwise_pipeline.sandbox.gemini import dialect as gemini
 from pairwise_pipeline.sandbox.judge import compare, uniform
+from pairwise_pipeline.sandbox.openai import dialect as openai
 from pairwise_pipeline.sandbox.store import Charge, Store
-from pairwise_pipeline.sandbox.wire import ApiError, Json, Provider, no_credit, rate_limit, server_error
+from pairwise_pipeline.sandbox.wire import (
+    ApiError,
+    Json,
+    Provider,
+    Reply,
+    no_credit,
+    rate_limit,
+    server_error,
+)
 
 DRAWN = [name for name in Faults.model_fields if name.endswith("_share") and name != "expire_share"]
 # The shares that leave the cost of an answer about as it is.
@@ -23,6 +37,34 @@ ERRORS: dict[str, Callable[[], ApiError]] = {
 LOSSES = ("request_timeout", "absent", "unreadable")
 ON_EVERY_ATTEMPT = ("bad_request", "blocked_prompt")
 LEAST_CACHED = 1024  # tokens: shorter prompts are not written to the cache
+BATCH_TOKEN = re.compile(r"^[0-9a-f]{4,}-")
+
+
+class FrontDialect(Protocol):
+    """What the core needs from each front's dialect.py, in order to answer in that provider's format."""
+
+    BODY_KEY: str  # the field of an input line that holds its request
+
+    def read_question(self, endpoint: str, body: Json, faults: Faults, in_batch: bool) -> Question: ...
+    def answer_body(self, serial: str, question: Question, speech: Speech, charge: Charge) -> Json: ...
+    def error_reply(self, error: ApiError, faults: Faults) -> Reply: ...
+    def result_line(self, serial: str, custom_id: str, result: Json | ApiError | str) -> bytes:
+        """`result` is an answer, an error, or one of "expired", "cancelled" and "request_timeout"."""
+
+
+DIALECTS: dict[Provider, FrontDialect] = {"openai": openai, "anthropic": anthropic, "gemini": gemini}
+
+
+class Attempt(Struct):
+    result: Json | ApiError
+    charge: Charge | None
+    faults: list[str]  # the shares that hit this attempt, without their suffix
+
+
+def request_key(provider: Provider, custom_id: str) -> str:
+    """The part of a custom_id that is the same on every attempt."""
+    # Anthropic's batches have no metadata, so clients start each custom_id with a token of the batch.
+    return BATCH_TOKEN.sub("", custom_id) if provider == "anthropic" else custom_id
 
 
 class Answerer:
@@ -32,13 +74,13 @@ class Answerer:
         self, store: Store, faults: Faults, provider: Provider, endpoint: str, batch_id: str | None = None
     ) -> None:
         self.store, self.faults, self.endpoint, self.batch_id = store, faults, endpoint, batch_id
-        self.dialect = DIALECTS[provider]
+        self.provider, self.dialect = provider, DIALECTS[provider]
         self.shares = {name.removesuffix("_share"): p for name in DRAWN if (p := getattr(faults, name))}
 
     def answer(self, custom_id: str | None, body: Json) -> Attempt:
         faults = self.faults
         try:
-            question = self.dialect.question(self.endpoint, body, faults, self.batch_id is not None)
+            question = self.dialect.read_question(self.endpoint, body, faults, self.batch_id is not None)
         except ApiError as error:
             return Attempt(error, None, [])
         question.answered_by = faults.answered_by or question.answered_by
@@ -51,7 +93,7 @@ class Answerer:
                 failure.code = faults.no_credit_code
             return Attempt(failure, None, [hit for hit in hits if hit not in LOSSES])
 
-        spoken = speak(question, opinion, hits, faults)
+        speech = speak(question, opinion, hits, faults)
         cached = min(tokens, faults.cached_tokens)
         written = 0 if question.cache_writes == "never" else faults.cache_write_tokens
         if question.cache_writes == "whole_prompt" and tokens >= LEAST_CACHED:
@@ -59,30 +101,28 @@ class Answerer:
         charge = Charge(
             custom_id=custom_id,
             batch_id=self.batch_id,
-            verdict=spoken.verdict,
+            verdict=speech.verdict,
             digest1=opinion.digest1,
             digest2=opinion.digest2,
             model=question.model,
             input_tokens=tokens,
             cached_tokens=cached,
             cache_write_tokens=min(tokens - cached, written),
-            output_tokens=spoken.output_tokens,
-            reasoning_tokens=spoken.reasoning_tokens,
-            log_odds=opinion.log_odds if spoken.verdict else None,
-            margin=spoken.margin,
+            output_tokens=speech.output_tokens,
+            reasoning_tokens=speech.reasoning_tokens,
+            log_odds=opinion.log_odds if speech.verdict else None,
+            margin=speech.margin,
             stored=question.stored,
             surcharge=question.surcharge,
         )
         lost = bool(hits) and hits[0] in LOSSES
-        answer = self.dialect.answer(secrets.token_hex(12), question, spoken.speech, charge)
+        answer = self.dialect.answer_body(secrets.token_hex(12), question, speech, charge)
         return Attempt(answer, None if lost else charge, hits)
 
     def _read(self, question: Question) -> tuple[str, int]:
         """The part of the prompt that the judge sees, and the input tokens that it reports."""
-        per_byte, context = (
-            self.faults.tokens_per_byte or question.tokens_per_byte,
-            self.faults.context_tokens,
-        )
+        per_byte = self.faults.tokens_per_byte or question.tokens_per_byte
+        context = self.faults.context_tokens
         tokens = count_tokens(question.prompt, per_byte)
         if context and tokens > context:
             kept = question.prompt.encode()[-int(context // 2 / per_byte) :]
@@ -95,7 +135,7 @@ class Answerer:
         """The faults that hit this attempt, in the order of `Faults`: errors, losses, then the rest."""
         if not self.shares:
             return []
-        key = self.dialect.request_key(custom_id)
+        key = request_key(self.provider, custom_id)
         attempt = self.store.add("attempts", key)
         return [
             name

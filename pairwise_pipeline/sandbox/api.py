@@ -9,18 +9,18 @@ import httpx2
 import msgspec
 
 from pairwise_pipeline.sandbox import batches, files
+from pairwise_pipeline.sandbox.answers import DIALECTS
 from pairwise_pipeline.sandbox.anthropic import routes as anthropic_routes
 from pairwise_pipeline.sandbox.calls import Calls
-from pairwise_pipeline.sandbox.dialects import DIALECTS
 from pairwise_pipeline.sandbox.faults import COUNTED, Faults
 from pairwise_pipeline.sandbox.files import FileRecord
 from pairwise_pipeline.sandbox.gemini import files as gemini_files
 from pairwise_pipeline.sandbox.gemini import routes as gemini_routes
 from pairwise_pipeline.sandbox.openai import files as openai_files
 from pairwise_pipeline.sandbox.openai import routes as openai_routes
-from pairwise_pipeline.sandbox.store import Charge, Store, load
+from pairwise_pipeline.sandbox.store import Charge, Store
 from pairwise_pipeline.sandbox.transport import Transport
-from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Provider, Reply, server_error
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Provider, Reply, json_reply, server_error
 
 FRONTS = {"openai": openai_routes, "anthropic": anthropic_routes, "gemini": gemini_routes}
 
@@ -99,7 +99,7 @@ class Sandbox:
         records = []
         with self._store.transaction():
             self._catch_up()
-            for batch in load(self._store, "1"):
+            for batch in self._store.load("1"):
                 if batch.colleague != colleague:
                     continue
                 sql = "SELECT custom_ids, expired_custom_ids FROM batch_lines WHERE id = ?"
@@ -146,7 +146,7 @@ class Sandbox:
 
     def error_reply(self, request: ApiCall, error: ApiError) -> Reply:
         """The error as the request's provider would send it."""
-        return DIALECTS[request.provider].error(error, self.faults)
+        return DIALECTS[request.provider].error_reply(error, self.faults)
 
     def _read(self, request: ApiCall) -> None:
         try:
@@ -175,9 +175,10 @@ class Sandbox:
         request.owner = sha256(account.encode()).hexdigest()[:16]
         for pattern, route in self._routes[provider].items():
             if match := re.fullmatch(pattern, f"{request.method} {request.path}"):
-                return route(self._store, request, *match.groups())
+                reply = route(self._store, request, *match.groups())
+                return reply if isinstance(reply, Reply) else json_reply(reply)
         raise ApiError(404, f"Invalid URL ({request.method} {request.path})")
 
     def _catch_up(self) -> None:
-        for batch in load(self._store, "ended IS NULL"):
+        for batch in self._store.load("ended IS NULL"):
             batches.advance(self._store, batch)

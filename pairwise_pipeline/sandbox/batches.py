@@ -5,14 +5,12 @@ A batch's status follows from the clock, and its requests are run when it is fir
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 import msgspec
 
 from pairwise_pipeline.sandbox import files, results
-from pairwise_pipeline.sandbox.dialects import DIALECTS
 from pairwise_pipeline.sandbox.faults import Faults
-from pairwise_pipeline.sandbox.store import Store, StoredBatch, load, save
+from pairwise_pipeline.sandbox.store import Store, StoredBatch
 from pairwise_pipeline.sandbox.wire import (
     ApiCall,
     ApiError,
@@ -24,7 +22,7 @@ from pairwise_pipeline.sandbox.wire import (
     server_error,
 )
 
-Routes = dict[str, Callable[..., Reply]]
+Routes = dict[str, Callable[..., Json | Reply]]
 
 # How a create fails under each fault: with an error, or with a broken connection.
 REFUSED: dict[str, Callable[[], ApiError] | Break] = {
@@ -46,16 +44,6 @@ PACE = ("batch_seconds", "finalizing_seconds", "cancel_seconds")
 VALIDATED, FINALIZING = 0.1, 0.9  # as shares of `batch_seconds`
 
 
-@dataclass
-class Contents:
-    """What a front found in a batch's input."""
-
-    custom_ids: list[str] = field(default_factory=list)
-    model: str | None = None
-    tokens: int = 0
-    errors: list[Json] = field(default_factory=list)
-
-
 def problem(code: str, message: str, param: str | None = None) -> Json:
     return {"code": code, "message": message, "param": param, "line": None}
 
@@ -67,57 +55,27 @@ def fail(fault: str) -> Reply:
     raise failure()
 
 
-def new(
-    store: Store,
-    request: ApiCall,
-    batch_id: str,
-    endpoint: str,
-    file_id: str,
-    contents: Contents,
-    output_lifetime: int,
-    colleague: bool = False,
-) -> StoredBatch:
-    """A batch that is not yet on record, with the reasons why it cannot run."""
+def admit(store: Store, request: ApiCall, batch: StoredBatch, total: int) -> None:
+    """Complete a batch that a front has read, with the reasons why it cannot run. It is not yet on record."""
     if store.faults.no_credit:
         raise no_credit(store.faults.no_credit_code)
-    batch = StoredBatch(
-        id=batch_id,
-        number=store.add("serial", "batches"),
-        owner=request.owner,
-        endpoint=endpoint,
-        input_file_id=file_id,
-        metadata=None,
-        output_lifetime=output_lifetime,
-        created=time.time(),
-        switches=store.faults.model_dump(exclude_defaults=True, exclude={"required_key"}),
-        model=contents.model,
-        total=len(contents.custom_ids),
-        tokens=contents.tokens,
-        errors=contents.errors,
-        provider=request.provider,
-        colleague=colleague,
-    )
-    if not batch.errors and not colleague:
+    batch.owner, batch.provider, batch.total = request.owner, request.provider, total
+    batch.number, batch.created = store.add("serial", "batches"), time.time()
+    batch.switches = store.faults.model_dump(exclude_defaults=True, exclude={"required_key"})
+    if not batch.errors and not batch.colleague:
         batch.errors = _admission_errors(store, batch)
-    return batch
 
 
-def start(store: Store, batch: StoredBatch, contents: Contents) -> None:
+def start(store: Store, batch: StoredBatch, custom_ids: list[str]) -> None:
     """Put a new batch on record, and decide how many of its requests will expire."""
     faults = store.faults
     if not batch.errors and not batch.colleague:
-        if faults.expire_ids:
-            batch.expiring = len(
-                results.named_to_expire(DIALECTS[batch.provider], contents.custom_ids, faults)
-            )
-        if store.fires("expire_batches") or (
-            faults.expire_over is not None and batch.total > faults.expire_over
-        ):
+        batch.expiring = len(results.named_to_expire(batch, custom_ids, faults))
+        too_large = faults.expire_over is not None and batch.total > faults.expire_over
+        if store.fires("expire_batches") or too_large:
             batch.expiring = max(1, batch.expiring, round(faults.expire_share * batch.total))
-    save(store, batch)
-    store.rows(
-        "INSERT INTO batch_lines VALUES (?, ?, '[]')", batch.id, msgspec.json.encode(contents.custom_ids)
-    )
+    store.save(batch)
+    store.rows("INSERT INTO batch_lines VALUES (?, ?, '[]')", batch.id, msgspec.json.encode(custom_ids))
 
 
 def advance(store: Store, batch: StoredBatch, **durations: float) -> StoredBatch:
@@ -127,13 +85,13 @@ def advance(store: Store, batch: StoredBatch, **durations: float) -> StoredBatch
         move(batch, faults)
         if batch.ended is not None:
             results.finish(store, batch, faults, batch.ended)
-        save(store, batch)
+        store.save(batch)
         store.free(batch.input_file_id)
     return batch
 
 
 def find(store: Store, request: ApiCall, batch_id: str) -> StoredBatch:
-    found = load(store, "id = ? AND owner = ?", batch_id, request.owner)
+    found = store.load("id = ? AND owner = ?", batch_id, request.owner)
     if not found or store.faults.forget_batches:
         raise ApiError(404, f"No batch found with id '{batch_id}'.")
     return found[0]
@@ -141,13 +99,12 @@ def find(store: Store, request: ApiCall, batch_id: str) -> StoredBatch:
 
 def poll(store: Store, request: ApiCall, batch_id: str) -> tuple[StoredBatch, bool]:
     """The batch as this retrieve sees it, and whether to show it with an undocumented status."""
-    if store.fires("retrieve_fails"):
-        raise server_error()
+    store.fail_if("retrieve_fails")
     batch = find(store, request, batch_id)
     if store.fires("unknown_status"):
         return batch, True
     if advance(store, batch).ended is not None:
-        save(store, msgspec.structs.replace(batch, polls_since_end=batch.polls_since_end + 1))
+        store.save(msgspec.structs.replace(batch, polls_since_end=batch.polls_since_end + 1))
     return batch, False
 
 
@@ -157,8 +114,7 @@ def listed(
     """The page of the caller's batches that follows the one numbered `after`, and whether more follow."""
     faults = store.faults
     size = min(size, faults.list_page_size or size)
-    if store.fires("list_fails"):
-        raise server_error()
+    store.fail_if("list_fails")
     if faults.forget_batches:
         return [], False
     order, beyond = ("ASC", ">") if oldest_first else ("DESC", "<")
@@ -168,33 +124,32 @@ def listed(
         where, values = f"{where} AND created <= ?", [*values, time.time() - faults.list_lag]
     if after is not None:
         where, values = f"{where} AND number {beyond} ?", [*values, after]
-    found = load(store, where, *values, order=f"{order} LIMIT {size + 1}")
+    found = store.load(where, *values, order=f"{order} LIMIT {size + 1}")
     return [advance(store, batch) for batch in found[:size]], len(found) > size
 
 
 def cancel(store: Store, batch: StoredBatch) -> None:
     if "cancelling" not in batch.stamps:
         batch.status, batch.stamps["cancelling"] = "cancelling", time.time()
-        save(store, batch)
+        store.save(batch)
 
 
 def delete(store: Store, batch: StoredBatch) -> None:
     """Take the batch and its results from their owner. The sandbox's own record keeps the batch."""
-    if store.fires("delete_fails"):
-        raise server_error()
+    store.fail_if("delete_fails")
     if batch.output_file_id:
         files.remove(store, batch.output_file_id)
     batch.owner, batch.deleted = "", True
-    save(store, batch)
+    store.save(batch)
 
 
 def queued(store: Store, batch: StoredBatch) -> list[StoredBatch]:
     """The batches that hold room in the queues of this batch's provider, across all keys."""
     faults = store.faults
-    for other in load(store, "ended IS NULL"):
+    for other in store.load("ended IS NULL"):
         if switches(other, faults).batch_seconds:  # the others stay open until somebody looks
             advance(store, other)
-    recent = load(store, "ended IS NULL OR ended > ?", time.time() - faults.queue_release_seconds)
+    recent = store.load("ended IS NULL OR ended > ?", time.time() - faults.queue_release_seconds)
     return [
         other
         for other in recent

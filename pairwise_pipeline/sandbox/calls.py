@@ -3,8 +3,7 @@
 import threading
 from urllib.parse import unquote
 
-from pairwise_pipeline.sandbox.answers import Answerer
-from pairwise_pipeline.sandbox.dialects import DIALECTS
+from pairwise_pipeline.sandbox.answers import DIALECTS, Answerer
 from pairwise_pipeline.sandbox.store import Store
 from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Break, Reply, json_reply, no_credit, rate_limit
 
@@ -29,18 +28,18 @@ class Calls:
             raise rate_limit()
 
         custom_id = unquote(request.headers.get("x-client-request-id", "")) or None
-        outcome = Answerer(store, faults, request.provider, request.path).answer(custom_id, request.body)
-        if isinstance(outcome.result, ApiError):
-            if outcome.faults[:1] == ["rate_limit"]:
-                raise outcome.result
-            reply = DIALECTS[request.provider].error(outcome.result, faults)
+        attempt = Answerer(store, faults, request.provider, request.path).answer(custom_id, request.body)
+        if isinstance(attempt.result, ApiError):
+            if attempt.faults[:1] == ["rate_limit"]:
+                raise attempt.result
+            reply = DIALECTS[request.provider].error_reply(attempt.result, faults)
         else:
-            reply = json_reply(outcome.result)
-            if outcome.charge:
-                store.charge([outcome.charge])
+            reply = json_reply(attempt.result)
+            if attempt.charge:
+                store.charge([attempt.charge])
                 reply.broken = "drop" if store.fires("call_accepted_drop") else None
             else:
-                reply.broken = BREAKS[outcome.faults[0]]
+                reply.broken = BREAKS[attempt.faults[0]]
 
         self._change(+1)
         reply.delay, reply.release = faults.latency, lambda: self._change(-1)

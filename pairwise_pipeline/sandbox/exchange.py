@@ -7,8 +7,7 @@ from msgspec import Struct
 
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.judge import Opinion
-from pairwise_pipeline.sandbox.store import Charge
-from pairwise_pipeline.sandbox.wire import ApiError, Json
+from pairwise_pipeline.sandbox.wire import Json
 
 Ending = Literal["stop", "length", "refusal", "blocked"]
 TOKENS_PER_BYTE = 0.25
@@ -32,9 +31,9 @@ LONGEST_OUTPUT = 128_000
 
 
 class Question(Struct):
-    endpoint: str
     model: str
     prompt: str
+    chat: bool = False  # asked at OpenAI's Chat Completions
     effort: str | None = None  # as asked for: None leaves it to the model, and "none" is no reasoning
     summary: bool = False
     cap: int | None = None
@@ -57,19 +56,17 @@ class Question(Struct):
 class Speech(Struct):
     messages: list[str]
     ending: Ending
-    log_odds: float  # that the first text is better
+    log_odds: float  # the log-odds that the first text is better
+    verdict: int | None = None  # None if the answer holds no single clear one
+    margin: str | None = None
+    output_tokens: int = 0
+    reasoning_tokens: int = 0  # part of the output tokens
 
     def blocks(self) -> tuple[str, list[str]]:
         """For providers that send one message in blocks: its thinking, and the pieces of its text."""
         thinking, _, text = (self.messages or [""])[-1].rpartition("</think>\n\n")
         pieces = [text[: len(text) // 2], text[len(text) // 2 :]] if len(self.messages) > 1 else [text]
         return thinking.removeprefix("<think>"), pieces if text else []
-
-
-class Attempt(Struct):
-    result: Json | ApiError
-    charge: Charge | None
-    faults: list[str]  # the shares that hit this attempt, without their suffix
 
 
 def simulated(model: str) -> str:
@@ -91,20 +88,12 @@ def count_tokens(text: str, per_byte: float | None = None) -> int:
     return math.ceil((len(text) if text.isascii() else len(text.encode())) * (per_byte or TOKENS_PER_BYTE))
 
 
-class Spoken(Struct):
-    speech: Speech
-    verdict: int | None  # None if the answer holds no single clear one
-    margin: str | None
-    output_tokens: int
-    reasoning_tokens: int  # part of the output tokens
-
-
-def speak(question: Question, opinion: Opinion, hits: list[str], faults: Faults) -> Spoken:
+def speak(question: Question, opinion: Opinion, hits: list[str], faults: Faults) -> Speech:
     style = next(filter(STYLES.__contains__, hits), None)
     if question.decisions:
         if style in ("refusal", "blocked_prompt"):
-            return Spoken(Speech([], "refusal", 0), None, None, 0, 0)
-        return Spoken(Speech([], "stop", opinion.log_odds), opinion.verdict, None, 0, 0)
+            return Speech([], "refusal", 0)
+        return Speech([], "stop", opinion.log_odds, opinion.verdict)
 
     form, margin = _form(question, opinion)
     verdict = form % f"SAMPLE_{opinion.verdict}"
@@ -136,8 +125,8 @@ def speak(question: Question, opinion: Opinion, hits: list[str], faults: Faults)
         # Stop short of the digit, so that no reader could find a verdict in what is left.
         text = (preamble + verdict[: verdict.rindex("SAMPLE_")])[: 4 * (output - reasoning)]
         messages, usable, ending = [text] if text else [], False, "length"
-    speech = Speech(messages, ending, opinion.log_odds)
-    return Spoken(speech, opinion.verdict if usable else None, margin if usable else None, output, reasoning)
+    winner, margin = (opinion.verdict, margin) if usable else (None, None)
+    return Speech(messages, ending, opinion.log_odds, winner, margin, output, reasoning)
 
 
 def _form(question: Question, opinion: Opinion) -> tuple[str, str | None]:

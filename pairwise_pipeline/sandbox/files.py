@@ -20,7 +20,7 @@ class FileRecord(NamedTuple):
     expires_at: int
 
 
-def existing(store: Store, where: str = "1", *values: object, order: str = "") -> list[FileRecord]:
+def existing(store: Store, where: str, *values: object, order: str = "") -> list[FileRecord]:
     """The files that are not deleted, expired or made to vanish."""
     rows = store.rows(
         f"SELECT {', '.join(FileRecord._fields)} FROM files WHERE NOT deleted AND expires_at > ?"
@@ -34,6 +34,19 @@ def find(store: Store, owner: str, file_id: str) -> FileRecord:
     if found := existing(store, "id = ? AND owner = ?", file_id, owner):
         return found[0]
     raise ApiError(404, f"No such File object: {file_id}", param="id")
+
+
+def listed(
+    store: Store, owner: str, size: int, purpose: str | None, after: str | None, oldest_first: bool = False
+) -> tuple[list[FileRecord], bool]:
+    """The page of the owner's files that follows the file `after`, and whether more follow."""
+    order, beyond = ("ASC", ">") if oldest_first else ("DESC", "<")
+    where, values = "owner = ? AND purpose = coalesce(?, purpose)", [owner, purpose or None]
+    if after:
+        where += f" AND number {beyond} (SELECT number FROM files WHERE id = ?)"
+        values.append(after)
+    found = existing(store, where, *values, order=f"{order} LIMIT {size + 1}")
+    return found[:size], len(found) > size
 
 
 def add(

@@ -6,9 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from pairwise_pipeline.sandbox import files
-from pairwise_pipeline.sandbox.answers import Answerer
-from pairwise_pipeline.sandbox.dialects import DIALECTS, Dialect
-from pairwise_pipeline.sandbox.exchange import Attempt
+from pairwise_pipeline.sandbox.answers import Answerer, Attempt, FrontDialect, request_key
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.store import Charge, Store, StoredBatch
 from pairwise_pipeline.sandbox.wire import ApiError, Json, Upload
@@ -23,11 +21,10 @@ def finish(store: Store, batch: StoredBatch, faults: Faults, ended: float) -> No
         _write(store, batch, "error", [msgspec.json.encode(cause) + b"\n"], ended)
 
 
-def named_to_expire(dialect: Dialect, custom_ids: list[str], faults: Faults) -> set[str]:
-    named = set(faults.expire_ids)
-    return (
-        {id_ for id_ in custom_ids if id_ in named or dialect.request_key(id_) in named} if named else set()
-    )
+def named_to_expire(batch: StoredBatch, custom_ids: list[str], faults: Faults) -> set[str]:
+    if not (named := set(faults.expire_ids)):
+        return set()
+    return {id_ for id_ in custom_ids if id_ in named or request_key(batch.provider, id_) in named}
 
 
 def _run(store: Store, batch: StoredBatch, faults: Faults, ended: float) -> None:
@@ -36,11 +33,8 @@ def _run(store: Store, batch: StoredBatch, faults: Faults, ended: float) -> None
     custom_ids = msgspec.json.decode(store.value("SELECT custom_ids FROM batch_lines WHERE id = ?", batch.id))
     unfinished = _unfinished(batch, custom_ids, faults, rng)
     expired = [custom_id for custom_id in custom_ids if unfinished.get(custom_id) == "expired"]
-    batch.failed, batch.expired, batch.cancelled = (
-        len(unfinished),
-        len(expired),
-        len(unfinished) - len(expired),
-    )
+    batch.failed, batch.expired = len(unfinished), len(expired)
+    batch.cancelled = batch.failed - batch.expired
     output, errors, charges = _answer(store, batch, faults, custom_ids, unfinished)
     batch.completed, batch.usage = batch.total - batch.failed, _usage(charges)
 
@@ -66,7 +60,7 @@ def _unfinished(
 ) -> dict[str, str]:
     """The requests that were not reached, each as "expired" or "cancelled"."""
     queue = rng.sample(custom_ids, len(custom_ids))
-    queue.sort(key=named_to_expire(DIALECTS[batch.provider], custom_ids, faults).__contains__)
+    queue.sort(key=named_to_expire(batch, custom_ids, faults).__contains__)
     unfinished = dict.fromkeys(queue[batch.completed :], batch.status)
     if batch.provider == "anthropic" and batch.expiring:  # one batch can hold lines of both kinds
         unfinished |= dict.fromkeys(queue[-batch.expiring :], "expired")
@@ -89,31 +83,31 @@ def _answer(
                 if not faults.omit_unfinished:
                     errors.append(dialect.result_line(serial, custom_id, unfinished[custom_id]))
                 continue
-            outcome = answerer.answer(custom_id, msgspec.json.decode(raw)[dialect.body_key])
-            if outcome.charge:
-                charges.append(outcome.charge)
-            refused = isinstance(outcome.result, ApiError)
-            failed = refused or "request_timeout" in outcome.faults
+            attempt = answerer.answer(custom_id, msgspec.json.decode(raw)[dialect.BODY_KEY])
+            if attempt.charge:
+                charges.append(attempt.charge)
+            refused = isinstance(attempt.result, ApiError)
+            failed = refused or "request_timeout" in attempt.faults
             batch.failed += failed
             misfiled = refused and faults.errors_in_output
             (errors if failed and not misfiled else output).extend(
-                _lines(dialect, serial, custom_id, outcome)
+                _lines(dialect, serial, custom_id, attempt)
             )
     return output, errors, charges
 
 
-def _lines(dialect: Dialect, serial: str, custom_id: str, outcome: Attempt) -> Iterator[bytes]:
-    timed_out = "request_timeout" in outcome.faults
-    if "absent" in outcome.faults and not timed_out:
+def _lines(dialect: FrontDialect, serial: str, custom_id: str, attempt: Attempt) -> Iterator[bytes]:
+    timed_out = "request_timeout" in attempt.faults
+    if "absent" in attempt.faults and not timed_out:
         return
-    result = "request_timeout" if timed_out else outcome.result
+    result = "request_timeout" if timed_out else attempt.result
     line = dialect.result_line(serial, custom_id, result)
-    if "unreadable" in outcome.faults and not timed_out:
+    if "unreadable" in attempt.faults and not timed_out:
         line = line[: len(line) // 2] + b"\n"
     yield line
-    if "duplicate" in outcome.faults:
+    if "duplicate" in attempt.faults:
         yield line
-    if "foreign" in outcome.faults:
+    if "foreign" in attempt.faults:
         yield dialect.result_line(f"{serial}f", f"foreign-{serial}", result)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pairwise_pipeline.sandbox.faults import Faults
-from pairwise_pipeline.sandbox.wire import Json, Provider
+from pairwise_pipeline.sandbox.wire import Json, Provider, server_error
 
 
 class Charge(NamedTuple):
@@ -39,31 +39,34 @@ class StoredBatch(msgspec.Struct):
     """A batch of any provider. Its statuses are OpenAI's, and the other fronts translate them."""
 
     id: str
-    number: int
-    owner: str
     endpoint: str
     input_file_id: str
-    metadata: dict[str, str] | None
     output_lifetime: int
-    created: float
-    switches: Json  # those in force at creation, so that any process ends the batch alike
-    model: str | None
-    total: int
-    tokens: int
-    errors: list[Json]
+    # The front fills these in as it reads the input.
+    metadata: dict[str, str] | None = None
+    model: str | None = None
+    tokens: int = 0
+    errors: list[Json] = []
+    # `batches.admit` fills these in.
+    number: int = 0
+    owner: str = ""
+    provider: Provider = "openai"
+    created: float = 0
+    total: int = 0
+    switches: Json = {}  # those in force at creation, so that any process ends the batch alike
+
     expiring: int = 0  # requests that will be left unanswered
     status: str = "validating"
     stamps: dict[str, float] = {}  # when each status began
     ended: float | None = None
     completed: int = 0
-    failed: int = 0  # including the next two
+    failed: int = 0  # includes the expired and the cancelled requests
     expired: int = 0
     cancelled: int = 0
     output_file_id: str | None = None
     error_file_id: str | None = None
     usage: Json | None = None
     polls_since_end: int = 0
-    provider: Provider = "openai"
     colleague: bool = False  # made by somebody else who has the same key
     deleted: bool = False
 
@@ -172,15 +175,18 @@ class Store:
                 return name
         return None
 
+    def fail_if(self, name: str) -> None:
+        """Answer 500 if this counted fault has a turn left."""
+        if self.fires(name):
+            raise server_error()
 
-def load(store: Store, where: str, *values: object, order: str = "") -> list[StoredBatch]:
-    rows = store.rows(f"SELECT record FROM batches WHERE {where} ORDER BY number {order}", *values)
-    return [msgspec.json.decode(record, type=StoredBatch) for (record,) in rows]
+    def load(self, where: str, *values: object, order: str = "") -> list[StoredBatch]:
+        rows = self.rows(f"SELECT record FROM batches WHERE {where} ORDER BY number {order}", *values)
+        return [msgspec.json.decode(record, type=StoredBatch) for (record,) in rows]
 
-
-def save(store: Store, batch: StoredBatch) -> None:
-    store.rows(
-        "INSERT OR REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?)",
-        *(batch.number, batch.id, batch.owner, batch.input_file_id, batch.created, batch.ended),
-        msgspec.json.encode(batch),
-    )
+    def save(self, batch: StoredBatch) -> None:
+        self.rows(
+            "INSERT OR REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(batch.number, batch.id, batch.owner, batch.input_file_id, batch.created, batch.ended),
+            msgspec.json.encode(batch),
+        )

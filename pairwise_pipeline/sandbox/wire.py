@@ -48,9 +48,16 @@ class ApiCall:
         return "openai"
 
     @property
+    def bearer(self) -> str:
+        return self.headers.get("authorization", "").removeprefix("Bearer ")
+
+    @property
     def origin(self) -> str:
         """The address by which the client reached the sandbox, for replies that hold a URL."""
         return f"http://{self.headers.get('host', 'sandbox.invalid')}"
+
+    def page_size(self, param: str, default: int, most: int) -> int:
+        return whole_number(self.query.get(param, default), param, 1, most)
 
 
 @dataclass
@@ -94,8 +101,8 @@ class Reply:
                 yield chunk
 
 
-def json_reply(body: object, status: int = 200) -> Reply:
-    return Reply(status, msgspec.json.encode(body))
+def json_reply(body: object, status: int = 200, headers: dict[str, str] | None = None) -> Reply:
+    return Reply(status, msgspec.json.encode(body), headers or {})
 
 
 class ApiError(Exception):
@@ -112,11 +119,11 @@ class ApiError(Exception):
             kind = "insufficient_quota" if self.code in CREDIT_CODES else "requests"
         return {"error": {"message": self.message, "type": kind, "param": self.param, "code": self.code}}
 
+    def headers(self, retry_after: float) -> dict[str, str]:
+        return {"retry-after": f"{retry_after:g}"} if self.code == "rate_limit_exceeded" else {}
+
     def reply(self, retry_after: float = 0) -> Reply:
-        reply = json_reply(self.body, self.status)
-        if self.code == "rate_limit_exceeded":
-            reply.headers["retry-after"] = f"{retry_after:g}"
-        return reply
+        return json_reply(self.body, self.status, self.headers(retry_after))
 
 
 def server_error(status: int = 500) -> ApiError:
@@ -142,8 +149,6 @@ def rfc3339(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
-def page(items: list[Json], has_more: bool) -> Reply:
+def page(items: list[Json], has_more: bool) -> Json:
     first, last = (items[0]["id"], items[-1]["id"]) if items else (None, None)
-    return json_reply(
-        {"object": "list", "data": items, "first_id": first, "last_id": last, "has_more": has_more}
-    )
+    return {"object": "list", "data": items, "first_id": first, "last_id": last, "has_more": has_more}

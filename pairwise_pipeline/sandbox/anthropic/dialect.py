@@ -16,6 +16,7 @@ class Strict(msgspec.Struct, forbid_unknown_fields=True):
     pass
 
 
+BODY_KEY = "params"
 STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "refusal": "refusal", "blocked": "refusal"}
 # A refusal before any output is billed only in a few categories, of which this is one.
 CATEGORIES = {"refusal": "general_harms", "blocked": "reasoning_extraction"}
@@ -88,7 +89,6 @@ def read_question(endpoint: str, body: Json, faults: Faults, in_batch: bool) -> 
     effort = config.effort or ("medium" if thinking else None)
     prompt = prompt_text(body["messages"])
     return Question(
-        endpoint=endpoint,
         model=params.model,
         prompt=f"{prompt_text(params.system)}\n\n{prompt}" if params.system else prompt,
         effort=effort if thinks else "none",
@@ -161,20 +161,15 @@ def answer_body(serial: str, question: Question, speech: Speech, charge: Charge)
 
 
 def error_reply(error: ApiError, faults: Faults) -> Reply:
-    details = None
-    if error.code in CREDIT_CODES:
-        if str(error.code).endswith("limit_exceeded"):
-            details = {"error_code": "enforced_spend_limit_reached"}
-            error = ApiError(429, "You have reached your monthly spend limit (simulated).")
-        else:
-            error = ApiError(400, NO_CREDIT)
+    details = {}
+    if error.code in CREDIT_CODES and str(error.code).endswith("limit_exceeded"):
+        details = {"details": {"error_code": "enforced_spend_limit_reached"}}
+        error = ApiError(429, "You have reached your monthly spend limit (simulated).")
+    elif error.code in CREDIT_CODES:
+        error = ApiError(400, NO_CREDIT)
     body = _envelope(error, f"req_{secrets.token_hex(12)}")
-    if details:
-        body["error"]["details"] = details
-    reply = json_reply(body, OWN_STATUS.get(error.status, error.status))
-    if error.code == "rate_limit_exceeded":
-        reply.headers["retry-after"] = f"{faults.retry_after:g}"
-    return reply
+    body["error"] |= details
+    return json_reply(body, OWN_STATUS.get(error.status, error.status), error.headers(faults.retry_after))
 
 
 def result_line(serial: str, custom_id: str, result: Json | ApiError | str) -> bytes:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, json_reply, page, rfc3339
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, page, rfc3339
 
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 THINKING = ("adaptive", "between_tools", "disabled", "enabled")
@@ -62,12 +62,12 @@ def find(name: str, faults: Faults) -> ClaudeModel:
     return describe(name)
 
 
-def listing(store: Store, request: ApiCall) -> Reply:
+def listing(store: Store, request: ApiCall) -> Json:
     return page([_view(name, MODELS[name]) for name in MODELS if not is_gone(name, store.faults)], False)
 
 
-def retrieve(store: Store, request: ApiCall, name: str) -> Reply:
-    return json_reply(_view(name, find(name, store.faults)))
+def retrieve(store: Store, request: ApiCall, name: str) -> Json:
+    return _view(name, find(name, store.faults))
 
 
 def _view(name: str, model: ClaudeModel) -> Json:

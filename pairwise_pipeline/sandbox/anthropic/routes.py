@@ -7,9 +7,8 @@ import time
 import msgspec
 
 from pairwise_pipeline.sandbox import batches, files
+from pairwise_pipeline.sandbox.answers import request_key
 from pairwise_pipeline.sandbox.anthropic import models
-from pairwise_pipeline.sandbox.batches import Contents
-from pairwise_pipeline.sandbox.dialects import DIALECTS
 from pairwise_pipeline.sandbox.exchange import count_tokens, prompt_text
 from pairwise_pipeline.sandbox.faults import Faults, limit
 from pairwise_pipeline.sandbox.files import DAY
@@ -20,10 +19,8 @@ from pairwise_pipeline.sandbox.wire import (
     Json,
     Reply,
     Upload,
-    json_reply,
     page,
     rfc3339,
-    whole_number,
 )
 
 CALLS = "POST /v1/messages"
@@ -44,9 +41,7 @@ class Create(msgspec.Struct, forbid_unknown_fields=True):
 def api_key(request: ApiCall) -> str:
     if "anthropic-version" not in request.headers:
         raise ApiError(400, "anthropic-version: header is required")
-    return request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix(
-        "Bearer "
-    )
+    return request.headers.get("x-api-key") or request.bearer
 
 
 def workspace(request: ApiCall, faults: Faults) -> str | None:
@@ -93,7 +88,7 @@ def view(batch: StoredBatch, request: ApiCall, faults: Faults) -> Json:
     }
 
 
-def create(store: Store, request: ApiCall) -> Reply:
+def create(store: Store, request: ApiCall) -> Json | Reply:
     lines = _read_lines(request, store.faults)
     if store.fires("colleague_batches"):
         _start(store, request, _colleagues_lines(lines), colleague=True)
@@ -101,9 +96,7 @@ def create(store: Store, request: ApiCall) -> Reply:
     if fault in batches.REFUSED:
         return batches.fail(fault)
     batch = _start(store, request, lines)
-    return (
-        batches.fail(fault) if fault in batches.ACCEPTED else json_reply(view(batch, request, store.faults))
-    )
+    return batches.fail(fault) if fault in batches.ACCEPTED else view(batch, request, store.faults)
 
 
 def _read_lines(request: ApiCall, faults: Faults) -> list[BatchItem]:
@@ -128,10 +121,10 @@ def _read_lines(request: ApiCall, faults: Faults) -> list[BatchItem]:
 
 def _colleagues_lines(lines: list[BatchItem]) -> list[BatchItem]:
     """What a sibling study might send: the same ids behind another token, about other texts."""
-    token, request_key = secrets.token_hex(32), DIALECTS["anthropic"].request_key
+    token = secrets.token_hex(32)
     theirs = []
     for number, line in enumerate(lines):
-        key = request_key(line.custom_id)
+        key = request_key("anthropic", line.custom_id)
         custom_id = f"{token[: len(line.custom_id) - len(key) - 1]}-{key}"
         if key == line.custom_id:
             custom_id = f"colleague_{number}"
@@ -143,21 +136,18 @@ def _colleagues_lines(lines: list[BatchItem]) -> list[BatchItem]:
 def _start(store: Store, request: ApiCall, lines: list[BatchItem], colleague: bool = False) -> StoredBatch:
     model = str(lines[0].params.get("model"))
     per_byte = store.faults.tokens_per_byte or models.describe(model).tokens_per_byte
-    contents = Contents(
-        custom_ids=[line.custom_id for line in lines],
-        model=model,
-        tokens=sum(count_tokens(prompt_text(line.params.get("messages")), per_byte) for line in lines),
-    )
     batch_id = f"msgbatch_{secrets.token_hex(12)}"
     file_id = f"{batch_id}_input"
-    batch = batches.new(store, request, batch_id, "/v1/messages", file_id, contents, RESULTS_LAST, colleague)
+    batch = StoredBatch(batch_id, "/v1/messages", file_id, RESULTS_LAST, model=model, colleague=colleague)
+    batch.tokens = sum(count_tokens(prompt_text(line.params.get("messages")), per_byte) for line in lines)
+    batches.admit(store, request, batch, len(lines))
     if batch.errors:
         if batch.errors[0]["code"] in batches.QUEUE_FULL:
             raise ApiError(429, batch.errors[0]["message"])
-        # A batch never fails here. Its lines do.
+        # Anthropic never fails a whole batch, so every one of its lines fails instead.
         batch.errors, batch.switches["bad_request_share"] = [], 1
     batch.status, batch.stamps["in_progress"] = "in_progress", batch.created
-    batches.start(store, batch, contents)
+    batches.start(store, batch, [line.custom_id for line in lines])
 
     # The input cannot be read back, so it is kept as a deleted file, which lasts until the batch ends.
     store.path(file_id).write_bytes(msgspec.json.Encoder().encode_lines(lines))
@@ -166,15 +156,15 @@ def _start(store: Store, request: ApiCall, lines: list[BatchItem], colleague: bo
     return batch
 
 
-def retrieve(store: Store, request: ApiCall, batch_id: str) -> Reply:
+def retrieve(store: Store, request: ApiCall, batch_id: str) -> Json:
     if store.fires("passing_404_polls"):
         raise ApiError(404, f"No batch found with id '{batch_id}'.")
     batch, odd = batches.poll(store, request, batch_id)
-    return json_reply(view(batch, request, store.faults) | ({"processing_status": "paused"} if odd else {}))
+    return view(batch, request, store.faults) | ({"processing_status": "paused"} if odd else {})
 
 
-def listing(store: Store, request: ApiCall) -> Reply:
-    size = whole_number(request.query.get("limit", 20), "limit", 1, 1000)
+def listing(store: Store, request: ApiCall) -> Json:
+    size = request.page_size("limit", 20, 1000)
     before, start = request.query.get("before_id"), None
     if cursor := before or request.query.get("after_id"):
         start = store.value("SELECT number FROM batches WHERE id = ?", cursor)
@@ -195,20 +185,20 @@ def results(store: Store, request: ApiCall, batch_id: str) -> Reply:
     return reply
 
 
-def cancel(store: Store, request: ApiCall, batch_id: str) -> Reply:
+def cancel(store: Store, request: ApiCall, batch_id: str) -> Json:
     batch = batches.advance(store, batches.find(store, request, batch_id))
     if batch.ended is not None:
         raise ApiError(400, f"The batch '{batch_id}' cannot be canceled, because it has already ended.")
     batches.cancel(store, batch)
-    return json_reply(view(batch, request, store.faults))
+    return view(batch, request, store.faults)
 
 
-def delete(store: Store, request: ApiCall, batch_id: str) -> Reply:
+def delete(store: Store, request: ApiCall, batch_id: str) -> Json:
     batch = batches.advance(store, batches.find(store, request, batch_id))
     if batch.ended is None:
         raise ApiError(400, f"The batch '{batch_id}' cannot be deleted until it has ended.")
     batches.delete(store, batch)
-    return json_reply({"id": batch_id, "message_batch_id": batch_id, "type": "message_batch_deleted"})
+    return {"id": batch_id, "message_batch_id": batch_id, "type": "message_batch_deleted"}
 
 
 ROUTES: batches.Routes = {

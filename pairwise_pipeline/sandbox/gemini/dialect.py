@@ -13,6 +13,7 @@ from pairwise_pipeline.sandbox.wire import CREDIT_CODES, ApiError, Json, Reply, 
 
 Shape = dict[str, tuple[str, Any]]
 
+BODY_KEY = "request"
 RPC = "type.googleapis.com/google.rpc."
 FINISH_REASONS = {"stop": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"}
 # The gRPC code and its name, by HTTP status.
@@ -135,7 +136,6 @@ def read_question(endpoint: str, body: Json, faults: Faults, in_batch: bool) -> 
     if budget is not None:
         level = "medium" if budget else "none"
     return Question(
-        endpoint=endpoint,
         model=model,
         prompt=prompt,
         effort=level,

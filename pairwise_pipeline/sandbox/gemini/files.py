@@ -19,7 +19,6 @@ from pairwise_pipeline.sandbox.wire import (
     Upload,
     json_reply,
     rfc3339,
-    server_error,
     whole_number,
 )
 
@@ -64,13 +63,12 @@ def view(record: FileRecord, request: ApiCall) -> Json:
 
 def start_upload(store: Store, request: ApiCall) -> Reply:
     headers = request.headers
-    if (headers.get("x-goog-upload-protocol"), headers.get("x-goog-upload-command")) != (
-        "resumable",
-        "start",
+    if (
+        headers.get("x-goog-upload-protocol") != "resumable"
+        or headers.get("x-goog-upload-command") != "start"
     ):
         raise ApiError(400, "The sandbox takes only resumable uploads, which begin with the command 'start'.")
-    if store.fires("upload_fails"):
-        raise server_error()
+    store.fail_if("upload_fails")
     file = fields(request.body.get("file", {}), FILE, "file")
     name = "files/" + file.get("name", secrets.token_hex(6)).removeprefix("files/")
     _check_name(name)
@@ -127,34 +125,28 @@ def add_piece(store: Store, request: ApiCall) -> Reply:
         path.unlink(missing_ok=True)
     if store.fires("upload_accepted_drop"):
         return Reply(broken="drop")
-    reply = json_reply({"file": view(record, request)})
-    reply.headers["x-goog-upload-status"] = "final"
-    return reply
+    return json_reply({"file": view(record, request)}, headers={"x-goog-upload-status": "final"})
 
 
-def retrieve(store: Store, request: ApiCall, name: str) -> Reply:
-    return json_reply(view(find(store, request, name), request))
+def retrieve(store: Store, request: ApiCall, name: str) -> Json:
+    return view(find(store, request, name), request)
 
 
-def listing(store: Store, request: ApiCall) -> Reply:
-    size = whole_number(request.query.get("pageSize", 10), "pageSize", 1, 2**31)
+def listing(store: Store, request: ApiCall) -> Json:
+    size = request.page_size("pageSize", 10, 2**31)
     size = min(size, store.faults.list_page_size or 100)
-    where, values = "owner = ? AND purpose = 'batch'", [request.owner]
-    if after := request.query.get("pageToken"):
-        where, values = f"{where} AND number < (SELECT number FROM files WHERE id = ?)", [*values, after]
-    found = files.existing(store, where, *values, order=f"DESC LIMIT {size + 1}")
-    shown: Json = {"files": [view(record, request) for record in found[:size]]} if found else {}
-    if len(found) > size:
-        shown["nextPageToken"] = found[size - 1].id
-    return json_reply(shown)
+    found, more = files.listed(store, request.owner, size, "batch", request.query.get("pageToken"))
+    shown: Json = {"files": [view(record, request) for record in found]} if found else {}
+    if more:
+        shown["nextPageToken"] = found[-1].id
+    return shown
 
 
-def delete(store: Store, request: ApiCall, name: str) -> Reply:
+def delete(store: Store, request: ApiCall, name: str) -> Json:
     find(store, request, name)
-    if store.fires("delete_fails"):
-        raise server_error()
+    store.fail_if("delete_fails")
     files.remove(store, name)
-    return json_reply({})
+    return {}
 
 
 def download(store: Store, request: ApiCall, name: str) -> Reply:

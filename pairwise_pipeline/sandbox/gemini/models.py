@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, json_reply
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json
 
 LEVELS = ("minimal", "low", "medium", "high", "xhigh")
 MODELS = {
@@ -34,13 +34,13 @@ def check(name: str, faults: Faults) -> None:
         raise ApiError(404, f"models/{name} is not found for API version v1beta.")
 
 
-def listing(store: Store, request: ApiCall) -> Reply:
-    return json_reply({"models": [_view(name) for name in MODELS if name not in store.faults.unknown_models]})
+def listing(store: Store, request: ApiCall) -> Json:
+    return {"models": [_view(name) for name in MODELS if name not in store.faults.unknown_models]}
 
 
-def retrieve(store: Store, request: ApiCall, name: str) -> Reply:
+def retrieve(store: Store, request: ApiCall, name: str) -> Json:
     check(name, store.faults)
-    return json_reply(_view(name))
+    return _view(name)
 
 
 def _view(name: str) -> Json:

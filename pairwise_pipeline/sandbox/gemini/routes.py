@@ -6,19 +6,17 @@ from pathlib import Path
 import msgspec
 
 from pairwise_pipeline.sandbox import batches
-from pairwise_pipeline.sandbox.batches import Contents
 from pairwise_pipeline.sandbox.exchange import count_tokens, simulated
 from pairwise_pipeline.sandbox.faults import Faults, limit
 from pairwise_pipeline.sandbox.files import DAY, remove
 from pairwise_pipeline.sandbox.gemini import files, models
 from pairwise_pipeline.sandbox.gemini.dialect import fields, parse, shape
-from pairwise_pipeline.sandbox.store import Store, StoredBatch, save
+from pairwise_pipeline.sandbox.store import Store, StoredBatch
 from pairwise_pipeline.sandbox.wire import (
     ApiCall,
     ApiError,
     Json,
     Reply,
-    json_reply,
     rfc3339,
     server_error,
     whole_number,
@@ -82,7 +80,7 @@ def view(batch: StoredBatch, faults: Faults) -> Json:
     return operation
 
 
-def create(store: Store, request: ApiCall, model: str) -> Reply:
+def create(store: Store, request: ApiCall, model: str) -> Json | Reply:
     faults = store.faults
     models.check(model, faults)
     if faults.free_tier:
@@ -99,19 +97,22 @@ def create(store: Store, request: ApiCall, model: str) -> Reply:
 
     if files.find(store, request, file_id).bytes > limit(faults.max_file_bytes, files.MOST_BYTES):
         raise ApiError(400, "The input file is too large.")
-    contents = _inspect(store.path(file_id), model, faults)
-    batch_id = f"batches/{secrets.token_hex(18)}"
-    batch = batches.new(store, request, batch_id, request.path, file_id, contents, RESULTS_LAST)
+    batch = StoredBatch(f"batches/{secrets.token_hex(18)}", request.path, file_id, RESULTS_LAST, model=model)
+    keys = _inspect(store.path(file_id), batch, faults)
+    batches.admit(store, request, batch, len(keys))
     if _over_quota(store, batch):
         raise ApiError(429, "Resource has been exhausted (e.g. check quota).")
     batch.metadata = {"displayName": asked["displayName"]} if "displayName" in asked else None
-    batches.start(store, batch, contents)
-    return batches.fail(fault) if fault in batches.ACCEPTED else json_reply(view(batch, faults))
+    batches.start(store, batch, keys)
+    return batches.fail(fault) if fault in batches.ACCEPTED else view(batch, faults)
 
 
-def _inspect(path: Path, model: str, faults: Faults) -> Contents:
-    """One malformed line refuses the whole file. What depends on the model fails later, line by line."""
-    contents = Contents(model=model)
+def _inspect(path: Path, batch: StoredBatch, faults: Faults) -> list[str]:
+    """Count the tokens, and return the keys. One malformed line refuses the whole file.
+
+    What depends on the model fails later, line by line.
+    """
+    keys = []
     with path.open("rb", buffering=2**20) as file:
         for number, raw in enumerate(file, 1):
             try:
@@ -119,14 +120,13 @@ def _inspect(path: Path, model: str, faults: Faults) -> Contents:
                 prompt, _, _ = parse(line.get("request"))
             except (ApiError, ValueError) as error:
                 raise ApiError(400, f"Line {number} of the input file: {error}") from None
-            contents.custom_ids.append(line.get("key", ""))
-            contents.tokens += count_tokens(prompt, faults.tokens_per_byte)
-    keys = contents.custom_ids
+            keys.append(line.get("key", ""))
+            batch.tokens += count_tokens(prompt, faults.tokens_per_byte)
     if not keys or not all(keys) or len(set(keys)) < len(keys):
         raise ApiError(400, "The sandbox needs at least one line, and a key of its own on each.")
     if faults.max_lines is not None and len(keys) > faults.max_lines:
         raise ApiError(400, f"The input file is too large: it has more than {faults.max_lines} requests.")
-    return contents
+    return keys
 
 
 def _over_quota(store: Store, batch: StoredBatch) -> bool:
@@ -135,33 +135,33 @@ def _over_quota(store: Store, batch: StoredBatch) -> bool:
     return sum(other.ended is None for other in batches.queued(store, batch)) >= store.faults.open_batches
 
 
-def retrieve(store: Store, request: ApiCall, batch_id: str) -> Reply:
+def retrieve(store: Store, request: ApiCall, batch_id: str) -> Json:
     batch, odd = batches.poll(store, request, batch_id)
     if store.faults.polls_unavailable and batch.ended is not None:
         raise server_error(503)
     operation = view(batch, store.faults)
     if odd:
         operation["metadata"]["state"] = "BATCH_STATE_PAUSED"
-    return json_reply(operation)
+    return operation
 
 
-def listing(store: Store, request: ApiCall) -> Reply:
+def listing(store: Store, request: ApiCall) -> Json:
     faults = store.faults
     if faults.list_needs_page_size and "pageSize" not in request.query:
-        return json_reply({})
-    size = whole_number(request.query.get("pageSize", 50), "pageSize", 1, 2**31)
+        return {}
+    size = request.page_size("pageSize", 50, 2**31)
     # A page's token is the number of the batch before it, and 0 is the start.
     after = whole_number(request.query.get("pageToken") or 0, "pageToken", 0, 2**62)
     if store.fires("list_empty_pages"):
-        return json_reply({"nextPageToken": str(after)})
+        return {"nextPageToken": str(after)}
     found, more = batches.listed(store, request, size, after or None, faults.list_oldest_first)
     shown: Json = {"operations": [view(batch, faults) for batch in found]} if found else {}
     if more:
         shown["nextPageToken"] = str(found[-1].number)
-    return json_reply(shown)
+    return shown
 
 
-def cancel(store: Store, request: ApiCall, batch_id: str) -> Reply:
+def cancel(store: Store, request: ApiCall, batch_id: str) -> Json:
     """Takes effect at once, and destroys the answers, even those of a batch that has succeeded."""
     batch = batches.advance(store, batches.find(store, request, batch_id))
     if batch.ended is None and store.fires("finish_before_cancel"):
@@ -173,14 +173,14 @@ def cancel(store: Store, request: ApiCall, batch_id: str) -> Reply:
         remove(store, batch.output_file_id)
         store.rows("UPDATE bill SET lost = 1 WHERE batch_id = ?", batch.id)
         batch.status, batch.output_file_id = "cancelled", None
-        save(store, batch)
-    return json_reply({})
+        store.save(batch)
+    return {}
 
 
-def delete(store: Store, request: ApiCall, batch_id: str) -> Reply:
+def delete(store: Store, request: ApiCall, batch_id: str) -> Json:
     """An open batch runs on, and is billed."""
     batches.delete(store, batches.advance(store, batches.find(store, request, batch_id)))
-    return json_reply({})
+    return {}
 
 
 ROUTES: batches.Routes = {

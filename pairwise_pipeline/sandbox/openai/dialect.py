@@ -12,11 +12,12 @@ from pairwise_pipeline.sandbox.exchange import THOUGHT, Question, Speech, prompt
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.judge import logistic, uniform
 from pairwise_pipeline.sandbox.openai import decisions
-from pairwise_pipeline.sandbox.openai.models import ALIASES, EFFORTS, GptModel, describe, is_gone, not_found
+from pairwise_pipeline.sandbox.openai.models import ALIASES, EFFORTS, GptModel, check, describe
 from pairwise_pipeline.sandbox.store import Charge
-from pairwise_pipeline.sandbox.wire import ApiError, Json
+from pairwise_pipeline.sandbox.wire import ApiError, Json, Reply
 
 CHAT, RESPONSES, DECISIONS = "/v1/chat/completions", "/v1/responses", "/v1/decisions"
+BODY_KEY = "body"
 PROMPT_KEY = {CHAT: "messages", RESPONSES: "input", DECISIONS: "input"}
 
 NUMBER = (int, float)
@@ -83,16 +84,12 @@ def read_question(endpoint: str, body: Json, faults: Faults, in_batch: bool) -> 
     name, model = body["model"], describe(body["model"])
     if not in_batch:
         _check_live(name, faults)
-    prompt = prompt_text(body[PROMPT_KEY[endpoint]])
-    caches = model.cache_writes and (body.get("prompt_cache_options") or {}).get("mode") != "explicit"
+    question = Question(name, prompt_text(body[PROMPT_KEY[endpoint]]), chat=endpoint == CHAT)
+    if model.cache_writes and (body.get("prompt_cache_options") or {}).get("mode") != "explicit":
+        question.cache_writes = "whole_prompt"
     if endpoint == DECISIONS:
-        return Question(
-            endpoint,
-            name,
-            prompt,
-            cache_writes="whole_prompt" if caches else "by_switch",
-            decisions=decisions.read_questions(body),
-        )
+        question.decisions = decisions.read_questions(body)
+        return question
     if endpoint == CHAT and not model.chat:
         raise ApiError(404, "This is not a chat model. Use /v1/responses.", param="model")
 
@@ -109,10 +106,8 @@ def read_question(endpoint: str, body: Json, faults: Faults, in_batch: bool) -> 
     if tier == "auto" or faults.ignores_tier:
         tier = faults.project_tier
 
-    return Question(
-        endpoint=endpoint,
-        model=name,
-        prompt=prompt,
+    return msgspec.structs.replace(
+        question,
         effort=effort,
         summary=bool(reasoning.get("summary")),
         cap=next(filter(None, map(body.get, CAPS)), None),
@@ -121,15 +116,13 @@ def read_question(endpoint: str, body: Json, faults: Faults, in_batch: bool) -> 
         top_logprobs=body.get("top_logprobs") or 0,
         # The simulated project logs its requests by default.
         stored=body.get("store") is not False,
-        cache_writes="whole_prompt" if caches else "by_switch",
         answered_by=ALIASES.get(name),
         surcharge="priority" if tier in ("priority", "fast") and not in_batch else None,
     )
 
 
 def _check_live(name: str, faults: Faults) -> None:
-    if is_gone(name, faults):
-        raise not_found(name)
+    check(name, faults)
     if name in faults.batch_only_models:
         message = f"This operation does not work with the deployment {name}, which is for batches."
         raise ApiError(400, message, "OperationNotSupported")
@@ -186,8 +179,12 @@ def answer_body(serial: str, question: Question, speech: Speech, charge: Charge)
             "answers": [decisions.answer(asked, speech) for asked in question.decisions],
             "usage": _usage("input_tokens", "output_tokens", charge),
         }
-    build = _chat if question.endpoint == CHAT else _response
+    build = _chat if question.chat else _response
     return build(serial, question, speech, charge)
+
+
+def error_reply(error: ApiError, faults: Faults) -> Reply:
+    return error.reply(faults.retry_after)
 
 
 def result_line(serial: str, custom_id: str, result: Json | ApiError | str) -> bytes:

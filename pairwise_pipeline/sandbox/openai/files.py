@@ -8,7 +8,7 @@ import msgspec
 from python_multipart.multipart import Field, File, create_form_parser
 
 from pairwise_pipeline.sandbox.faults import limit
-from pairwise_pipeline.sandbox.files import DAY, FileRecord, add, existing, find, remove
+from pairwise_pipeline.sandbox.files import DAY, FileRecord, add, find, listed, remove
 from pairwise_pipeline.sandbox.store import Store
 from pairwise_pipeline.sandbox.wire import (
     ApiCall,
@@ -16,9 +16,7 @@ from pairwise_pipeline.sandbox.wire import (
     Json,
     Reply,
     Upload,
-    json_reply,
     page,
-    server_error,
     whole_number,
 )
 
@@ -32,11 +30,8 @@ def pending(store: Store, record: FileRecord) -> bool:
 
 
 def view(store: Store, record: FileRecord) -> Json:
-    return {
-        "object": "file",
-        "status": "pending" if pending(store, record) else "processed",
-        **record._asdict(),
-    }
+    status = "pending" if pending(store, record) else "processed"
+    return {"object": "file", "status": status, **record._asdict()}
 
 
 def lifetime(seconds: object, param: str) -> int:
@@ -71,9 +66,8 @@ def read_form(request: ApiCall, folder: Path) -> None:
             part.close()
 
 
-def create(store: Store, request: ApiCall) -> Reply:
-    if store.fires("upload_fails"):
-        raise server_error()
+def create(store: Store, request: ApiCall) -> Json | Reply:
+    store.fail_if("upload_fails")
     if store.fires("upload_refused"):
         raise ApiError(400, "The upload could not be processed (simulated).", param="file")
     if (upload := request.upload) is None:
@@ -91,32 +85,23 @@ def create(store: Store, request: ApiCall) -> Reply:
             raise ApiError(400, "The file is empty, or is not JSON Lines.", param="file") from None
     seconds = lifetime(request.body.get("expires_after[seconds]"), "expires_after.seconds")
     record = add(store, request.owner, upload, "batch", time.time(), seconds)
-    return Reply(broken="drop") if store.fires("upload_accepted_drop") else json_reply(view(store, record))
+    return Reply(broken="drop") if store.fires("upload_accepted_drop") else view(store, record)
 
 
-def retrieve(store: Store, request: ApiCall, file_id: str) -> Reply:
-    return json_reply(view(store, find(store, request.owner, file_id)))
+def retrieve(store: Store, request: ApiCall, file_id: str) -> Json:
+    return view(store, find(store, request.owner, file_id))
 
 
-def listing(store: Store, request: ApiCall) -> Reply:
-    size = whole_number(request.query.get("limit", 10_000), "limit", 1, 10_000)
+def listing(store: Store, request: ApiCall) -> Json:
+    size = request.page_size("limit", 10_000, 10_000)
     size = min(size, store.faults.list_page_size or size)
-    order, beyond = ("ASC", ">") if request.query.get("order") == "asc" else ("DESC", "<")
-    where, values = "owner = ?", [request.owner]
-    if purpose := request.query.get("purpose"):
-        where, values = f"{where} AND purpose = ?", [*values, purpose]
-    if after := request.query.get("after"):
-        where, values = (
-            f"{where} AND number {beyond} (SELECT number FROM files WHERE id = ?)",
-            [*values, after],
-        )
-    found = existing(store, where, *values, order=f"{order} LIMIT {size + 1}")
-    return page([view(store, record) for record in found[:size]], len(found) > size)
+    purpose, after, order = map(request.query.get, ("purpose", "after", "order"))
+    found, more = listed(store, request.owner, size, purpose, after, oldest_first=order == "asc")
+    return page([view(store, record) for record in found], more)
 
 
-def delete(store: Store, request: ApiCall, file_id: str) -> Reply:
+def delete(store: Store, request: ApiCall, file_id: str) -> Json:
     find(store, request.owner, file_id)
-    if store.fires("delete_fails"):
-        raise server_error()
+    store.fail_if("delete_fails")
     remove(store, file_id)
-    return json_reply({"id": file_id, "object": "file", "deleted": True})
+    return {"id": file_id, "object": "file", "deleted": True}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, json_reply
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 SHUTDOWNS = {
@@ -57,19 +57,19 @@ def is_gone(name: str, faults: Faults) -> bool:
     return name in faults.unknown_models or (shutdown is not None and shutdown <= faults.models_as_of)
 
 
-def not_found(name: str) -> ApiError:
-    return ApiError(404, f"The model `{name}` does not exist.", "model_not_found")
+def check(name: str, faults: Faults) -> None:
+    if is_gone(name, faults):
+        raise ApiError(404, f"The model `{name}` does not exist.", "model_not_found")
 
 
-def listing(store: Store, request: ApiCall) -> Reply:
+def listing(store: Store, request: ApiCall) -> Json:
     names = [name for name in LISTED if not is_gone(name, store.faults)]
-    return json_reply({"object": "list", "data": list(map(_view, names))})
+    return {"object": "list", "data": list(map(_view, names))}
 
 
-def retrieve(store: Store, request: ApiCall, name: str) -> Reply:
-    if is_gone(name, store.faults):
-        raise not_found(name)
-    return json_reply(_view(name))
+def retrieve(store: Store, request: ApiCall, name: str) -> Json:
+    check(name, store.faults)
+    return _view(name)
 
 
 def _view(name: str) -> Json:

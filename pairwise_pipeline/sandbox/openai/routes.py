@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from pairwise_pipeline.sandbox import batches
-from pairwise_pipeline.sandbox.batches import Contents, problem
+from pairwise_pipeline.sandbox.batches import problem
 from pairwise_pipeline.sandbox.exchange import count_tokens, prompt_text, simulated
 from pairwise_pipeline.sandbox.faults import Faults, limit
 from pairwise_pipeline.sandbox.files import content, existing
@@ -14,7 +14,7 @@ from pairwise_pipeline.sandbox.openai import files, models
 from pairwise_pipeline.sandbox.openai.dialect import CHAT, PROMPT_KEY, RESPONSES
 from pairwise_pipeline.sandbox.openai.models import is_gone
 from pairwise_pipeline.sandbox.store import Store, StoredBatch
-from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, json_reply, page, whole_number
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, page
 
 CALLS = "POST /v1/(?:chat/completions|responses|decisions)"
 
@@ -22,7 +22,7 @@ MOST_BYTES, MOST_LINES = 200 * 2**20, 50_000
 
 
 def api_key(request: ApiCall) -> str:
-    return request.headers.get("api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
+    return request.headers.get("api-key") or request.bearer
 
 
 def view(batch: StoredBatch, faults: Faults) -> Json:
@@ -54,7 +54,7 @@ def view(batch: StoredBatch, faults: Faults) -> Json:
     }
 
 
-def create(store: Store, request: ApiCall) -> Reply:
+def create(store: Store, request: ApiCall) -> Json | Reply:
     _check_create(request.body)
     faults, body = store.faults, request.body
     output_lifetime = files.lifetime(
@@ -69,36 +69,36 @@ def create(store: Store, request: ApiCall) -> Reply:
     if found and files.pending(store, found[0]):
         message = f"The file {file_id} has not been processed yet. Wait until its status is 'processed'."
         raise ApiError(400, message, "invalidPayload", "input_file_id")
+    batch = StoredBatch(f"batch_{secrets.token_hex(16)}", body["endpoint"], file_id, output_lifetime)
+    batch.metadata, custom_ids = body.get("metadata"), []
     if found and not store.fires("validation_file_not_found"):
-        contents = inspect(store.path(file_id), body["endpoint"], faults)
+        custom_ids = _inspect(store.path(file_id), batch, faults)
     else:
-        contents = Contents(errors=[problem("invalid_request", f"Cannot find file {file_id}.", "file_id")])
-    batch_id = f"batch_{secrets.token_hex(16)}"
-    batch = batches.new(store, request, batch_id, body["endpoint"], file_id, contents, output_lifetime)
-    batch.metadata = body.get("metadata")
-    batches.start(store, batch, contents)
-    return batches.fail(fault) if fault in batches.ACCEPTED else json_reply(view(batch, faults))
+        batch.errors = [problem("invalid_request", f"Cannot find file {file_id}.", "file_id")]
+    batches.admit(store, request, batch, len(custom_ids))
+    batches.start(store, batch, custom_ids)
+    return batches.fail(fault) if fault in batches.ACCEPTED else view(batch, faults)
 
 
-def retrieve(store: Store, request: ApiCall, batch_id: str) -> Reply:
+def retrieve(store: Store, request: ApiCall, batch_id: str) -> Json:
     batch, odd = batches.poll(store, request, batch_id)
-    return json_reply(view(batch, store.faults) | ({"status": "paused"} if odd else {}))
+    return view(batch, store.faults) | ({"status": "paused"} if odd else {})
 
 
-def listing(store: Store, request: ApiCall) -> Reply:
-    size = whole_number(request.query.get("limit", 20), "limit", 1, 100)
+def listing(store: Store, request: ApiCall) -> Json:
+    size = request.page_size("limit", 20, 100)
     after = request.query.get("after")
     start = batches.find(store, request, after).number if after and not store.faults.forget_batches else None
     found, more = batches.listed(store, request, size, start, store.faults.list_oldest_first)
     return page([view(batch, store.faults) for batch in found], more)
 
 
-def cancel(store: Store, request: ApiCall, batch_id: str) -> Reply:
+def cancel(store: Store, request: ApiCall, batch_id: str) -> Json:
     batch = batches.advance(store, batches.find(store, request, batch_id))
     if batch.status in ("completed", "failed", "expired"):
         raise ApiError(409, f"Cannot cancel a batch with status '{batch.status}'.")
     batches.cancel(store, batch)
-    return json_reply(view(batch, store.faults))
+    return view(batch, store.faults)
 
 
 def _check_create(body: Json) -> None:
@@ -129,8 +129,9 @@ class InputLine(msgspec.Struct):
 read_line = msgspec.json.Decoder(InputLine).decode
 
 
-def inspect(path: Path, endpoint: str, faults: Faults) -> Contents:
-    contents = Contents()
+def _inspect(path: Path, batch: StoredBatch, faults: Faults) -> list[str]:
+    """Note the model, the tokens and any errors in the batch, and return the file's custom_ids."""
+    custom_ids: list[str] = []
     seen: set[str] = set()
     gone = False
     with path.open("rb", buffering=2**20) as file:
@@ -140,25 +141,25 @@ def inspect(path: Path, endpoint: str, faults: Faults) -> Contents:
             except ValueError:
                 error: Json | None = problem("invalid_json_line", "This line is not parseable as valid JSON.")
             else:
-                if contents.model is None and isinstance(line.body.get("model"), str):
-                    contents.model = line.body["model"]
+                if batch.model is None and isinstance(line.body.get("model"), str):
+                    batch.model = line.body["model"]
                     gone = is_gone(line.body["model"], faults)
-                error = _check(line, endpoint, contents.model, seen, gone)
+                error = _check(line, batch.endpoint, batch.model, seen, gone)
                 seen.add(line.custom_id)
-                contents.custom_ids.append(line.custom_id)
-                prompt = prompt_text(line.body.get(PROMPT_KEY[endpoint]))
-                contents.tokens += count_tokens(prompt, faults.tokens_per_byte)
-            if error and len(contents.errors) < 100:
-                contents.errors.append(error | {"line": number})
+                custom_ids.append(line.custom_id)
+                prompt = prompt_text(line.body.get(PROMPT_KEY[batch.endpoint]))
+                batch.tokens += count_tokens(prompt, faults.tokens_per_byte)
+            if error and len(batch.errors) < 100:
+                batch.errors.append(error | {"line": number})
 
     most_bytes, most_lines = limit(faults.max_file_bytes, MOST_BYTES), limit(faults.max_lines, MOST_LINES)
     if path.stat().st_size > most_bytes:
         message = f"The batch input file is larger than the {most_bytes} byte maximum."
-        contents.errors = [problem("maximum_input_file_size_exceeded", message)]
-    elif len(contents.custom_ids) > most_lines:
+        batch.errors = [problem("maximum_input_file_size_exceeded", message)]
+    elif len(custom_ids) > most_lines:
         message = f"The batch input file holds more than the maximum of {most_lines} requests."
-        contents.errors = [problem("maximum_requests_exceeded", message)]
-    return contents
+        batch.errors = [problem("maximum_requests_exceeded", message)]
+    return custom_ids
 
 
 def _check(line: InputLine, endpoint: str, model: str | None, seen: set[str], gone: bool) -> Json | None:
