@@ -4,7 +4,7 @@ import io
 import json
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
@@ -14,10 +14,10 @@ from typing import IO, Any
 from urllib.parse import quote
 
 import httpx2
+from msgspec.json import encode
 
 from pairwise_pipeline.judge.answers import Answer, Outcome
-from pairwise_pipeline.providers.base import Fault, Lines, ProviderError
-from pairwise_pipeline.providers.dialect import SANDBOX_HOST
+from pairwise_pipeline.providers.base import SANDBOX_HOST, Dialect, Fault, Lines, ProviderError, Refusal
 from pairwise_pipeline.providers.results import failed, mend, outcome_of
 
 # A sensor's tick must end within a minute, so its calls get little time.
@@ -49,6 +49,10 @@ class StatusError(ProviderError):
 
     status: int
     error: dict[str, Any]
+
+    @property
+    def said(self) -> str:
+        return str(self.error.get("message"))
 
     def explain(self, fault: Fault, advice: str) -> None:
         """For an error whose own words do not say what to do."""
@@ -94,8 +98,9 @@ class HttpClient(ABC):
             held = data[cut:]
         into.write(held)
 
-    def fault(self, status: int, error: dict[str, Any]) -> Fault:
-        return _FAULTS.get(status, Fault.UNCLEAR if status >= 500 else Fault.REJECTED)
+    @abstractmethod
+    def interpret(self, failure: StatusError) -> None:
+        """Correct what the status alone suggests, from the provider's own words in the error."""
 
     def status_error(self, response: httpx2.Response) -> StatusError:
         status, text = response.status_code, self.scrub(response.text)
@@ -105,10 +110,11 @@ class HttpClient(ABC):
             inner = reply.get("error", reply)
             error = inner if isinstance(inner, dict) else {"message": inner}
         message = f"{self.host} answered {status}: {error.get('message') or 'no message'}"[:600]
-        failure = StatusError(
-            self.fault(status, error), message.replace("\0", ""), retry_after=retry_after(response.headers)
-        )
+        fault = _FAULTS.get(status, Fault.UNCLEAR if status >= 500 else Fault.REJECTED)
+        failure = StatusError(fault, message.replace("\0", ""), retry_after=retry_after(response.headers))
         failure.status, failure.error = status, error
+        failure.refusal = Refusal.TOO_LARGE if status == 413 else None
+        self.interpret(failure)
         return failure
 
     def connection_error(self, cause: BaseException | None) -> ProviderError:
@@ -123,6 +129,17 @@ class HttpClient(ABC):
             yield
         except httpx2.HTTPError as error:
             raise self.connection_error(error) from None
+
+    def unless(self, statuses: Collection[int], call: Callable[..., Any], *args: Any, **options: Any) -> bool:
+        """Make the call. False if the server answers with one of these statuses, which is no error here."""
+        try:
+            with self.calling():
+                call(*args, **options)
+        except StatusError as error:
+            if error.status not in statuses:
+                raise
+            return False
+        return True
 
     def reply(self, response: httpx2.Response, *keys: str) -> dict[str, Any]:
         """The reply's object, with one of `keys` in it. A proxy's error page can come with status 200."""
@@ -220,27 +237,25 @@ def timestamp(stamp: str | None) -> float | None:
 class PlainClient(HttpClient):
     """A client that calls its provider without an SDK."""
 
-    # A call that costs nothing.
+    # The path of a call that costs nothing.
     free_path: str
+    # The name of the header that carries the key, and the text that goes before the key.
+    key_header: tuple[str, str]
+    # The path of a live call, and a batch's result line with %b in the place of that call's reply.
+    live_path: str
+    live_line: bytes
 
-    def __init__(
-        self,
-        address: str,
-        key: str | None,
-        transport: httpx2.BaseTransport | None,
-        key_header: Mapping[str, str],
-    ) -> None:
-        super().__init__(address, key, transport)
-        own = self.http.base_url
+    def __init__(self, dialect: Dialect, key: str | None, transport: httpx2.BaseTransport | None) -> None:
+        super().__init__(dialect.address(transport), key, transport)
+        self.dialect = dialect
+        self.http.event_hooks = {"request": [self._add_key]}
 
-        def add_key(request: httpx2.Request) -> None:
-            """A download can be redirected, and another server must not get the key."""
-            for name, value in key_header.items():
-                request.headers.pop(name, None)
-                if key and (request.url.scheme, request.url.netloc) == (own.scheme, own.netloc):
-                    request.headers[name] = value
-
-        self.http.event_hooks = {"request": [add_key]}
+    def _add_key(self, request: httpx2.Request) -> None:
+        """A download can be redirected, and another server must not get the key."""
+        (name, prefix), own = self.key_header, self.http.base_url
+        request.headers.pop(name, None)
+        if self.key and (request.url.scheme, request.url.netloc) == (own.scheme, own.netloc):
+            request.headers[name] = prefix + self.key
 
     def call(self, method: str, path: str, **options: Any) -> httpx2.Response:
         with self.calling():
@@ -248,16 +263,6 @@ class PlainClient(HttpClient):
         if not response.is_success:
             raise self.status_error(response)
         return response
-
-    def call_unless(self, statuses: Collection[int], method: str, path: str, **options: Any) -> bool:
-        """False if the server answers with one of these statuses, which is no error here."""
-        try:
-            self.call(method, path, **options)
-        except StatusError as error:
-            if error.status not in statuses:
-                raise
-            return False
-        return True
 
     def free_call(self) -> httpx2.Response:
         with self.calling():
@@ -296,28 +301,21 @@ class PlainClient(HttpClient):
             Fault.UNCLEAR, f"A download from {self.host} stopped short of its {expected:,} lines."
         )
 
-    def ask_at(
-        self, path: str, request_id: str, body: bytes, read: Callable[[bytes], Answer]
-    ) -> tuple[Answer, float | None]:
+    def ask(self, request_id: str, prompt: str) -> tuple[Answer, float | None]:
+        path, body = self.live_path.format(model=quote(self.dialect.model)), encode(self.dialect.body(prompt))
+        headers = live_headers(request_id)
         try:
-            response = self.call(
-                "POST", path, content=body, headers=live_headers(request_id), timeout=ANSWER_TIMEOUT
-            )
+            response = self.call("POST", path, content=body, headers=headers, timeout=ANSWER_TIMEOUT)
         except StatusError as error:
             if error.fault == Fault.KEY and error.status != 403:
                 raise
             outcome = Outcome.REJECTED if error.fault == Fault.REJECTED else outcome_of(error.status)
-            reason = str(
-                error.error.get("type") or error.error.get("status") or f"http_{error.status}"
-            ).lower()
-            return failed(
-                request_id, outcome, reason, str(error.error.get("message"))[:600]
-            ), error.retry_after
+            reason = str(error.error.get("type") or error.error.get("status") or f"http_{error.status}")
+            return failed(request_id, outcome, reason.lower(), error.said[:600]), error.retry_after
         content = self.mask(response.content)
-        if (answer := read(content)).custom_id is None:
-            answer = failed(
-                None, Outcome.UNUSABLE, "unreadable_answer", content[:300].decode(errors="replace")
-            )
+        if (answer := next(self.dialect.decode([self.live_line % content]))).custom_id is None:
+            start = content[:300].decode(errors="replace")
+            answer = failed(None, Outcome.UNUSABLE, "unreadable_answer", start)
         answer.custom_id = request_id
         return answer, None
 

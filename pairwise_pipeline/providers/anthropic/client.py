@@ -8,18 +8,17 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from hashlib import sha256
 from itertools import islice
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 from urllib.parse import quote
 
 import httpx2
-from msgspec.json import encode
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.judge.answers import Answer
-from pairwise_pipeline.providers.anthropic.answers import id_prefix, is_out_of_credit, read_answers
+from pairwise_pipeline.providers.anthropic.answers import id_prefix, is_out_of_credit
 from pairwise_pipeline.providers.base import (
     Absent,
     BatchState,
+    Dialect,
     Fault,
     Handle,
     Intent,
@@ -30,9 +29,6 @@ from pairwise_pipeline.providers.base import (
     Undecided,
 )
 from pairwise_pipeline.providers.http import POLL_TIMEOUT, PlainClient, RequestFile, StatusError, timestamp
-
-if TYPE_CHECKING:
-    from pairwise_pipeline.providers.anthropic.dialect import AnthropicDialect
 
 _BATCHES = "/v1/messages/batches"
 # The whole batch travels in the call that creates it.
@@ -99,28 +95,26 @@ class AnthropicClient(PlainClient):
     """
 
     free_path = "/v1/models"
+    key_header = "authorization", "Bearer "
+    live_path = "/v1/messages"
+    live_line = b'{"custom_id":"","result":{"type":"succeeded","message":%b}}'
 
-    def __init__(
-        self, dialect: AnthropicDialect, key: str | None, transport: httpx2.BaseTransport | None
-    ) -> None:
-        super().__init__(dialect.address(transport), key, transport, {"authorization": f"Bearer {key}"})
+    def __init__(self, dialect: Dialect, key: str | None, transport: httpx2.BaseTransport | None) -> None:
+        super().__init__(dialect, key, transport)
         self.http.headers["anthropic-version"] = "2026-10-21"
         # A key that reaches several workspaces must name one. A blank header is refused for any key.
         self._workspace = _chosen_workspace() if key else None
         if self._workspace:
             self.http.headers[_WORKSPACE_HEADER] = self._workspace
-        self._dialect, self._key_mark = dialect, sha256((key or "").encode()).hexdigest()[:8]
+        self._key_mark = sha256((key or "").encode()).hexdigest()[:8]
         # The batches made here. The list may not show them yet, and `find` must not take one for the next.
         self._made: list[str] = []
 
-    def fault(self, status: int, error: dict[str, Any]) -> Fault:
-        return Fault.REJECTED if is_out_of_credit(error) else super().fault(status, error)
-
-    def status_error(self, response: httpx2.Response) -> StatusError:
-        failure = super().status_error(response)
+    def interpret(self, failure: StatusError) -> None:
+        if is_out_of_credit(failure.error):
+            failure.fault = Fault.REJECTED
         if failure.status == 400 and _WORKSPACE_HEADER in str(failure):
             failure.explain(Fault.KEY, f"Set {_WORKSPACE_VARIABLE} to the id of one of the key's workspaces.")
-        return failure
 
     def _recent(self, handle: Handle | None = None) -> tuple[float, list[dict[str, Any]]]:
         """The server's time, and the batches from the handle's `since` on, or from a little before now."""
@@ -164,13 +158,10 @@ class AnthropicClient(PlainClient):
         try:
             response = self.call("POST", _BATCHES, content=body, headers=headers, timeout=_CREATE_TIMEOUT)
         except StatusError as error:
-            said = str(error.error.get("message"))
-            if error.status == 413 or (
-                error.status == 400 and re.search(r"^requests:.*at most|too large", said)
-            ):
+            if error.status == 400 and re.search(r"^requests:.*at most|too large", error.said):
                 error.refusal = Refusal.TOO_LARGE
             # How a full queue is refused is not documented. A plain rate limit says how long to wait.
-            elif error.fault == Fault.THROTTLED and ("queue" in said or error.retry_after is None):
+            elif error.fault == Fault.THROTTLED and ("queue" in error.said or error.retry_after is None):
                 error.refusal = Refusal.QUEUE_FULL
             raise
         batch = read_batch(self.reply(response, "id"))
@@ -210,7 +201,7 @@ class AnthropicClient(PlainClient):
             return Undecided(intent.handle, message, needs_person=True)
         if not unread:
             return Absent(handle)
-        names, patience = ", ".join(unread), self._dialect.limits.missing_seconds
+        names, patience = ", ".join(unread), self.dialect.limits.missing_seconds
         if all(lost_since and now > lost_since + patience for lost_since in unread.values()):
             message = f"The batch could be {names}, whose results can no longer be read."
             return Undecided(handle, message, needs_person=True)
@@ -229,9 +220,8 @@ class AnthropicClient(PlainClient):
             return []
 
     def _batch(self, batch_id: str, handle: Handle | None) -> dict[str, Any]:
-        return self.reply(
-            self.call("GET", _path(batch_id), headers=_sent_to(handle), timeout=POLL_TIMEOUT), "id"
-        )
+        response = self.call("GET", _path(batch_id), headers=_sent_to(handle), timeout=POLL_TIMEOUT)
+        return self.reply(response, "id")
 
     def retrieve(self, batch_id: str, handle: Handle | None = None) -> RemoteBatch:
         return read_batch(self._batch(batch_id, handle))
@@ -239,7 +229,7 @@ class AnthropicClient(PlainClient):
     def cancel(self, batch_id: str, handle: Handle | None = None) -> None:
         # These statuses mean that the batch has ended meanwhile.
         path = f"{_path(batch_id)}/cancel"
-        self.call_unless((400, 409), "POST", path, headers=_sent_to(handle), timeout=POLL_TIMEOUT)
+        self.unless((400, 409), self.call, "POST", path, headers=_sent_to(handle), timeout=POLL_TIMEOUT)
 
     def download(self, batch_id: str, result: str, into: IO[bytes], handle: Handle | None = None) -> None:
         lines = _size(self._batch(batch_id, handle))
@@ -247,11 +237,4 @@ class AnthropicClient(PlainClient):
 
     def discard(self, intent: Intent, batch_id: str | None, results: Mapping[str, str]) -> None:
         if batch_id:
-            self.call_unless((404,), "DELETE", _path(batch_id), headers=_sent_to(intent.handle))
-
-    def ask(self, request_id: str, prompt: str) -> tuple[Answer, float | None]:
-        def read(message: bytes) -> Answer:
-            line = b'{"custom_id":"","result":{"type":"succeeded","message":%b}}' % message
-            return next(read_answers([line]))
-
-        return self.ask_at("/v1/messages", request_id, encode(self._dialect.body(prompt)), read)
+            self.unless((404,), self.call, "DELETE", _path(batch_id), headers=_sent_to(intent.handle))

@@ -1,7 +1,7 @@
 """A judge in the terms of Anthropic's API."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.json import encode
 
@@ -9,18 +9,15 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.prices import Surcharge
 from pairwise_pipeline.providers.anthropic.answers import id_prefix, read_answers
 from pairwise_pipeline.providers.anthropic.models import EFFORTS, MODELS, Claude
-from pairwise_pipeline.providers.base import Client, Limits
-from pairwise_pipeline.providers.dialect import BaseDialect
+from pairwise_pipeline.providers.base import Dialect, Limits
 from pairwise_pipeline.providers.models import BUDGETS, look_up
 from pairwise_pipeline.providers.options import JudgeSettings
 
-if TYPE_CHECKING:
-    import httpx2
 
-
-class AnthropicDialect(BaseDialect):
+class AnthropicDialect(Dialect):
     default_server = "https://api.anthropic.com"
     server_variable, default_key_variable = "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"
+    client_class = "pairwise_pipeline.providers.anthropic.client:AnthropicClient"
     limits = Limits(
         requests_per_batch=100_000,
         # Of 256 MB, which leaves room for the commas between the lines.
@@ -35,11 +32,10 @@ class AnthropicDialect(BaseDialect):
     efforts = EFFORTS
     # A workspace can keep its requests in the US. To ask for another region would overrule its owner.
     possible_surcharge = Surcharge.REGION
-    writes_cache = False
     decode = staticmethod(read_answers)
 
     def __init__(self, judge: JudgeSettings) -> None:
-        super().__init__(judge, model := look_up(MODELS, judge.model))
+        super().__init__(judge, judge.model, model := look_up(MODELS, judge.model))
         self.check_for_own_api("anthropic")
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,20}", judge.request_id_prefix):
             raise InputError("Anthropic takes a request_id_prefix of up to 20 letters, digits, _ and -.")
@@ -72,11 +68,6 @@ class AnthropicDialect(BaseDialect):
 
     def encode(self, request_id: str, prompt: str, token: str) -> bytes:
         return encode({"custom_id": id_prefix(token) + request_id, "params": self.body(prompt)}) + b"\n"
-
-    def connect(self, key: str | None, transport: httpx2.BaseTransport | None = None) -> Client:
-        from pairwise_pipeline.providers.anthropic.client import AnthropicClient
-
-        return AnthropicClient(self, key, transport)
 
 
 DIALECT = AnthropicDialect

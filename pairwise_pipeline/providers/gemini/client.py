@@ -3,13 +3,11 @@
 import re
 import time
 from collections.abc import Iterator, Mapping
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 from urllib.parse import quote
 
 import httpx2
-from msgspec.json import encode
 
-from pairwise_pipeline.judge.answers import Answer
 from pairwise_pipeline.providers.base import (
     Absent,
     BatchState,
@@ -22,11 +20,8 @@ from pairwise_pipeline.providers.base import (
     RemoteBatch,
     Undecided,
 )
-from pairwise_pipeline.providers.gemini.answers import cause_of, is_out_of_credit, read_answers
+from pairwise_pipeline.providers.gemini.answers import cause_of, is_out_of_credit
 from pairwise_pipeline.providers.http import POLL_TIMEOUT, PlainClient, RequestFile, StatusError, timestamp
-
-if TYPE_CHECKING:
-    from pairwise_pipeline.providers.gemini.dialect import GeminiDialect
 
 _STATES = {
     "pending": BatchState.PENDING,
@@ -59,27 +54,21 @@ class GeminiClient(PlainClient):
     """Its handle is {"file": the upload's name}."""
 
     free_path = "/v1beta/models"
+    key_header = "x-goog-api-key", ""
+    live_path = "/v1beta/models/{model}:generateContent"
+    live_line = b'{"key":"","response":%b}'
 
-    def __init__(
-        self, dialect: GeminiDialect, key: str | None, transport: httpx2.BaseTransport | None
-    ) -> None:
-        super().__init__(dialect.address(transport), key, transport, {"x-goog-api-key": key or ""})
-        self._dialect, self._model = dialect, _path(f"models/{dialect.model}")
-
-    def fault(self, status: int, error: dict[str, Any]) -> Fault:
-        if is_out_of_credit(error.get("message")):
-            return Fault.REJECTED
-        return Fault.KEY if "API_KEY_INVALID" in str(error.get("details")) else super().fault(status, error)
-
-    def status_error(self, response: httpx2.Response) -> StatusError:
-        """How long to wait is stated in the error's details, not in a header."""
-        failure = super().status_error(response)
+    def interpret(self, failure: StatusError) -> None:
         details = str(failure.error.get("details"))
+        if is_out_of_credit(failure.said):
+            failure.fault = Fault.REJECTED
+        elif "API_KEY_INVALID" in details:
+            failure.fault = Fault.KEY
+        # How long to wait is stated in the error's details, not in a header.
         if "PerDay" in details:
             failure.retry_after = _DAY - (time.time() + _PACIFIC_OFFSET) % _DAY
         elif delay := re.search(r"retryDelay\W+(\d+(?:\.\d+)?)s", details):
             failure.retry_after = float(delay[1])
-        return failure
 
     def _read(self, operation: dict[str, Any]) -> RemoteBatch:
         batch, error = operation.get("metadata") or {}, operation.get("error") or {}
@@ -94,7 +83,7 @@ class GeminiClient(PlainClient):
             state=state,
             word=word,
             completed=completed,
-            expires_at=created and created + self._dialect.limits.batch_seconds,
+            expires_at=created and created + self.dialect.limits.batch_seconds,
             ended_at=timestamp(batch.get("endTime")),
             results={"output": file} if state.ended and file else {},
             # After any other ending, results that are not there never come.
@@ -105,21 +94,17 @@ class GeminiClient(PlainClient):
         )
 
     def stage(self, token: str, lines: Lines) -> Handle:
-        try:
-            return {"file": self._upload(_display_name(token), lines)}
-        except StatusError as error:
-            if error.status == 413:
-                error.refusal = Refusal.TOO_LARGE
-            raise
-
-    def _upload(self, name: str, lines: Lines) -> str:
         headers = {
             "x-goog-upload-protocol": "resumable",
             "x-goog-upload-command": "start",
             "x-goog-upload-header-content-length": str(lines.size),
             "x-goog-upload-header-content-type": "application/jsonl",
         }
-        file = {"display_name": name, "mime_type": "application/jsonl", "size_bytes": lines.size}
+        file = {
+            "display_name": _display_name(token),
+            "mime_type": "application/jsonl",
+            "size_bytes": lines.size,
+        }
         response = self.call("POST", "/upload/v1beta/files", json={"file": file}, headers=headers)
         if "x-goog-upload-url" not in response.headers:
             raise ProviderError(Fault.UNCLEAR, f"{self.host} did not say where to send the upload.")
@@ -134,22 +119,24 @@ class GeminiClient(PlainClient):
             headers = {"x-goog-upload-offset": str(sent), "x-goog-upload-command": command}
             response = self.call("POST", str(url), content=piece, headers=headers)
             sent += len(piece)
-        return str(self.reply(response, "file")["file"]["name"])
+        return {"file": self.reply(response, "file")["file"]["name"]}
 
     def create(self, intent: Intent, lines: Lines) -> RemoteBatch:
         source = {"fileName": (intent.handle or {})["file"]}
         batch = {"displayName": _display_name(intent.token), "inputConfig": source}
+        model = _path(f"models/{self.dialect.model}")
         try:
-            response = self.call("POST", f"{self._model}:batchGenerateContent", json={"batch": batch})
+            response = self.call("POST", f"{model}:batchGenerateContent", json={"batch": batch})
         except StatusError as error:
-            said = str(error.error.get("message"))
             if error.fault == Fault.THROTTLED and error.retry_after is None:
                 error.refusal = Refusal.QUEUE_FULL  # It names no limit.
-            elif error.status == 403 and "File" in said:
+            elif error.status == 403 and "File" in error.said:
                 error.fault, error.refusal = Fault.THROTTLED, Refusal.TOO_EARLY
-            elif error.status == 400 and re.search(r"too (large|many)|exceeds? the (maximum|limit)", said):
+            elif error.status == 400 and re.search(
+                r"too (large|many)|exceeds? the (maximum|limit)", error.said
+            ):
                 error.refusal = Refusal.TOO_LARGE
-            elif error.status == 400 and "Precondition check failed" in said:
+            elif error.status == 400 and "Precondition check failed" in error.said:
                 error.explain(
                     Fault.REJECTED, "The free tier has no batches: set up billing for the key's project."
                 )
@@ -173,8 +160,9 @@ class GeminiClient(PlainClient):
             if (operation.get("metadata") or {}).get("displayName") == _display_name(intent.token):
                 return self._read(operation)
         # A list proves nothing if this key cannot see the upload either.
-        if intent.handle and not self.call_unless(_NO_SUCH_FILE, "GET", _path(name := intent.handle["file"])):
-            return Undecided(intent.handle, f"The provider cannot find the upload {name}.", needs_person=True)
+        file = intent.handle and intent.handle["file"]
+        if file and not self.unless(_NO_SUCH_FILE, self.call, "GET", _path(file)):
+            return Undecided(intent.handle, f"The provider cannot find the upload {file}.", needs_person=True)
         return Absent(intent.handle)
 
     def _operation(self, batch_id: str) -> dict[str, Any]:
@@ -195,7 +183,9 @@ class GeminiClient(PlainClient):
         operation = self._operation(batch_id)
         done = _count(operation, "successfulRequestCount") + _count(operation, "failedRequestCount")
         if not (self._read(operation).state.ended or 0 < _count(operation, "requestCount") <= done):
-            self.call_unless((400, 409), "POST", f"{_path(batch_id)}:cancel", json={}, timeout=POLL_TIMEOUT)
+            self.unless(
+                (400, 409), self.call, "POST", f"{_path(batch_id)}:cancel", json={}, timeout=POLL_TIMEOUT
+            )
 
     def download(self, batch_id: str, result: str, into: IO[bytes], handle: Handle | None = None) -> None:
         lines = _count(self._operation(batch_id), "requestCount")
@@ -211,15 +201,7 @@ class GeminiClient(PlainClient):
                 file["name"] for file in files if file.get("displayName") == _display_name(intent.token)
             ]
         for name in uploads:
-            self.call_unless(_NO_SUCH_FILE, "DELETE", _path(name))
+            self.unless(_NO_SUCH_FILE, self.call, "DELETE", _path(name))
         # A result file cannot be deleted by itself. It goes with its batch.
         if batch_id:
-            self.call_unless((404,), "DELETE", _path(batch_id))
-
-    def ask(self, request_id: str, prompt: str) -> tuple[Answer, float | None]:
-        def read(response: bytes) -> Answer:
-            return next(read_answers([b'{"key":"","response":%b}' % response]))
-
-        return self.ask_at(
-            f"{self._model}:generateContent", request_id, encode(self._dialect.body(prompt)), read
-        )
+            self.unless((404,), self.call, "DELETE", _path(batch_id))

@@ -1,23 +1,20 @@
 """A judge in the terms of the Gemini Developer API."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.json import encode
 
-from pairwise_pipeline.providers.base import Client, Limits
-from pairwise_pipeline.providers.dialect import BaseDialect
+from pairwise_pipeline.providers.base import Dialect, Limits
 from pairwise_pipeline.providers.gemini.answers import read_answers
 from pairwise_pipeline.providers.gemini.models import LEVELS, MODELS
 from pairwise_pipeline.providers.models import BUDGETS, look_up
 from pairwise_pipeline.providers.options import JudgeSettings
 
-if TYPE_CHECKING:
-    import httpx2
 
-
-class GeminiDialect(BaseDialect):
+class GeminiDialect(Dialect):
     default_server = "https://generativelanguage.googleapis.com"
     server_variable, default_key_variable = "GOOGLE_GEMINI_BASE_URL", "GEMINI_API_KEY"
+    client_class = "pairwise_pipeline.providers.gemini.client:GeminiClient"
     limits = Limits(
         # Gemini takes far larger batches, but one that expires loses every answer in it.
         requests_per_batch=2_000,
@@ -27,14 +24,12 @@ class GeminiDialect(BaseDialect):
         keeps_partial_results=False,
     )
     efforts = LEVELS
-    writes_cache = False
     decode = staticmethod(read_answers)
 
     def __init__(self, judge: JudgeSettings) -> None:
-        self.model = judge.model.removeprefix("models/")
-        super().__init__(judge, look_up(MODELS, self.model))
+        model = judge.model.removeprefix("models/")
+        super().__init__(judge, model, look_up(MODELS, model))
         self.check_for_own_api("gemini")
-        self.tariff = self.tariff._replace(model=self.model)
         self.expect_reasoning(judge.reasoning or self.abilities.usual_effort)
 
         self._config: dict[str, Any] = {"maxOutputTokens": self.output_cap}
@@ -57,19 +52,11 @@ class GeminiDialect(BaseDialect):
             thinking["thinkingLevel"] = effort.upper()
         return thinking
 
-    def identity(self) -> dict[str, Any]:
-        return super().identity() | {"model": self.model}
-
     def body(self, prompt: str) -> dict[str, Any]:
         return {"contents": [{"role": "user", "parts": [{"text": prompt}]}], "generationConfig": self._config}
 
     def encode(self, request_id: str, prompt: str, token: str) -> bytes:
         return encode({"key": request_id, "request": self.body(prompt)}) + b"\n"
-
-    def connect(self, key: str | None, transport: httpx2.BaseTransport | None = None) -> Client:
-        from pairwise_pipeline.providers.gemini.client import GeminiClient
-
-        return GeminiClient(self, key, transport)
 
 
 DIALECT = GeminiDialect

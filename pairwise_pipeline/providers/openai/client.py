@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import httpx2
 import openai
@@ -35,9 +35,7 @@ from pairwise_pipeline.providers.http import (
     retry_after,
 )
 from pairwise_pipeline.providers.openai.answers import NO_CREDIT, read_answer, unreadable
-
-if TYPE_CHECKING:
-    from pairwise_pipeline.providers.openai.dialect import OpenAIDialect
+from pairwise_pipeline.providers.openai.dialect import OpenAIDialect
 
 _STATES = {
     "validating": BatchState.PENDING,
@@ -52,11 +50,13 @@ _TOO_LARGE = ("maximum_input_file_size_exceeded", "maximum_requests_exceeded", "
 _FILE_NOT_READY = re.compile(
     r"cannot find file|file.{0,80}\b(not (yet )?(been )?|must be )(processed|ready)", re.I
 )
+_STATED_LIMIT = re.compile(r"limit(?::| of| is) *(\d[\d,]*) *([km])?\b *(?:enqueued )?(request)?", re.I)
 
 TOKEN_KEY = "pairwise_token"
 _WAITS_FOR_NEW_FILE = (0.1, 0.5, 2, 4, 8)
 _WAITS_FOR_PROCESSING = (0.1, 0.5, 2, 4, 8, *[15] * 20)
 _FRUITLESS_DOWNLOADS = 4
+_LIVE_LINE = b'{"custom_id":%b,"response":{"status_code":%d,"body":%b}}'
 _PLAIN_HEADERS = (
     "host",
     "accept",
@@ -109,11 +109,7 @@ def refusal_of(error: dict[str, Any]) -> Refusal | None:
 
 def stated_limit(error: dict[str, Any]) -> int | None:
     """The queued-token allowance, where a refusal names it."""
-    found = re.search(
-        r"limit(?::| of| is) *(\d[\d,]*) *([km])?\b *(?:enqueued )?(request)?",
-        str(error.get("message")),
-        re.I,
-    )
+    found = _STATED_LIMIT.search(str(error.get("message")))
     if not found or found[3]:
         return None
     return int(found[1].replace(",", "")) * {"": 1, "k": 1000, "m": 1_000_000}[(found[2] or "").lower()]
@@ -153,9 +149,9 @@ class OpenAIClient(HttpClient):
         if self.key and authorized:
             request.headers["authorization"] = f"Bearer {self.key}"
 
-    def fault(self, status: int, error: dict[str, Any]) -> Fault:
-        no_credit = error.get("code") in NO_CREDIT or error.get("type") in NO_CREDIT
-        return Fault.REJECTED if no_credit and status < 500 else super().fault(status, error)
+    def interpret(self, failure: StatusError) -> None:
+        if failure.status < 500 and any(failure.error.get(name) in NO_CREDIT for name in ("code", "type")):
+            failure.fault = Fault.REJECTED
 
     @contextmanager
     def calling(self) -> Iterator[None]:
@@ -178,7 +174,7 @@ class OpenAIClient(HttpClient):
         try:
             file = self._object(files.create, file=(_upload_name(token), RequestFile(lines)), purpose="batch")
         except StatusError as error:
-            if error.status == 413 or (error.status == 400 and refusal_of(error.error) == Refusal.TOO_LARGE):
+            if error.status == 400 and refusal_of(error.error) == Refusal.TOO_LARGE:
                 error.refusal = Refusal.TOO_LARGE
             raise
         handle = {"file_id": file["id"]}
@@ -219,17 +215,12 @@ class OpenAIClient(HttpClient):
                 time.sleep(waits.pop(0))
 
     def retrieve(self, batch_id: str, handle: Handle | None = None) -> RemoteBatch:
-        return read_batch(
-            self._object(self._sdk.batches.with_raw_response.retrieve, batch_id, timeout=POLL_TIMEOUT)
-        )
+        batch = self._object(self._sdk.batches.with_raw_response.retrieve, batch_id, timeout=POLL_TIMEOUT)
+        return read_batch(batch)
 
     def cancel(self, batch_id: str, handle: Handle | None = None) -> None:
-        try:
-            with self.calling():
-                self._sdk.batches.cancel(batch_id, timeout=POLL_TIMEOUT)
-        except StatusError as error:
-            if error.status not in (400, 409):  # It has ended meanwhile.
-                raise
+        # These statuses mean that the batch has ended meanwhile.
+        self.unless((400, 409), self._sdk.batches.cancel, batch_id, timeout=POLL_TIMEOUT)
 
     def _listed(self, resource: Any, **query: Any) -> Iterator[dict[str, Any]]:
         """Every item of a list. Its order is not documented, so no page can be skipped."""
@@ -245,21 +236,10 @@ class OpenAIClient(HttpClient):
             if (batch.get("metadata") or {}).get(TOKEN_KEY) == intent.token:
                 return read_batch(batch)
         # A list proves nothing if this key cannot see the upload either.
-        if intent.handle and not self._found(self._sdk.files.retrieve, file_id := intent.handle["file_id"]):
-            return Undecided(
-                intent.handle, f"The provider cannot find the upload {file_id}.", needs_person=True
-            )
+        file = intent.handle and intent.handle["file_id"]
+        if file and not self.unless((404,), self._sdk.files.retrieve, file):
+            return Undecided(intent.handle, f"The provider cannot find the upload {file}.", needs_person=True)
         return Absent(intent.handle)
-
-    def _found(self, call: Callable[[str], object], file_id: str) -> bool:
-        try:
-            with self.calling():
-                call(file_id)
-        except ProviderError as error:
-            if error.fault != Fault.MISSING:
-                raise
-            return False
-        return True
 
     def discard(self, intent: Intent, batch_id: str | None, results: Mapping[str, str]) -> None:
         if intent.handle:
@@ -269,7 +249,7 @@ class OpenAIClient(HttpClient):
             files = self._listed(self._sdk.files, purpose="batch")
             uploads = [file["id"] for file in files if file.get("filename") == _upload_name(intent.token)]
         for file_id in (*uploads, *results.values()):
-            self._found(self._sdk.files.delete, file_id)
+            self.unless((404,), self._sdk.files.delete, file_id)
 
     def download(self, batch_id: str, result: str, into: IO[bytes], handle: Handle | None = None) -> None:
         self.write_masked(self._whole(result), into)
@@ -326,12 +306,8 @@ class OpenAIClient(HttpClient):
         content = self.mask(response.content) if response.is_success else self.scrub(response.text).encode()
         if status == 401:
             raise self.status_error(response)
-        # Wrapped as a batch's result line, so that one parser serves both routes.
-        line = b'{"custom_id":%b,"response":{"status_code":%d,"body":%b}}' % (
-            encode(request_id),
-            status,
-            content,
-        )
+        # The reply is wrapped as a batch's result line, so that one parser serves both routes.
+        line = _LIVE_LINE % (encode(request_id), status, content)
         if (answer := read_answer(line)).custom_id != request_id:
             answer = unreadable(request_id, status, content[:300].decode(errors="replace"))
         return answer, retry_after(response.headers)

@@ -1,23 +1,19 @@
 """A judge in the terms of OpenAI's API, which Azure and most other servers speak too."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.json import encode
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.prices import REGION_MARKUP
 from pairwise_pipeline.providers import provider_of
-from pairwise_pipeline.providers.base import Client
-from pairwise_pipeline.providers.dialect import BaseDialect
+from pairwise_pipeline.providers.base import Dialect
 from pairwise_pipeline.providers.models import look_up
 from pairwise_pipeline.providers.openai.answers import read_answers
 from pairwise_pipeline.providers.openai.controls import LIMITS, URLS, Controls
 from pairwise_pipeline.providers.openai.models import MODELS, UNLISTED, Gpt
 from pairwise_pipeline.providers.options import JudgeSettings
-
-if TYPE_CHECKING:
-    import httpx2
 
 # The most that current models give.
 _TOP_LOGPROBS = 5
@@ -35,16 +31,17 @@ _QUESTION = {
 _QUESTION_TOKENS = 600
 
 
-class OpenAIDialect(BaseDialect):
+class OpenAIDialect(Dialect):
     default_server = "https://api.openai.com/v1"
     server_variable, default_key_variable = "OPENAI_BASE_URL", "OPENAI_API_KEY"
+    client_class = "pairwise_pipeline.providers.openai.client:OpenAIClient"
     limits = LIMITS
     decode = staticmethod(read_answers)
 
     def __init__(self, judge: JudgeSettings) -> None:
         # A gateway's name for a model, such as openai/gpt-6-sol, or a fine-tuned model's.
         behind = look_up(MODELS, re.sub(r"^.*/|^ft:", "", judge.model))
-        super().__init__(judge, model := look_up(MODELS, judge.model))
+        super().__init__(judge, judge.model, model := look_up(MODELS, judge.model))
         if (owner := provider_of(judge.model)) != "openai" and not (judge.base_url or judge.prompt_caching):
             raise InputError(f'OpenAI has no model "{judge.model}". Set provider = "{owner}".')
         self.endpoint = judge.endpoint or ("responses" if judge.include_thoughts else "chat.completions")
@@ -64,9 +61,6 @@ class OpenAIDialect(BaseDialect):
             self._check(model)
         self.url = "/v1/decisions" if self._decides else URLS[self.endpoint]
         self.writes_cache = not self.controls.caching_off and model.caching != "legacy"
-
-        if self._decides:
-            self.tariff = self.tariff._replace(price_list="openai-decisions")
         if self.host.endswith(".api.openai.com"):
             self.tariff = self.tariff._replace(markup=REGION_MARKUP)
 
@@ -82,9 +76,14 @@ class OpenAIDialect(BaseDialect):
             raise InputError(f'{who} does not serve {judge.model}. Set model = "gpt-6-luna".')
         self.route, self.output_cap, self.reasoning_tokens = "live", 0, 0
         self.extra_input_tokens += _QUESTION_TOKENS
+        self.tariff = self.tariff._replace(price_list="openai-decisions")
 
     def _controls(self, model: Gpt) -> Controls:
-        judge, on_responses = self.judge, self.endpoint == "responses"
+        judge, on_responses, given_cap = (
+            self.judge,
+            self.endpoint == "responses",
+            self.judge.max_output_tokens,
+        )
         unlisted, takes_new_fields = model.caching == "unknown", self._takes_new_fields
         controls = Controls(
             judge.model,
@@ -95,9 +94,7 @@ class OpenAIDialect(BaseDialect):
             judge.reasoning,
             judge.include_thoughts,
             store=False if judge.store is None and (takes_new_fields or on_responses) else judge.store,
-            max_output_tokens=(self.output_cap or None)
-            if judge.max_output_tokens is None
-            else judge.max_output_tokens,
+            max_output_tokens=(self.output_cap or None) if given_cap is None else given_cap,
             prompt_caching=judge.prompt_caching or ("implicit" if unlisted and judge.base_url else None),
             schema=self.schema,
             top_logprobs=_TOP_LOGPROBS if judge.logprobs else None,
@@ -144,11 +141,6 @@ class OpenAIDialect(BaseDialect):
     def encode(self, request_id: str, prompt: str, token: str) -> bytes:
         line = {"custom_id": request_id, "method": "POST", "url": self.url, "body": self.body(prompt)}
         return encode(line) + b"\n"
-
-    def connect(self, key: str | None, transport: httpx2.BaseTransport | None = None) -> Client:
-        from pairwise_pipeline.providers.openai.client import OpenAIClient
-
-        return OpenAIClient(self, key, transport)
 
 
 DIALECT = OpenAIDialect
