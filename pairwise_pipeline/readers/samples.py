@@ -74,9 +74,8 @@ def read_samples(
         limits.check_sample_count(name, len(table), skipped)
         if id_column is None and (made := made_ids(table, roles)) is not None:
             table[id_column := _distinct([*table.columns, "ID"])[-1]] = made
-        ids, texts, reference = sample_columns(
-            name, table, id_column, text_column, reference_column, roles.values()
-        )
+        given = {"id_column": id_column, "text_column": text_column, "reference_column": reference_column}
+        ids, texts, reference = sample_columns(name, table, given, roles.values())
         _check_not_cut(name, table[texts])
         table.columns = _distinct(list(table.columns))
     table[ids] = table[ids].str.strip()

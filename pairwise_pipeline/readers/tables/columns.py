@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -41,18 +42,12 @@ def find_column(name: str, table: pd.DataFrame, wanted: str, fix: str) -> str:
 
 
 def sample_columns(
-    name: str,
-    table: pd.DataFrame,
-    id_column: str | None,
-    text_column: str | None,
-    reference_column: str | None,
-    others: Iterable[str] = (),
+    name: str, table: pd.DataFrame, given: Mapping[str, str | None], others: Iterable[str]
 ) -> tuple[str, str, str | None]:
     """The headers of the IDs, texts and reference: as given or, for the first two, as is beyond doubt.
 
-    `others` are the headers that have another role.
+    `given` has the three settings in that order, and `others` are the headers that have another role.
     """
-    given = {"id_column": id_column, "text_column": text_column, "reference_column": reference_column}
     ids, texts, reference = (
         find_column(name, table, wanted, f"Set {setting(option)} to one of them.") if wanted else None
         for option, wanted in given.items()
@@ -78,7 +73,7 @@ def sample_columns(
     free = free.drop(columns=texts, errors="ignore")
     if ids is None:
         candidates = _id_candidates(free, table.columns[0])
-        if text_column is None and not named_like(candidates, ID_WORDS) and not _has_header(free):
+        if given["text_column"] is None and not named_like(candidates, ID_WORDS) and not _has_header(free):
             _check_header(name, texts, candidates)
         ids = _only(name, "id_column", "the IDs", candidates, free)
     return find_column(name, table, ids, ""), find_column(name, table, texts, ""), reference
@@ -195,9 +190,7 @@ def numeric_columns(table: pd.DataFrame) -> list[str]:
     """The columns that could serve as the reference."""
     found = []
     for column in table.columns:
-        try:
+        with suppress(InputError):
             if numbers("", table[column]).nunique() > 1:
                 found.append(column)
-        except InputError:
-            continue
     return found

@@ -11,11 +11,7 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers.archives import is_archive, open_archive, read_entry
 from pairwise_pipeline.readers.documents.text import ENDINGS
 from pairwise_pipeline.readers.files import RTF_START, AnyPath, read_bytes, setting
-from pairwise_pipeline.readers.limits import (
-    MAX_ARCHIVE_LINES,
-    MAX_COLUMNS,
-    MAX_TABLE_BYTES,
-)
+from pairwise_pipeline.readers.limits import MAX_ARCHIVE_LINES, MAX_COLUMNS, MAX_TABLE_BYTES
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.tables.delimited import delimited_rows
 from pairwise_pipeline.readers.tables.formats import frame_table, json_table, parquet_table
@@ -102,19 +98,13 @@ def _content(path: AnyPath) -> tuple[str, bytes]:
     return name, data
 
 
-def _frame(name: str, table: pa.Table, rows: pd.Index) -> pd.DataFrame:
-    frame: pd.DataFrame = _with_clean_names(name, table).to_pandas()
-    frame.index = rows[: len(frame)].rename("row")
-    return responses_only(frame)
-
-
 def _unguarded(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if not pc.any(pc.starts_with(column, "'")).as_py():
         return column
     return pc.replace_substring_regex(column, f"^'('*{FORMULA_START})", r"\1")
 
 
-def _with_clean_names(name: str, table: pa.Table) -> pa.Table:
+def _frame(name: str, table: pa.Table, rows: pd.Index) -> pd.DataFrame:
     """Trim the headers and drop empty margins. R and pandas leave their row labels unnamed: keep those."""
     if table.num_columns > MAX_COLUMNS:
         raise InputError(
@@ -126,4 +116,7 @@ def _with_clean_names(name: str, table: pa.Table) -> pa.Table:
         for position, (header, column) in enumerate(zip(table.column_names, table.columns, strict=True), 1)
         if header.strip() or pc.any(pc.not_equal(column, "")).as_py()
     ]
-    return pa.table([column for _, column in kept], names=[header for header, _ in kept])
+    table = pa.table([column for _, column in kept], names=[header for header, _ in kept])
+    frame: pd.DataFrame = table.to_pandas()
+    frame.index = rows[: len(frame)].rename("row")
+    return responses_only(frame)
