@@ -142,7 +142,7 @@ class Sandbox:
             return self.error_reply(request, error)
         finally:
             if request.upload:
-                request.upload.path.unlink(missing_ok=True)
+                request.upload.unlink(missing_ok=True)
 
     def error_reply(self, request: ApiCall, error: ApiError) -> Reply:
         """The error as the request's provider would send it."""

@@ -17,7 +17,6 @@ from pairwise_pipeline.sandbox.wire import (
     Break,
     Json,
     Reply,
-    no_credit,
     rate_limit,
     server_error,
 )
@@ -57,8 +56,7 @@ def fail(fault: str) -> Reply:
 
 def admit(store: Store, request: ApiCall, batch: StoredBatch, total: int) -> None:
     """Complete a batch that a front has read, with the reasons why it cannot run. It is not yet on record."""
-    if store.faults.no_credit:
-        raise no_credit(store.faults.no_credit_code)
+    store.require_credit()
     batch.owner, batch.provider, batch.total = request.owner, request.provider, total
     batch.number, batch.created = store.add("serial", "batches"), time.time()
     batch.switches = store.faults.model_dump(exclude_defaults=True, exclude={"required_key"})

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from pairwise_pipeline.sandbox.answers import DIALECTS, Answerer
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Break, Reply, json_reply, no_credit, rate_limit
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Break, Reply, json_reply, rate_limit
 
 BREAKS: dict[str, Break] = {"request_timeout": "stall", "absent": "drop", "unreadable": "cut"}
 
@@ -21,8 +21,7 @@ class Calls:
 
     def answer(self, store: Store, request: ApiCall) -> Reply:
         faults = store.faults
-        if faults.no_credit:
-            raise no_credit(faults.no_credit_code)
+        store.require_credit()
         if faults.max_concurrency is not None and self._open >= faults.max_concurrency:
             self.turned_away += 1
             raise rate_limit()

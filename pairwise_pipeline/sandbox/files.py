@@ -6,7 +6,7 @@ import time
 from typing import NamedTuple
 
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Reply, Upload
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Reply
 
 DAY = 86_400
 
@@ -49,16 +49,18 @@ def listed(
     return found[:size], len(found) > size
 
 
+def new_id() -> str:
+    return f"file-{secrets.token_hex(11)}"
+
+
 def add(
-    store: Store, owner: str, upload: Upload, purpose: str, created: float, lifetime: int, file_id: str = ""
+    store: Store, owner: str, file_id: str, filename: str, purpose: str, created: float, lifetime: int
 ) -> FileRecord:
-    """Take over a file that is already on the sandbox's disk."""
-    file_id, size = file_id or f"file-{secrets.token_hex(11)}", upload.path.stat().st_size
-    record = FileRecord(file_id, purpose, upload.filename, size, int(created), int(created) + lifetime)
-    upload.path.replace(store.path(file_id))
-    store.rows(
-        f"INSERT INTO files (owner, {', '.join(record._fields)}) VALUES (?, ?, ?, ?, ?, ?, ?)", owner, *record
-    )
+    """Put on record a file whose contents are at `store.path(file_id)`."""
+    size = store.path(file_id).stat().st_size
+    record = FileRecord(file_id, purpose, filename, size, int(created), int(created) + lifetime)
+    sql = f"INSERT INTO files (owner, {', '.join(record._fields)}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+    store.rows(sql, owner, *record)
     return record
 
 

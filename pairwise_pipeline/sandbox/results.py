@@ -9,7 +9,7 @@ from pairwise_pipeline.sandbox import files
 from pairwise_pipeline.sandbox.answers import Answerer, Attempt, FrontDialect, request_key
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.store import Charge, Store, StoredBatch
-from pairwise_pipeline.sandbox.wire import ApiError, Json, Upload
+from pairwise_pipeline.sandbox.wire import ApiError, Json
 
 
 def finish(store: Store, batch: StoredBatch, faults: Faults, ended: float) -> None:
@@ -112,19 +112,18 @@ def _lines(dialect: FrontDialect, serial: str, custom_id: str, attempt: Attempt)
 
 
 def _write(store: Store, batch: StoredBatch, kind: str, lines: list[bytes], ended: float) -> None:
-    name, file_id = f"{batch.id}_{kind}.jsonl", ""
+    name, file_id = f"{batch.id}_{kind}.jsonl", files.new_id()
     if batch.provider == "gemini":
         file_id = batch.id.replace("batches/", "files/batch-")
     elif batch.provider == "anthropic":
         ended = batch.created  # its results' lifetime counts from there
         if lines:
             lines[-1] = lines[-1].removesuffix(b"\n")
-    with store.path(name).open("wb") as result:
+    with store.path(file_id).open("wb") as result:
         result.writelines(lines)
     purpose = "colleague" if batch.colleague else "batch_output"
-    upload = Upload(name, store.path(name))
-    record = files.add(store, batch.owner, upload, purpose, ended, batch.output_lifetime, file_id)
-    setattr(batch, f"{kind}_file_id", record.id)
+    files.add(store, batch.owner, file_id, name, purpose, ended, batch.output_lifetime)
+    setattr(batch, f"{kind}_file_id", file_id)
 
 
 def _usage(charges: list[Charge]) -> Json:

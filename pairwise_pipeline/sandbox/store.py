@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pairwise_pipeline.sandbox.faults import Faults
-from pairwise_pipeline.sandbox.wire import Json, Provider, server_error
+from pairwise_pipeline.sandbox.wire import Json, Provider, no_credit, server_error
 
 
 class Charge(NamedTuple):
@@ -179,6 +179,10 @@ class Store:
         """Answer 500 if this counted fault has a turn left."""
         if self.fires(name):
             raise server_error()
+
+    def require_credit(self) -> None:
+        if self.faults.no_credit:
+            raise no_credit(self.faults.no_credit_code)
 
     def load(self, where: str, *values: object, order: str = "") -> list[StoredBatch]:
         rows = self.rows(f"SELECT record FROM batches WHERE {where} ORDER BY number {order}", *values)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, NamedTuple, get_args
+from typing import Any, BinaryIO, Literal, get_args
 from wsgiref.handlers import format_date_time
 
 import msgspec
@@ -18,11 +18,6 @@ Json = dict[str, Any]
 Provider = Literal["openai", "anthropic", "gemini"]
 CREDIT_CODES = get_args(CreditCode)
 Break = Literal["refuse", "drop", "stall", "cut", "cut_unframed"]
-
-
-class Upload(NamedTuple):
-    filename: str
-    path: Path
 
 
 @dataclass
@@ -36,7 +31,8 @@ class ApiCall:
     owner: str = ""
     body: Json = field(default_factory=dict)
     size: int = 0
-    upload: Upload | None = None
+    upload: Path | None = None
+    filename: str = ""
 
     @cached_property
     def provider(self) -> Provider:

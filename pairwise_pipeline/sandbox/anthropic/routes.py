@@ -13,15 +13,7 @@ from pairwise_pipeline.sandbox.exchange import count_tokens, prompt_text
 from pairwise_pipeline.sandbox.faults import Faults, limit
 from pairwise_pipeline.sandbox.files import DAY
 from pairwise_pipeline.sandbox.store import Store, StoredBatch
-from pairwise_pipeline.sandbox.wire import (
-    ApiCall,
-    ApiError,
-    Json,
-    Reply,
-    Upload,
-    page,
-    rfc3339,
-)
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, page, rfc3339
 
 CALLS = "POST /v1/messages"
 MOST_BYTES, MOST_REQUESTS, RESULTS_LAST = 256_000_000, 100_000, 29 * DAY
@@ -151,7 +143,7 @@ def _start(store: Store, request: ApiCall, lines: list[BatchItem], colleague: bo
 
     # The input cannot be read back, so it is kept as a deleted file, which lasts until the batch ends.
     store.path(file_id).write_bytes(msgspec.json.Encoder().encode_lines(lines))
-    files.add(store, request.owner, Upload(file_id, store.path(file_id)), "batch", batch.created, 0, file_id)
+    files.add(store, request.owner, file_id, file_id, "batch", batch.created, 0)
     files.remove(store, file_id)
     return batch
 

@@ -11,16 +11,7 @@ from pairwise_pipeline.sandbox.faults import limit
 from pairwise_pipeline.sandbox.files import DAY, FileRecord
 from pairwise_pipeline.sandbox.gemini.dialect import fields, shape
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import (
-    ApiCall,
-    ApiError,
-    Json,
-    Reply,
-    Upload,
-    json_reply,
-    rfc3339,
-    whole_number,
-)
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, json_reply, rfc3339, whole_number
 
 UPLOADS = "/upload/v1beta/files"
 MOST_BYTES, UPLOADS_LAST = 2 * 2**30, 2 * DAY
@@ -93,8 +84,8 @@ def is_piece(request: ApiCall) -> bool:
 
 def read_piece(request: ApiCall, folder: Path) -> None:
     """Stream the body to the disk, before the request has to wait for its turn."""
-    request.upload = Upload("", folder / f"piece-{secrets.token_hex(16)}")
-    with request.upload.path.open("wb") as file:
+    request.upload = folder / f"piece-{secrets.token_hex(16)}"
+    with request.upload.open("wb") as file:
         file.writelines(request.chunks)
 
 
@@ -104,7 +95,7 @@ def add_piece(store: Store, request: ApiCall) -> Reply:
     if not rows or request.upload is None:
         raise ApiError(404, "The upload was not found.")
     (owner, name, filename, announced), path = rows[0], store.path(upload_id)
-    with path.open("ab") as whole, request.upload.path.open("rb") as piece:
+    with path.open("ab") as whole, request.upload.open("rb") as piece:
         if request.headers.get("x-goog-upload-offset") != str(whole.tell()):
             raise ApiError(400, f"The upload's next offset is {whole.tell()}.")
         shutil.copyfileobj(piece, whole)
@@ -120,9 +111,10 @@ def add_piece(store: Store, request: ApiCall) -> Reply:
         if store.path(name).exists():
             raise ApiError(409, f"The file {name} already exists.")
         store.rows("DELETE FROM files WHERE id = ?", name)  # a deleted file's name is free again
-        record = files.add(store, owner, Upload(filename, path), "batch", time.time(), UPLOADS_LAST, name)
+        path.replace(store.path(name))
     finally:
         path.unlink(missing_ok=True)
+    record = files.add(store, owner, name, filename, "batch", time.time(), UPLOADS_LAST)
     if store.fires("upload_accepted_drop"):
         return Reply(broken="drop")
     return json_reply({"file": view(record, request)}, headers={"x-goog-upload-status": "final"})

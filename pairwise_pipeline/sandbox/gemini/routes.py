@@ -12,15 +12,7 @@ from pairwise_pipeline.sandbox.files import DAY, remove
 from pairwise_pipeline.sandbox.gemini import files, models
 from pairwise_pipeline.sandbox.gemini.dialect import fields, parse, shape
 from pairwise_pipeline.sandbox.store import Store, StoredBatch
-from pairwise_pipeline.sandbox.wire import (
-    ApiCall,
-    ApiError,
-    Json,
-    Reply,
-    rfc3339,
-    server_error,
-    whole_number,
-)
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, rfc3339, server_error, whole_number
 
 CALLS = "POST /v1beta/models/[^/:]+:generateContent"
 TYPE = "type.googleapis.com/google.ai.generativelanguage.v1main.GenerateContentBatch"

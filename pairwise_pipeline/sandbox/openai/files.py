@@ -8,17 +8,9 @@ import msgspec
 from python_multipart.multipart import Field, File, create_form_parser
 
 from pairwise_pipeline.sandbox.faults import limit
-from pairwise_pipeline.sandbox.files import DAY, FileRecord, add, find, listed, remove
+from pairwise_pipeline.sandbox.files import DAY, FileRecord, add, find, listed, new_id, remove
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import (
-    ApiCall,
-    ApiError,
-    Json,
-    Reply,
-    Upload,
-    page,
-    whole_number,
-)
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, page, whole_number
 
 MONTH = 30 * DAY
 MOST_BYTES = 512 * 2**20
@@ -48,8 +40,8 @@ def read_form(request: ApiCall, folder: Path) -> None:
         if file.in_memory:
             file.flush_to_disk()
         file.file_object.flush()
-        path = folder / os.fsdecode(file.actual_file_name or b"")
-        request.upload = Upload((file.file_name or b"").decode(), path)
+        request.filename = (file.file_name or b"").decode()
+        request.upload = folder / os.fsdecode(file.actual_file_name or b"")
         parts.append(file)
 
     parts: list[File] = []
@@ -74,17 +66,18 @@ def create(store: Store, request: ApiCall) -> Json | Reply:
         raise ApiError(400, "'file' is a required property.", param="file")
     if request.body.get("purpose") != "batch":
         raise ApiError(400, "The sandbox stores only files with purpose 'batch'.", "invalid_value", "purpose")
-    if not upload.filename.endswith(".jsonl"):
+    if not request.filename.endswith(".jsonl"):
         raise ApiError(400, "Invalid file format for Batch API. Must be .jsonl", param="file")
-    if upload.path.stat().st_size > limit(store.faults.max_upload_bytes, MOST_BYTES):
+    if upload.stat().st_size > limit(store.faults.max_upload_bytes, MOST_BYTES):
         raise ApiError(400, "File is too large.", param="file")
-    with upload.path.open("rb") as file:
+    with upload.open("rb") as file:
         try:
             msgspec.json.decode(file.readline())
         except ValueError:
             raise ApiError(400, "The file is empty, or is not JSON Lines.", param="file") from None
     seconds = lifetime(request.body.get("expires_after[seconds]"), "expires_after.seconds")
-    record = add(store, request.owner, upload, "batch", time.time(), seconds)
+    upload.replace(store.path(file_id := new_id()))
+    record = add(store, request.owner, file_id, request.filename, "batch", time.time(), seconds)
     return Reply(broken="drop") if store.fires("upload_accepted_drop") else view(store, record)
 
 
