@@ -41,9 +41,9 @@ class Answer(msgspec.Struct, gc=False):
     verdict: int | None = None
     content: str | None = None
     thoughts: str | None = None
-    # Of the verdict that was given.
+    # The probability of the verdict that was given.
     probability: float | None = None
-    # That the first sample is the better. It is always finite.
+    # The log-odds that the first sample is the better, which are always finite.
     log_odds: float | None = None
     # 1 for SLIGHT, 2 for CLEAR and 3 for LARGE.
     margin: int | None = None
@@ -113,6 +113,6 @@ def one_per_request(answers: Iterable[Answer]) -> dict[str | None, Answer]:
 
 
 def missing(outcome: Outcome = Outcome.FAILED) -> Answer:
-    """For a request that has no line, in a batch that expired, was cancelled, or ended in another way."""
+    """The answer that stands in for a request with no result line. `outcome` is how its batch ended."""
     reason = _ABSENCES.get(outcome, "missing")
     return Answer(None, outcome, reason=reason, message=_MESSAGES[reason])

@@ -22,7 +22,7 @@ def probability(logprob: float | None) -> float:
 
 
 def log_odds(verdict: int, first: float, second: float, least: float) -> float | None:
-    """None if they favour the other sample. `least` stands in for a probability that was rounded to zero."""
+    """None if the probabilities go against the verdict. `least` replaces one that was rounded to zero."""
     odds = log((first or least) / (second or least))
     return None if (odds < 0 if verdict == 1 else odds > 0) else odds
 

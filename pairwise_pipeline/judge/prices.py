@@ -10,7 +10,7 @@ from pairwise_pipeline.errors import InputError
 BATCH_DISCOUNT = 0.5
 REGION_MARKUP = 1.1
 _CACHE_WRITE_MARKUP = 1.25
-# The usual one. A few models have a higher one listed.
+# Priority calls usually cost this much more. A few models have a higher rate listed.
 _PRIORITY_MARKUP = 2.0
 # Long prompts are billed at a higher tier. No tier starts below this size.
 _ONE_TIER = 32_000

@@ -20,7 +20,7 @@ class Tags:
         shapes = (
             _PAD + b"/" + _PAD + name + b"(?:[^<>]{0,80}>)?",  # A closing tag may work without its ">".
             _PAD + name + _PAD + b"/?>",
-            name + b"[^<>=]{1,40}=[^<>]{0,80}>",  # With attributes. "a <s and b> c" is left alone.
+            name + b"[^<>=]{1,40}=[^<>]{0,80}>",  # This has attributes, unlike "a <s and b> c".
             _BAR + b"[^<> ]{1,60}>",
         )
         self._angled = re.compile(b"<(?:%b)" % b"|".join(shapes), re.IGNORECASE)

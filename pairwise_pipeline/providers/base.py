@@ -29,7 +29,7 @@ Handle = dict[str, Any]
 SANDBOX_HOST = "sandbox.invalid"
 # The output caps of a study that sets none. The budget reserves the whole cap for each request in flight.
 _CAPS, _CAP_WITH_REASONING = {"none": 1_000, "minimal": 4_000}, 16_000
-# More than any provider adds to a prompt for roles and settings, and for explaining a schema to the model.
+# No provider adds more tokens than these to a prompt for roles and settings, and for explaining a schema.
 _FRAMING_TOKENS, _SCHEMA_TOKENS = 100, 900
 _REASONING_TOKENS = {"none": 0, "minimal": 50, "low": 300, "medium": 700}
 _DEEP_REASONING_TOKENS = 2000
@@ -135,7 +135,7 @@ class Intent(NamedTuple):
 
     token: str
     requests: int
-    # None until `stage` has returned.
+    # The handle is None until `stage` has returned.
     handle: Handle | None
 
 
@@ -284,7 +284,7 @@ class Dialect(ABC):
                 raise InputError(f"{who} takes no {name}. Remove that line.")
 
     def check_for_own_api(self, provider: str) -> None:
-        """For a provider that has an API of its own, and none of the settings that belong to OpenAI's."""
+        """Refuse other providers' models, and the settings that only OpenAI's API takes."""
         judge, who = self.judge, provider.capitalize()
         if not judge.base_url and provider_of(judge.model) != provider:
             raise InputError(
@@ -337,6 +337,6 @@ class Dialect(ABC):
         """An answer for each line of a result file, under the id that `encode` was given."""
 
     def connect(self, key: str | None, transport: httpx2.BaseTransport | None = None) -> Client:
-        """With a transport, which is the sandbox's, no network is used."""
+        """Open a client. If it is given a transport, which is the sandbox's, it uses no network."""
         client: Client = resolve_name(self.client_class)(self, key, transport)
         return client

@@ -55,7 +55,7 @@ class StatusError(ProviderError):
         return str(self.error.get("message"))
 
     def explain(self, fault: Fault, advice: str) -> None:
-        """For an error whose own words do not say what to do."""
+        """Add advice to an error whose own words do not say what to do."""
         self.fault, self.args = fault, (f"{str(self).rstrip('.')}. {advice}",)
 
 
@@ -151,7 +151,7 @@ class HttpClient(ABC):
 
     @abstractmethod
     def free_call(self) -> httpx2.Response:
-        """Any reply to a call that costs nothing."""
+        """Make a call that costs nothing, and return its reply whatever the status."""
 
     def is_down(self) -> bool:
         try:
@@ -207,7 +207,7 @@ class RequestFile(io.RawIOBase):
         return self._at
 
     def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
-        """To either end, which is how an HTTP client measures and rewinds a file."""
+        """Go to the start or the end, which is how an HTTP client rewinds and measures a file."""
         if offset or whence == io.SEEK_CUR:
             raise io.UnsupportedOperation("A request file can be read only from its start.")
         self._lines, self._at = (iter(()), self._size) if whence == io.SEEK_END else (self._make_lines(), 0)
@@ -321,7 +321,7 @@ class PlainClient(HttpClient):
 
 
 def _count_lines(file: IO[bytes]) -> tuple[int, bool]:
-    """How many there are, and whether the last is whole. Its newline may be missing."""
+    """The number of lines, and whether the last is whole. Its newline may be missing."""
     file.seek(0)
     count, line = 0, b"\n"
     for line in file:

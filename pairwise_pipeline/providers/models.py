@@ -24,10 +24,10 @@ class Model:
     usual_effort: str
     _: KW_ONLY
     takes_budget: bool = False
-    # In English prose. It serves until the judge has answered.
+    # This rate for English prose is assumed until the judge has answered.
     bytes_per_token: float = 4
     shutdown: date | None = None
-    # Set for a name that is still accepted, but no longer stands for the model that it once did.
+    # The model that now answers to this name, if the one that it stood for is retired.
     answered_by: str | None = None
 
     @property
@@ -48,6 +48,6 @@ def require_effort(model: str, effort: str | None, taken: Sequence[str]) -> None
 
 
 def same_model(one: str, other: str) -> bool:
-    """Of two names that answers gave. One without a date could be any snapshot, so it differs from none."""
+    """Whether two answers name one model. A name without a date matches any snapshot of that model."""
     shorter, longer = sorted((one, other), key=len)
     return bool(re.fullmatch(f"{re.escape(shorter)}({_SNAPSHOT})?", longer))

@@ -10,7 +10,7 @@ _BUSY = (429, 502, 503, 529)
 
 
 def outcome_of(status: int) -> Outcome:
-    """Of a request that brought no readable answer."""
+    """The outcome of a request that brought this HTTP status and no readable answer."""
     if status == 200:
         return Outcome.UNUSABLE
     if status in _BUSY:

@@ -68,7 +68,7 @@ def _too_many(path: UPath) -> InputError:
 
 
 def unpack(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
-    """At most the size that the archive states, which is what the limits were checked against."""
+    """Read no more than the size that the archive states, since the limits were checked against that."""
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError("it is compressed by an unusual method")
     with archive.open(entry) as file:

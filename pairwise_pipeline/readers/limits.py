@@ -6,22 +6,22 @@ MAX_ID_CHARACTERS = 500
 MAX_SAMPLE_CHARACTERS = 500_000
 MAX_DOCUMENT_BYTES = 50_000_000  # Pictures can make a short Word document large.
 MAX_TABLE_BYTES = 2_000_000_000
-MAX_WORKBOOK_BYTES = 1_000_000_000  # Unpacked.
-MAX_EMPTY_CELLS = 20_000_000  # Between A1 and a sheet's last row and column.
-MAX_ARCHIVE_BYTES = 1_000_000_000  # Its documents, unpacked.
+MAX_WORKBOOK_BYTES = 1_000_000_000  # This counts the workbook once it is unpacked.
+MAX_EMPTY_CELLS = 20_000_000  # These lie between A1 and a sheet's last row and column.
+MAX_ARCHIVE_BYTES = 1_000_000_000  # This counts the documents once they are unpacked.
 MAX_ARCHIVE_TEXT = 100_000_000
 MAX_ARCHIVE_LINES = 1_000_000
 MAX_ARCHIVE_FILES = 50_000
 MAX_FOLDER_DEPTH = 8
-MAX_TAGS = 1_000_000  # Of HTML or XML, in one document.
-MAX_RTF_BYTES = 10_000_000  # Without its pictures.
+MAX_TAGS = 1_000_000  # This counts the HTML or XML tags of one document.
+MAX_RTF_BYTES = 10_000_000  # Pictures are not counted.
 MAX_PDF_PAGES = 1_000
 MAX_COLUMNS = 2_000
 MAX_SAMPLES = 1_000_000
 MAX_SYSTEMS = 2_000  # The leaderboard inverts a matrix with a row for each.
 MAX_REQUESTS = 10_000_000
 
-# Not a limit of ours: Excel cuts a longer text to this length, and does not always say so.
+# This is no limit of ours: Excel cuts a longer text to this length, and does not always say so.
 EXCEL_CELL_CHARACTERS = 32_767
 SLIM_DOWN = "Remove what the study does not need from it, such as pictures or unused columns."
 

@@ -73,7 +73,7 @@ class Sandbox:
             self._store.rows("DELETE FROM counters WHERE kind = 'armed'")
 
     def transport(self) -> httpx2.BaseTransport:
-        """For `httpx2.Client(transport=...)`. The host in the base URL is never looked up."""
+        """Give this to `httpx2.Client(transport=...)`. The host in the base URL is never looked up."""
         return Transport(self.handle)
 
     def close(self) -> None:
@@ -136,7 +136,7 @@ class Sandbox:
             with self._store.transaction():
                 try:
                     return self._route(request)
-                except ApiError as error:  # caught in here, so that the fault it used up stays used
+                except ApiError as error:  # the transaction must commit, so that a fired fault stays used
                     return self.error_reply(request, error)
         except ApiError as error:
             return self.error_reply(request, error)
@@ -162,7 +162,7 @@ class Sandbox:
     def _route(self, request: ApiCall) -> Reply:
         if self.faults.outage == "503":
             raise server_error(503)
-        if gemini_files.is_piece(request):  # sent without a key
+        if gemini_files.is_piece(request):  # the pieces of an upload are sent without a key
             return gemini_files.add_piece(self._store, request)
         provider = request.provider
         key = FRONTS[provider].api_key(request)

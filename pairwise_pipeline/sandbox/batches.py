@@ -145,7 +145,7 @@ def queued(store: Store, batch: StoredBatch) -> list[StoredBatch]:
     """The batches that hold room in the queues of this batch's provider, across all keys."""
     faults = store.faults
     for other in store.load("ended IS NULL"):
-        if switches(other, faults).batch_seconds:  # the others stay open until somebody looks
+        if switches(other, faults).batch_seconds:  # one that takes no time stays open until it is polled
             advance(store, other)
     recent = store.load("ended IS NULL OR ended > ?", time.time() - faults.queue_release_seconds)
     return [
@@ -188,7 +188,7 @@ def _queue_full(unit: str, model: str | None, limit: int | None) -> Json:
 
 
 def switches(batch: StoredBatch, current: Faults) -> Faults:
-    """The switches of the batch's creation, but for durations that have been set on this sandbox."""
+    """The switches in force when the batch was created, with any durations that are set now."""
     pace = {name: getattr(current, name) for name in PACE if name in current.model_fields_set}
     return Faults.model_validate(batch.switches | pace)
 

@@ -33,11 +33,11 @@ LONGEST_OUTPUT = 128_000
 class Question(Struct):
     model: str
     prompt: str
-    chat: bool = False  # asked at OpenAI's Chat Completions
+    chat: bool = False  # whether it came to OpenAI's Chat Completions
     effort: str | None = None  # as asked for: None leaves it to the model, and "none" is no reasoning
     summary: bool = False
     cap: int | None = None
-    schema: Json | None = None  # of structured output; empty for any JSON
+    schema: Json | None = None  # the schema of structured output, which is empty if any JSON will do
     ignores_schema: bool = False
     logprobs: bool = False
     top_logprobs: int = 0
@@ -45,7 +45,7 @@ class Question(Struct):
     cache_writes: Literal["never", "by_switch", "whole_prompt"] = "by_switch"
     decisions: list[Json] | None = None  # the questions of a Decisions call
     tokens_per_byte: float = TOKENS_PER_BYTE
-    answered_by: str | None = None  # where that is not the model that was asked for
+    answered_by: str | None = None  # set if another model answers than the one asked for
     surcharge: str | None = None
 
     @property
@@ -63,7 +63,7 @@ class Speech(Struct):
     reasoning_tokens: int = 0  # part of the output tokens
 
     def blocks(self) -> tuple[str, list[str]]:
-        """For providers that send one message in blocks: its thinking, and the pieces of its text."""
+        """The thinking and the pieces of the text, for providers that send one message in blocks."""
         thinking, _, text = (self.messages or [""])[-1].rpartition("</think>\n\n")
         pieces = [text[: len(text) // 2], text[len(text) // 2 :]] if len(self.messages) > 1 else [text]
         return thinking.removeprefix("<think>"), pieces if text else []

@@ -15,7 +15,7 @@ NOUN = r"(?:sample|essay|text|response|passage|answer)[ _]?"
 LABEL = r"^[^\w\n/]*" + NOUN + r"[{}](?:[^\w\n]*$|[*_ ]*[:>\]][*_]*)"
 LABELS = [re.compile(LABEL.format(marks), re.I | re.M) for marks in ("1a", "2b")]
 CLOSING_TAG = re.compile(f"</{NOUN}", re.I)
-# Without one, a text ends at a rule, a heading in capitals, or a line about the samples and its lead-in.
+# An unclosed text ends at a rule, a heading in capitals, or a line about the samples or its lead-in.
 INSTRUCTION = re.compile(
     r"\n(?:[-=#]{3,}|(?-i:[A-Z][A-Z ]{3,}.*:)\n"
     rf"|(?:.*:\n)?.*(?:better_sample|\b{NOUN}(?-i:[12AB])\b|\bwhich {NOUN}))",
@@ -36,7 +36,7 @@ _qualities: dict[str, float] = {}
 class Opinion(Struct):
     verdict: int
     margin: str
-    log_odds: float  # as stated, that the first text is better
+    log_odds: float  # the log-odds that the judge states for the first text
     digest1: str
     digest2: str
     wants_reason: bool
@@ -121,7 +121,7 @@ def logistic(log_odds: float) -> float:
 
 
 def _quality(key: str, text: str) -> float:
-    # Keyed by digest, because `functools.cache` would keep every text alive.
+    # The cache is keyed by digest, because `functools.cache` would keep every text alive.
     if (known := _qualities.get(key)) is None:
         if len(_qualities) > 500_000:
             _qualities.clear()

@@ -38,7 +38,7 @@ def _run(store: Store, batch: StoredBatch, faults: Faults, ended: float) -> None
     output, errors, charges = _answer(store, batch, faults, custom_ids, unfinished)
     batch.completed, batch.usage = batch.total - batch.failed, _usage(charges)
 
-    if batch.provider != "openai":  # the others have one file for all lines
+    if batch.provider != "openai":  # Anthropic and Gemini put all lines in one file
         output, errors = output + errors, []
     if batch.provider == "gemini" and (batch.status != "completed" or batch.deleted):
         output, charges = [], [charge._replace(lost=True) for charge in charges]
@@ -62,7 +62,7 @@ def _unfinished(
     queue = rng.sample(custom_ids, len(custom_ids))
     queue.sort(key=named_to_expire(batch, custom_ids, faults).__contains__)
     unfinished = dict.fromkeys(queue[batch.completed :], batch.status)
-    if batch.provider == "anthropic" and batch.expiring:  # one batch can hold lines of both kinds
+    if batch.provider == "anthropic" and batch.expiring:  # one batch can hold expired and cancelled lines
         unfinished |= dict.fromkeys(queue[-batch.expiring :], "expired")
     return unfinished
 
@@ -116,7 +116,7 @@ def _write(store: Store, batch: StoredBatch, kind: str, lines: list[bytes], ende
     if batch.provider == "gemini":
         file_id = batch.id.replace("batches/", "files/batch-")
     elif batch.provider == "anthropic":
-        ended = batch.created  # its results' lifetime counts from there
+        ended = batch.created  # Anthropic counts the results' lifetime from the batch's creation
         if lines:
             lines[-1] = lines[-1].removesuffix(b"\n")
     with store.path(file_id).open("wb") as result:

@@ -29,7 +29,7 @@ class Charge(NamedTuple):
     output_tokens: int
     reasoning_tokens: int
     lost: bool = False  # billed, but destroyed before it could be downloaded
-    log_odds: float | None = None  # as the judge would state them, that the first text is better
+    log_odds: float | None = None  # the log-odds that the judge would state for the first text
     margin: str | None = None
     stored: bool = False  # the provider keeps the request in its logs
     surcharge: str | None = None  # "us" for that region, or "priority" for that tier

@@ -71,7 +71,7 @@ def _request_id(custom_id: str) -> str:
 
 
 def is_out_of_credit(error: dict[str, Any]) -> bool:
-    """This comes as a rate limit, but lasts until next month."""
+    """A spend limit comes with the status of a rate limit, but lasts until next month."""
     details = error.get("details")
     return isinstance(details, dict) and details.get("error_code") == "enforced_spend_limit_reached"
 

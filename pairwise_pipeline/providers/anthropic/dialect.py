@@ -20,10 +20,10 @@ class AnthropicDialect(Dialect):
     client_class = "pairwise_pipeline.providers.anthropic.client:AnthropicClient"
     limits = Limits(
         requests_per_batch=100_000,
-        # Of 256 MB, which leaves room for the commas between the lines.
+        # The limit is 256 MB, and this leaves room for the commas between the lines.
         bytes_per_batch=255_000_000,
         batch_seconds=24 * 3600,
-        # That of the lowest tier.
+        # This is the limit of the lowest usage tier.
         queued_requests=200_000,
         lists_owner=False,
         # Healthy batches have been seen to vanish for a quarter of an hour.

@@ -76,7 +76,7 @@ _NO_USAGE, _NO_CANDIDATE = _UsageMetadata(), _Candidate()
 
 
 def is_out_of_credit(message: object) -> bool:
-    """Only its message tells this from a rate limit or a full queue, and waiting does not cure it."""
+    """Only the message tells a lack of credit from a rate limit or a full queue, which waiting cures."""
     return bool(re.search(r"spend(ing)? cap|credits? (is|are) depleted", str(message), re.IGNORECASE))
 
 

@@ -129,7 +129,7 @@ class GeminiClient(PlainClient):
             response = self.call("POST", f"{model}:batchGenerateContent", json={"batch": batch})
         except StatusError as error:
             if error.fault == Fault.THROTTLED and error.retry_after is None:
-                error.refusal = Refusal.QUEUE_FULL  # It names no limit.
+                error.refusal = Refusal.QUEUE_FULL  # Gemini does not say what the limit is.
             elif error.status == 403 and "File" in error.said:
                 error.fault, error.refusal = Fault.THROTTLED, Refusal.TOO_EARLY
             elif error.status == 400 and re.search(
@@ -146,7 +146,7 @@ class GeminiClient(PlainClient):
         return self._read(self.reply(response, "name"))
 
     def _listed(self, what: str, field: str) -> Iterator[dict[str, Any]]:
-        """The order is not promised, a page in the middle can be empty, and so can all without a size."""
+        """Read every page, since any can be empty and no order is promised. A size must be asked for."""
         query: dict[str, Any] = {"pageSize": 100}
         while True:
             page = self.reply(self.call("GET", _path(what), params=query))

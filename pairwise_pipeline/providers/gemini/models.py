@@ -6,7 +6,7 @@ from pairwise_pipeline.providers.models import BUDGETS, GONE, Model
 
 LEVELS = ("minimal", "low", "medium", "high", "xhigh")
 _LOW_TO_HIGH = LEVELS[1:4]
-# These refuse a thinking level.
+# The models of Gemini 2 refuse a thinking level.
 _gemini_2 = partial(Model, efforts=tuple(BUDGETS), usual_effort="medium", takes_budget=True)
 
 MODELS = (

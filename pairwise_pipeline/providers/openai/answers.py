@@ -66,7 +66,7 @@ def read_answers(lines: Iterable[bytes]) -> Iterator[HttpAnswer]:
 
 
 def read_answer(record: bytes) -> HttpAnswer:
-    """One record, leniently: a field of a new type must not hide that an answer was paid for."""
+    """Read one record leniently: a field of a new type must not hide that an answer was paid for."""
     try:
         plain, mended = mend(record)
         custom_id = str(plain["custom_id"])

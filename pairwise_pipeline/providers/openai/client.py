@@ -96,7 +96,7 @@ def read_batch(batch: dict[str, Any]) -> RemoteBatch:
 
 
 def refusal_of(error: dict[str, Any]) -> Refusal | None:
-    """From an error of a call, or of a batch's validation."""
+    """The refusal that an error stands for, whether it came from a call or from a batch's validation."""
     code, param, message = error.get("code"), error.get("param"), str(error.get("message"))
     if code in _QUEUE_FULL:
         return Refusal.QUEUE_FULL

@@ -133,7 +133,7 @@ class Controls:
 
     @property
     def why_no_thoughts(self) -> str | None:
-        """Set when thoughts were asked for and the request cannot bring them."""
+        """The reason why the request cannot bring the thoughts that were asked for, if there is one."""
         if self.include_thoughts and self.on_chat:
             return 'include_thoughts has no effect on chat.completions. Use endpoint = "responses".'
         if self.include_thoughts and self.effort is None:

@@ -15,7 +15,7 @@ from pairwise_pipeline.providers.openai.controls import LIMITS, URLS, Controls
 from pairwise_pipeline.providers.openai.models import MODELS, UNLISTED, Gpt
 from pairwise_pipeline.providers.options import JudgeSettings
 
-# The most that current models give.
+# Current models list at most this many alternatives for a token.
 _TOP_LOGPROBS = 5
 # This wording is part of every study that uses the Decisions API.
 _QUESTION = {
@@ -39,7 +39,7 @@ class OpenAIDialect(Dialect):
     decode = staticmethod(read_answers)
 
     def __init__(self, judge: JudgeSettings) -> None:
-        # A gateway's name for a model, such as openai/gpt-6-sol, or a fine-tuned model's.
+        # Find the model behind a gateway's name, such as openai/gpt-6-sol, or behind a fine-tuned one.
         behind = look_up(MODELS, re.sub(r"^.*/|^ft:", "", judge.model))
         super().__init__(judge, judge.model, model := look_up(MODELS, judge.model))
         if (owner := provider_of(judge.model)) != "openai" and not (judge.base_url or judge.prompt_caching):

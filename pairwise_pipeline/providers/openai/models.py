@@ -10,7 +10,7 @@ from pairwise_pipeline.providers.models import Model
 
 @dataclass(frozen=True, kw_only=True)
 class Gpt(Model):
-    # Whether it is known to give them, at the effort "none" if it reasons.
+    # Whether it is known to give token probabilities, at the effort "none" if it reasons.
     logprobs: bool = False
     # "switchable" models take prompt_cache_options, and "legacy" ones refuse it.
     caching: Literal["switchable", "legacy", "unknown"] = "legacy"

@@ -34,14 +34,14 @@ class ContentPart(Struct, gc=False):
     text: str | None = None
     refusal: str | None = None
     logprobs: Raw = NO_LOGPROBS
-    # Where Mistral puts a model's thinking.
+    # Mistral puts a model's thinking here.
     thinking: tuple[ContentPart, ...] | str | None = None
 
 
 class ChatMessage(Struct, gc=False):
     content: str | tuple[ContentPart, ...] | None = None
     refusal: str | None = None
-    # Where llama.cpp, vLLM and Ollama put a model's thinking.
+    # llama.cpp, vLLM and Ollama put a model's thinking in one of these two.
     reasoning_content: str | None = None
     reasoning: str | None = None
 
@@ -49,7 +49,7 @@ class ChatMessage(Struct, gc=False):
 class Token(Struct, gc=False):
     token: str
     logprob: float | None = None
-    # Decoded only for the token that holds the verdict.
+    # These are decoded only for the token that holds the verdict.
     top_logprobs: Raw = NO_LOGPROBS
 
 

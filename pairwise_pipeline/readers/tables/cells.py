@@ -63,7 +63,7 @@ def series_text(column: pd.Series) -> pd.Series:
         return column.astype("str").fillna("")
     try:
         text = column_text(pa.chunked_array([pa.array(column, from_pandas=True)])).to_pandas().array
-    except pa.ArrowException, OverflowError:  # Such as numbers and words in one column.
+    except pa.ArrowException, OverflowError:  # Arrow refuses a mix, such as numbers and words.
         text = [cell_text(cell) for cell in column.astype(object).where(column.notna(), None)]
     return pd.Series(text, column.index, "str", column.name)
 
@@ -78,7 +78,7 @@ def is_blank(cells: pd.Series) -> NDArray[np.bool_]:
 
 
 def as_numbers(cells: pd.Series) -> NDArray[np.float64]:
-    """With a decimal point or comma. NaN for anything else."""
+    """Read numbers that have a decimal point or comma. Any other cell gives NaN."""
     plain = cells.str.replace(",", ".").str.replace("−", "-")
     valid = plain.str.fullmatch(r"(?i)[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf)")
     return np.array(plain.where(valid).astype(float), np.float64)

@@ -123,7 +123,7 @@ def _has_header(others: pd.DataFrame) -> bool:
     """A form has its question as a header. The other columns show that this row is no sample."""
     if named_like(others.columns, LABEL_WORDS):
         return True
-    # Such as a word above a column of times or addresses.
+    # A word above a column of times or e-mail addresses is a header too.
     return any(
         not re.search(r"[\d@]", str(header)) and column.head(50).str.contains(r"\d[:/.-]\d|\w@\w").all()
         for header, column in others.items()

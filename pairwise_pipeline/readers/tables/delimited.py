@@ -76,7 +76,7 @@ def _swallowed(row: list[str], dialect: type[csv.Dialect]) -> Swallowed | None:
     """
     delimiter = re.escape(dialect.delimiter)
     if not dialect.skipinitialspace and dialect.delimiter in ",;":
-        delimiter += r"(?! )(?!(?<=\d,)\d{3}\b)"  # Not the comma of "Well, ..." or "1,000 years".
+        delimiter += r"(?! )(?!(?<=\d,)\d{3}\b)"  # Skip the comma in "Well, ..." or "1,000 years".
     for at, cell in enumerate(row):
         # The last line alone clears nearly every essay.
         last = cell.rfind("\n") + 1

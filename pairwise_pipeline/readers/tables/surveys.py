@@ -4,7 +4,7 @@ import pandas as pd
 
 from pairwise_pipeline.readers.tables.columns import header_key
 
-# Google Forms, Qualtrics, Microsoft Forms, SurveyMonkey, Canvas and Moodle.
+# These mark an export of Google Forms, Qualtrics, Microsoft Forms, SurveyMonkey, Canvas or Moodle.
 EXPORT_HEADERS = {
     "timestamp",
     "startdate",
@@ -15,7 +15,7 @@ EXPORT_HEADERS = {
     "startedon",
 }
 QUALTRICS_HEADERS = {"startdate", "enddate", "recordeddate", "responseid", "progress", "finished"}
-NOT_RESPONSES = ["Survey Preview", "Survey Test"]  # Under Qualtrics's Status.
+NOT_RESPONSES = ["Survey Preview", "Survey Test"]  # Qualtrics writes these in its Status column.
 LABELS, PREVIEW = "a further row of column names", "a preview or test of the survey"
 DASHES = ["-", "–", "—"]
 

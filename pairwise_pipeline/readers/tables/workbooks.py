@@ -15,7 +15,7 @@ from pairwise_pipeline.readers.limits import MAX_EMPTY_CELLS, MAX_WORKBOOK_BYTES
 from pairwise_pipeline.readers.tables.cells import cell_text
 
 SHEET_PART = re.compile(r"worksheets/[^/]+\.xml$")
-# Beyond Z99999. Most sheets have no such cell, and need no closer look.
+# This finds a cell beyond Z99999. Most sheets have no such cell, and need no closer look.
 FAR_CELL = re.compile(rb"""r=["'][A-Z](?:[A-Z]|\d{6})""")
 # The column and row of a cell that has content.
 FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^<>]*(?<!/)>(?!</)""")
