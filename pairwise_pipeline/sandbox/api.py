@@ -9,9 +9,8 @@ import httpx2
 import msgspec
 
 from pairwise_pipeline.sandbox import batches, files
-from pairwise_pipeline.sandbox.answers import DIALECTS
+from pairwise_pipeline.sandbox.answers import DIALECTS, Calls
 from pairwise_pipeline.sandbox.anthropic import routes as anthropic_routes
-from pairwise_pipeline.sandbox.calls import Calls
 from pairwise_pipeline.sandbox.faults import COUNTED, Faults
 from pairwise_pipeline.sandbox.files import FileRecord
 from pairwise_pipeline.sandbox.gemini import files as gemini_files

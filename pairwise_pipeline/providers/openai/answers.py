@@ -1,16 +1,18 @@
-"""Reading result lines, of either file and any endpoint."""
+"""Reading OpenAI's result lines, of either file and any endpoint. Anything may be absent from them."""
 
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import msgspec
+from msgspec import Raw, Struct
 
 from pairwise_pipeline.judge import confidence
 from pairwise_pipeline.judge.answers import Answer, Outcome, conclude, fail
 from pairwise_pipeline.judge.prices import Surcharge
-from pairwise_pipeline.providers.openai import wire
 from pairwise_pipeline.providers.results import mend, outcome_of
+
+NO_LOGPROBS = Raw(b"null")
 
 NO_CREDIT = (
     "insufficient_quota",
@@ -28,12 +30,116 @@ _STOPS: dict[str | None, str] = {
 # Decisions are rounded to two decimals, so a zero stands for anything below this.
 _ROUNDED_AWAY = 0.005
 
-_decode_line = msgspec.json.Decoder(wire.ResultLine).decode
-_decode_logprobs = msgspec.json.Decoder(wire.ChatLogprobs | list[wire.Token] | None).decode
-_decode_alternatives = msgspec.json.Decoder(list[wire.Token] | None).decode
+
+class Error(Struct, gc=False):
+    code: str | int | None = None
+    type: str | None = None
+    message: str | None = None
+    param: object = None
+
+
+class Details(Struct, gc=False):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+class Usage(Struct, gc=False):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_tokens_details: Details | None = None
+    completion_tokens_details: Details | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    input_tokens_details: Details | None = None
+    output_tokens_details: Details | None = None
+
+
+class ContentPart(Struct, gc=False):
+    type: str = ""
+    text: str | None = None
+    refusal: str | None = None
+    logprobs: Raw = NO_LOGPROBS
+    # Mistral puts a model's thinking here.
+    thinking: tuple[ContentPart, ...] | str | None = None
+
+
+class ChatMessage(Struct, gc=False):
+    content: str | tuple[ContentPart, ...] | None = None
+    refusal: str | None = None
+    # llama.cpp, vLLM and Ollama put a model's thinking in one of these two.
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+
+
+class Token(Struct, gc=False):
+    token: str
+    logprob: float | None = None
+    # These are decoded only for the token that holds the verdict.
+    top_logprobs: Raw = NO_LOGPROBS
+
+
+class ChatLogprobs(Struct, gc=False):
+    content: list[Token] | None = None
+
+
+class ChatChoice(Struct, gc=False):
+    message: ChatMessage | None = None
+    finish_reason: str | None = None
+    logprobs: Raw = NO_LOGPROBS
+
+
+class Item(Struct, gc=False):
+    type: str = ""
+    phase: str | None = None
+    content: tuple[ContentPart, ...] | None = None
+    summary: tuple[ContentPart, ...] | None = None
+
+
+class Incomplete(Struct, gc=False):
+    reason: str | None = None
+
+
+class Probability(Struct, gc=False):
+    value: str | int
+    probability: float
+
+
+class Decision(Struct, gc=False):
+    type: str = ""
+    choice: str | None = None
+    probabilities: tuple[Probability, ...] = ()
+
+
+class Body(Struct, gc=False):
+    model: str | None = None
+    service_tier: object = None
+    usage: Usage | None = None
+    error: Error | str | None = None
+    # SGLang gives the one choice without a list.
+    choices: tuple[ChatChoice, ...] | ChatChoice | None = None
+    answers: tuple[Decision, ...] | None = None
+    output: tuple[Item, ...] | None = None
+    incomplete_details: Incomplete | None = None
+
+
+class Response(Struct, gc=False):
+    status_code: int | None = None
+    body: Body | str | None = None
+
+
+class ResultLine(Struct, gc=False):
+    custom_id: str
+    response: Response | None = None
+    error: Error | str | None = None
+
+
+_decode_line = msgspec.json.Decoder(ResultLine).decode
+_decode_logprobs = msgspec.json.Decoder(ChatLogprobs | list[Token] | None).decode
+_decode_alternatives = msgspec.json.Decoder(list[Token] | None).decode
 # The outcome of an answer until its text is read. Looking the member up for each line would be slow.
 _UNDECIDED = Outcome.UNUSABLE
-_NO_USAGE, _NO_DETAILS, _NO_MESSAGE = wire.Usage(), wire.Details(), wire.ChatMessage()
+_NO_USAGE, _NO_DETAILS, _NO_MESSAGE = Usage(), Details(), ChatMessage()
 
 
 class HttpAnswer(Answer, gc=False):
@@ -86,18 +192,18 @@ def read_answer(record: bytes) -> HttpAnswer:
 
 
 def unreadable(custom_id: str, status: int | None, message: str) -> HttpAnswer:
-    return _failed(custom_id, status, wire.Error(code="unreadable_answer", message=message))
+    return _failed(custom_id, status, Error(code="unreadable_answer", message=message))
 
 
-def _answer(line: wire.ResultLine) -> HttpAnswer:
+def _answer(line: ResultLine) -> HttpAnswer:
     response = line.response
     if response is None:
         return _failed(line.custom_id, None, line.error)
     status, body = response.status_code, response.body
-    if status != 200 or type(body) is not wire.Body:
+    if status != 200 or type(body) is not Body:
         if not (status or body or line.error):
             raise ValueError("The response has neither a status nor a body.")
-        error = body.error if isinstance(body, wire.Body) else body
+        error = body.error if isinstance(body, Body) else body
         return _failed(line.custom_id, status, error or line.error)
 
     usage = body.usage or _NO_USAGE
@@ -144,16 +250,16 @@ def _answer(line: wire.ResultLine) -> HttpAnswer:
     return answer
 
 
-def _joined(parts: tuple[wire.ContentPart, ...] | str | None) -> str:
+def _joined(parts: tuple[ContentPart, ...] | str | None) -> str:
     return parts if isinstance(parts, str) else "".join(part.text or "" for part in parts or ())
 
 
-def _response_parts(items: tuple[wire.Item, ...]) -> tuple[str, str, str | None, msgspec.Raw]:
+def _response_parts(items: tuple[Item, ...]) -> tuple[str, str, str | None, Raw]:
     """Text, thoughts, refusal and logprobs. A fragment may come before the whole answer, so all are read."""
     texts: list[str] = []
     thoughts: list[str] = []
     asides: list[str] = []
-    refusal, logprobs = None, wire.NO_LOGPROBS
+    refusal, logprobs = None, NO_LOGPROBS
     for item in items:
         if item.type == "reasoning":
             thoughts += [part.text for part in item.summary or item.content or () if part.text]
@@ -169,9 +275,9 @@ def _response_parts(items: tuple[wire.Item, ...]) -> tuple[str, str, str | None,
     return "\n".join(texts or asides), "\n\n".join(thoughts), refusal, logprobs
 
 
-def _add_confidence(answer: Answer, verdict: int, logprobs: msgspec.Raw) -> None:
+def _add_confidence(answer: Answer, verdict: int, logprobs: Raw) -> None:
     decoded = _decode_logprobs(logprobs)
-    tokens = (decoded.content if isinstance(decoded, wire.ChatLogprobs) else decoded) or []
+    tokens = (decoded.content if isinstance(decoded, ChatLogprobs) else decoded) or []
     if place := confidence.verdict_token(tuple([token.token for token in tokens]), verdict):
         sampled = tokens[place[0]]
         others = [(other.token, other.logprob) for other in _decode_alternatives(sampled.top_logprobs) or ()]
@@ -180,7 +286,7 @@ def _add_confidence(answer: Answer, verdict: int, logprobs: msgspec.Raw) -> None
         )
 
 
-def _decide(answer: Answer, decision: wire.Decision) -> None:
+def _decide(answer: Answer, decision: Decision) -> None:
     if decision.type == "refusal":
         fail(answer, Outcome.DECLINED, "refusal")
     elif decision.choice not in ("SAMPLE_1", "SAMPLE_2"):
@@ -195,16 +301,16 @@ def _decide(answer: Answer, decision: wire.Decision) -> None:
             answer.log_odds = confidence.log_odds(answer.verdict, first, second, _ROUNDED_AWAY)
 
 
-def _cause(status: int | None, error: wire.Error | str | None) -> tuple[str, str | None]:
-    if not isinstance(error, wire.Error):
-        error = wire.Error(message=error)
+def _cause(status: int | None, error: Error | str | None) -> tuple[str, str | None]:
+    if not isinstance(error, Error):
+        error = Error(message=error)
     code = error.code if isinstance(error.code, str) else None
     return code or error.type or (f"http_{status}" if status else "error"), error.message
 
 
-def _failed(custom_id: str, status: int | None, error: wire.Error | str | None) -> HttpAnswer:
+def _failed(custom_id: str, status: int | None, error: Error | str | None) -> HttpAnswer:
     reason, message = _cause(status, error)
-    kind, param = (error.type, error.param) if isinstance(error, wire.Error) else (None, None)
+    kind, param = (error.type, error.param) if isinstance(error, Error) else (None, None)
     outcome = outcome_of(status or (400 if reason.startswith("invalid") else 500))
     if status != 200:
         if reason in NO_CREDIT or kind in NO_CREDIT:
