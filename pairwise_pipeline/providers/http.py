@@ -17,7 +17,7 @@ import httpx2
 from msgspec.json import encode
 
 from pairwise_pipeline.judge.answers import Answer, Outcome
-from pairwise_pipeline.providers.base import SANDBOX_HOST, Dialect, Fault, Lines, ProviderError, Refusal
+from pairwise_pipeline.providers.base import SANDBOX_HOST, Dialect, Fault, Lines, ProviderError
 from pairwise_pipeline.providers.results import failed, mend, outcome_of
 
 # A sensor's tick must end within a minute, so its calls get little time.
@@ -113,7 +113,6 @@ class HttpClient(ABC):
         fault = _FAULTS.get(status, Fault.UNCLEAR if status >= 500 else Fault.REJECTED)
         failure = StatusError(fault, message.replace("\0", ""), retry_after=retry_after(response.headers))
         failure.status, failure.error = status, error
-        failure.refusal = Refusal.TOO_LARGE if status == 413 else None
         self.interpret(failure)
         return failure
 
@@ -130,13 +129,15 @@ class HttpClient(ABC):
         except httpx2.HTTPError as error:
             raise self.connection_error(error) from None
 
-    def unless(self, statuses: Collection[int], call: Callable[..., Any], *args: Any, **options: Any) -> bool:
-        """Make the call. False if the server answers with one of these statuses, which is no error here."""
+    def unless(
+        self, causes: Collection[int | Fault], call: Callable[..., Any], *args: Any, **options: Any
+    ) -> bool:
+        """Make the call. False if it fails with one of these statuses or faults, which is no error here."""
         try:
             with self.calling():
                 call(*args, **options)
         except StatusError as error:
-            if error.status not in statuses:
+            if error.status not in causes and error.fault not in causes:
                 raise
             return False
         return True

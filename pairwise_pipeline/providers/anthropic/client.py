@@ -158,7 +158,8 @@ class AnthropicClient(PlainClient):
         try:
             response = self.call("POST", _BATCHES, content=body, headers=headers, timeout=_CREATE_TIMEOUT)
         except StatusError as error:
-            if error.status == 400 and re.search(r"^requests:.*at most|too large", error.said):
+            says_too_large = re.search(r"^requests:.*at most|too large", error.said)
+            if error.status == 413 or (error.status == 400 and says_too_large):
                 error.refusal = Refusal.TOO_LARGE
             # How a full queue is refused is not documented. A plain rate limit says how long to wait.
             elif error.fault == Fault.THROTTLED and ("queue" in error.said or error.retry_after is None):

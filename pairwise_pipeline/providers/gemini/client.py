@@ -94,6 +94,14 @@ class GeminiClient(PlainClient):
         )
 
     def stage(self, token: str, lines: Lines) -> Handle:
+        try:
+            return self._upload(token, lines)
+        except StatusError as error:
+            if error.status == 413:
+                error.refusal = Refusal.TOO_LARGE
+            raise
+
+    def _upload(self, token: str, lines: Lines) -> Handle:
         headers = {
             "x-goog-upload-protocol": "resumable",
             "x-goog-upload-command": "start",

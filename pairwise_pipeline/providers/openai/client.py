@@ -174,7 +174,7 @@ class OpenAIClient(HttpClient):
         try:
             file = self._object(files.create, file=(_upload_name(token), RequestFile(lines)), purpose="batch")
         except StatusError as error:
-            if error.status == 400 and refusal_of(error.error) == Refusal.TOO_LARGE:
+            if error.status == 413 or (error.status == 400 and refusal_of(error.error) == Refusal.TOO_LARGE):
                 error.refusal = Refusal.TOO_LARGE
             raise
         handle = {"file_id": file["id"]}
@@ -237,7 +237,7 @@ class OpenAIClient(HttpClient):
                 return read_batch(batch)
         # A list proves nothing if this key cannot see the upload either.
         file = intent.handle and intent.handle["file_id"]
-        if file and not self.unless((404,), self._sdk.files.retrieve, file):
+        if file and not self.unless((Fault.MISSING,), self._sdk.files.retrieve, file):
             return Undecided(intent.handle, f"The provider cannot find the upload {file}.", needs_person=True)
         return Absent(intent.handle)
 
@@ -249,7 +249,7 @@ class OpenAIClient(HttpClient):
             files = self._listed(self._sdk.files, purpose="batch")
             uploads = [file["id"] for file in files if file.get("filename") == _upload_name(intent.token)]
         for file_id in (*uploads, *results.values()):
-            self.unless((404,), self._sdk.files.delete, file_id)
+            self.unless((Fault.MISSING,), self._sdk.files.delete, file_id)
 
     def download(self, batch_id: str, result: str, into: IO[bytes], handle: Handle | None = None) -> None:
         self.write_masked(self._whole(result), into)
