@@ -4,17 +4,21 @@ import io
 import json
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from email.utils import parsedate_to_datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 from urllib.parse import quote
 
 import httpx2
+from msgspec.json import encode
 
-from pairwise_pipeline.providers.base import Fault, Lines, ProviderError
-from pairwise_pipeline.providers.dialect import SANDBOX_HOST
+from pairwise_pipeline.judge.answers import Answer, Outcome
+from pairwise_pipeline.providers.base import SANDBOX_HOST, Dialect, Fault, Lines, ProviderError
+from pairwise_pipeline.providers.results import failed, mend, outcome_of
 
 # A sensor's tick must end within a minute, so its calls get little time.
 POLL_TIMEOUT = httpx2.Timeout(10)
@@ -36,6 +40,9 @@ _FAULTS = {
 # Loading the certificates takes longer than a poll does.
 ssl_context = cache(httpx2.create_ssl_context)
 
+_DOWNLOADS = 4
+_IN_MEMORY = 32 * 2**20
+
 
 class StatusError(ProviderError):
     """The server answered with an error. `error` is the object in its reply, which all providers have."""
@@ -43,8 +50,12 @@ class StatusError(ProviderError):
     status: int
     error: dict[str, Any]
 
+    @property
+    def said(self) -> str:
+        return str(self.error.get("message"))
+
     def explain(self, fault: Fault, advice: str) -> None:
-        """For an error whose own words do not say what to do."""
+        """Add advice to an error whose own words do not say what to do."""
         self.fault, self.args = fault, (f"{str(self).rstrip('.')}. {advice}",)
 
 
@@ -87,8 +98,9 @@ class HttpClient(ABC):
             held = data[cut:]
         into.write(held)
 
-    def fault(self, status: int, error: dict[str, Any]) -> Fault:
-        return _FAULTS.get(status, Fault.UNCLEAR if status >= 500 else Fault.REJECTED)
+    @abstractmethod
+    def interpret(self, failure: StatusError) -> None:
+        """Correct what the status alone suggests, from the provider's own words in the error."""
 
     def status_error(self, response: httpx2.Response) -> StatusError:
         status, text = response.status_code, self.scrub(response.text)
@@ -98,10 +110,10 @@ class HttpClient(ABC):
             inner = reply.get("error", reply)
             error = inner if isinstance(inner, dict) else {"message": inner}
         message = f"{self.host} answered {status}: {error.get('message') or 'no message'}"[:600]
-        failure = StatusError(
-            self.fault(status, error), message.replace("\0", ""), retry_after=retry_after(response.headers)
-        )
+        fault = _FAULTS.get(status, Fault.UNCLEAR if status >= 500 else Fault.REJECTED)
+        failure = StatusError(fault, message.replace("\0", ""), retry_after=retry_after(response.headers))
         failure.status, failure.error = status, error
+        self.interpret(failure)
         return failure
 
     def connection_error(self, cause: BaseException | None) -> ProviderError:
@@ -117,6 +129,19 @@ class HttpClient(ABC):
         except httpx2.HTTPError as error:
             raise self.connection_error(error) from None
 
+    def unless(
+        self, causes: Collection[int | Fault], call: Callable[..., Any], *args: Any, **options: Any
+    ) -> bool:
+        """Make the call. False if it fails with one of these statuses or faults, which is no error here."""
+        try:
+            with self.calling():
+                call(*args, **options)
+        except StatusError as error:
+            if error.status not in causes and error.fault not in causes:
+                raise
+            return False
+        return True
+
     def reply(self, response: httpx2.Response, *keys: str) -> dict[str, Any]:
         """The reply's object, with one of `keys` in it. A proxy's error page can come with status 200."""
         with suppress(ValueError):
@@ -127,7 +152,7 @@ class HttpClient(ABC):
 
     @abstractmethod
     def free_call(self) -> httpx2.Response:
-        """Any reply to a call that costs nothing."""
+        """Make a call that costs nothing, and return its reply whatever the status."""
 
     def is_down(self) -> bool:
         try:
@@ -183,7 +208,7 @@ class RequestFile(io.RawIOBase):
         return self._at
 
     def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
-        """To either end, which is how an HTTP client measures and rewinds a file."""
+        """Go to the start or the end, which is how an HTTP client rewinds and measures a file."""
         if offset or whence == io.SEEK_CUR:
             raise io.UnsupportedOperation("A request file can be read only from its start.")
         self._lines, self._at = (iter(()), self._size) if whence == io.SEEK_END else (self._make_lines(), 0)
@@ -202,3 +227,106 @@ class RequestFile(io.RawIOBase):
             self._rest = b""
         self._at += min(have, size)
         return b"".join(parts)
+
+
+def timestamp(stamp: str | None) -> float | None:
+    with suppress(ValueError):
+        return datetime.fromisoformat(stamp or "").timestamp()
+    return None
+
+
+class PlainClient(HttpClient):
+    """A client that calls its provider without an SDK."""
+
+    # The path of a call that costs nothing.
+    free_path: str
+    # The name of the header that carries the key, and the text that goes before the key.
+    key_header: tuple[str, str]
+    # The path of a live call, and a batch's result line with %b in the place of that call's reply.
+    live_path: str
+    live_line: bytes
+
+    def __init__(self, dialect: Dialect, key: str | None, transport: httpx2.BaseTransport | None) -> None:
+        super().__init__(dialect.address(transport), key, transport)
+        self.dialect = dialect
+        self.http.event_hooks = {"request": [self._add_key]}
+
+    def _add_key(self, request: httpx2.Request) -> None:
+        """A download can be redirected, and another server must not get the key."""
+        (name, prefix), own = self.key_header, self.http.base_url
+        request.headers.pop(name, None)
+        if self.key and (request.url.scheme, request.url.netloc) == (own.scheme, own.netloc):
+            request.headers[name] = prefix + self.key
+
+    def call(self, method: str, path: str, **options: Any) -> httpx2.Response:
+        with self.calling():
+            response = self.http.request(method, path, **options)
+        if not response.is_success:
+            raise self.status_error(response)
+        return response
+
+    def free_call(self) -> httpx2.Response:
+        with self.calling():
+            return self.http.get(self.free_path, timeout=POLL_TIMEOUT)
+
+    @contextmanager
+    def stream(self, path: str, **options: Any) -> Iterator[httpx2.Response]:
+        with self.calling(), self.http.stream("GET", path, follow_redirects=True, **options) as response:
+            if not response.is_success:
+                response.read()
+                raise self.status_error(response)
+            yield response
+
+    def download_lines(self, path: str, expected: int, into: IO[bytes], **options: Any) -> None:
+        """The file has no stated size, so only the number of its lines shows that it is whole."""
+        sizes = []
+        for attempt in range(1, _DOWNLOADS + 1):
+            with SpooledTemporaryFile(_IN_MEMORY) as file:
+                try:
+                    with self.stream(path, **options) as response:
+                        file.writelines(response.iter_bytes())
+                except ProviderError as error:
+                    if error.fault != Fault.UNCLEAR or attempt == _DOWNLOADS:
+                        raise
+                    continue
+                # Without one of these headers, a lost connection looks like the end of the file.
+                if "content-length" in response.headers or "transfer-encoding" in response.headers:
+                    sizes.append(file.tell())
+                lines, ends_whole = _count_lines(file)
+                signs = lines >= expected, ends_whole
+                # A file that comes the same twice, and is not visibly cut, is all that the provider has.
+                if all(signs) or (any(signs) and sizes.count(file.tell()) > 1):
+                    file.seek(0)
+                    return self.write_masked(iter(partial(file.read, 2**20), b""), into)
+        raise ProviderError(
+            Fault.UNCLEAR, f"A download from {self.host} stopped short of its {expected:,} lines."
+        )
+
+    def ask(self, request_id: str, prompt: str) -> tuple[Answer, float | None]:
+        path, body = self.live_path.format(model=quote(self.dialect.model)), encode(self.dialect.body(prompt))
+        headers = live_headers(request_id)
+        try:
+            response = self.call("POST", path, content=body, headers=headers, timeout=ANSWER_TIMEOUT)
+        except StatusError as error:
+            if error.fault == Fault.KEY and error.status != 403:
+                raise
+            outcome = Outcome.REJECTED if error.fault == Fault.REJECTED else outcome_of(error.status)
+            reason = str(error.error.get("type") or error.error.get("status") or f"http_{error.status}")
+            return failed(request_id, outcome, reason.lower(), error.said[:600]), error.retry_after
+        content = self.mask(response.content)
+        if (answer := next(self.dialect.decode([self.live_line % content]))).custom_id is None:
+            start = content[:300].decode(errors="replace")
+            answer = failed(None, Outcome.UNUSABLE, "unreadable_answer", start)
+        answer.custom_id = request_id
+        return answer, None
+
+
+def _count_lines(file: IO[bytes]) -> tuple[int, bool]:
+    """The number of lines, and whether the last is whole. Its newline may be missing."""
+    file.seek(0)
+    count, line = 0, b"\n"
+    for line in file:
+        count += not line.isspace()
+    with suppress(ValueError):
+        return count, line.endswith(b"\n") or bool(mend(line))
+    return count, False

@@ -8,10 +8,9 @@ from typing import NamedTuple
 import httpx2
 import msgspec
 
-from pairwise_pipeline.sandbox import batches, files, lifecycle
+from pairwise_pipeline.sandbox import batches, files
+from pairwise_pipeline.sandbox.answers import DIALECTS, Calls
 from pairwise_pipeline.sandbox.anthropic import routes as anthropic_routes
-from pairwise_pipeline.sandbox.calls import Calls
-from pairwise_pipeline.sandbox.dialects import DIALECTS
 from pairwise_pipeline.sandbox.faults import COUNTED, Faults
 from pairwise_pipeline.sandbox.files import FileRecord
 from pairwise_pipeline.sandbox.gemini import files as gemini_files
@@ -20,7 +19,7 @@ from pairwise_pipeline.sandbox.openai import files as openai_files
 from pairwise_pipeline.sandbox.openai import routes as openai_routes
 from pairwise_pipeline.sandbox.store import Charge, Store
 from pairwise_pipeline.sandbox.transport import Transport
-from pairwise_pipeline.sandbox.wire import ApiError, Provider, Reply, Request, server_error
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Provider, Reply, json_reply, server_error
 
 FRONTS = {"openai": openai_routes, "anthropic": anthropic_routes, "gemini": gemini_routes}
 
@@ -73,7 +72,7 @@ class Sandbox:
             self._store.rows("DELETE FROM counters WHERE kind = 'armed'")
 
     def transport(self) -> httpx2.BaseTransport:
-        """For `httpx2.Client(transport=...)`. The host in the base URL is never looked up."""
+        """Give this to `httpx2.Client(transport=...)`. The host in the base URL is never looked up."""
         return Transport(self.handle)
 
     def close(self) -> None:
@@ -99,7 +98,7 @@ class Sandbox:
         records = []
         with self._store.transaction():
             self._catch_up()
-            for batch in lifecycle.load(self._store, "1"):
+            for batch in self._store.load("1"):
                 if batch.colleague != colleague:
                     continue
                 sql = "SELECT custom_ids, expired_custom_ids FROM batch_lines WHERE id = ?"
@@ -126,7 +125,7 @@ class Sandbox:
             self._catch_up()
             return files.existing(self._store, "purpose != 'colleague'")
 
-    def handle(self, request: Request) -> Reply:
+    def handle(self, request: ApiCall) -> Reply:
         """Answer one HTTP request. Both the transport and the server come through here."""
         if self.faults.outage == "refused":
             return Reply(broken="refuse")
@@ -136,19 +135,19 @@ class Sandbox:
             with self._store.transaction():
                 try:
                     return self._route(request)
-                except ApiError as error:  # caught in here, so that the fault it used up stays used
+                except ApiError as error:  # the transaction must commit, so that a fired fault stays used
                     return self.error_reply(request, error)
         except ApiError as error:
             return self.error_reply(request, error)
         finally:
             if request.upload:
-                request.upload.path.unlink(missing_ok=True)
+                request.upload.unlink(missing_ok=True)
 
-    def error_reply(self, request: Request, error: ApiError) -> Reply:
+    def error_reply(self, request: ApiCall, error: ApiError) -> Reply:
         """The error as the request's provider would send it."""
-        return DIALECTS[request.provider].error(error, self.faults)
+        return DIALECTS[request.provider].error_reply(error, self.faults)
 
-    def _read(self, request: Request) -> None:
+    def _read(self, request: ApiCall) -> None:
         try:
             if request.headers.get("content-type", "").startswith("multipart/form-data"):
                 openai_files.read_form(request, self._store.contents)
@@ -159,10 +158,10 @@ class Sandbox:
         except ValueError:
             raise ApiError(400, "We could not parse the body of your request.") from None
 
-    def _route(self, request: Request) -> Reply:
+    def _route(self, request: ApiCall) -> Reply:
         if self.faults.outage == "503":
             raise server_error(503)
-        if gemini_files.is_piece(request):  # sent without a key
+        if gemini_files.is_piece(request):  # the pieces of an upload are sent without a key
             return gemini_files.add_piece(self._store, request)
         provider = request.provider
         key = FRONTS[provider].api_key(request)
@@ -175,9 +174,10 @@ class Sandbox:
         request.owner = sha256(account.encode()).hexdigest()[:16]
         for pattern, route in self._routes[provider].items():
             if match := re.fullmatch(pattern, f"{request.method} {request.path}"):
-                return route(self._store, request, *match.groups())
+                reply = route(self._store, request, *match.groups())
+                return reply if isinstance(reply, Reply) else json_reply(reply)
         raise ApiError(404, f"Invalid URL ({request.method} {request.path})")
 
     def _catch_up(self) -> None:
-        for batch in lifecycle.load(self._store, "ended IS NULL"):
+        for batch in self._store.load("ended IS NULL"):
             batches.advance(self._store, batch)

@@ -1,27 +1,27 @@
-"""What happens to a batch at any provider. The fronts read the requests and word the replies."""
+"""What happens to a batch at any provider. The fronts read the requests and word the replies.
+
+A batch's status follows from the clock, and its requests are run when it is first seen to have ended.
+"""
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 import msgspec
 
 from pairwise_pipeline.sandbox import files, results
-from pairwise_pipeline.sandbox.dialects import DIALECTS
-from pairwise_pipeline.sandbox.lifecycle import Batch, load, move, save, switches
-from pairwise_pipeline.sandbox.store import Store
+from pairwise_pipeline.sandbox.faults import Faults
+from pairwise_pipeline.sandbox.store import Store, StoredBatch
 from pairwise_pipeline.sandbox.wire import (
+    ApiCall,
     ApiError,
     Break,
     Json,
     Reply,
-    Request,
-    no_credit,
     rate_limit,
     server_error,
 )
 
-Routes = dict[str, Callable[..., Reply]]
+Routes = dict[str, Callable[..., Json | Reply]]
 
 # How a create fails under each fault: with an error, or with a broken connection.
 REFUSED: dict[str, Callable[[], ApiError] | Break] = {
@@ -39,15 +39,8 @@ ACCEPTED: dict[str, Callable[[], ApiError] | Break] = {
 CREATE_FAULTS = ("healthy_creates", *REFUSED, *ACCEPTED)
 QUEUE_FULL = ("token_limit_exceeded", "request_limit_exceeded")
 
-
-@dataclass
-class Contents:
-    """What a front found in a batch's input."""
-
-    custom_ids: list[str] = field(default_factory=list)
-    model: str | None = None
-    tokens: int = 0
-    errors: list[Json] = field(default_factory=list)
+PACE = ("batch_seconds", "finalizing_seconds", "cancel_seconds")
+VALIDATED, FINALIZING = 0.1, 0.9  # as shares of `batch_seconds`
 
 
 def problem(code: str, message: str, param: str | None = None) -> Json:
@@ -61,98 +54,65 @@ def fail(fault: str) -> Reply:
     raise failure()
 
 
-def new(
-    store: Store,
-    request: Request,
-    batch_id: str,
-    endpoint: str,
-    file_id: str,
-    contents: Contents,
-    output_lifetime: int,
-    colleague: bool = False,
-) -> Batch:
-    """A batch that is not yet on record, with the reasons why it cannot run."""
-    if store.faults.no_credit:
-        raise no_credit(store.faults.no_credit_code)
-    batch = Batch(
-        id=batch_id,
-        number=store.add("serial", "batches"),
-        owner=request.owner,
-        endpoint=endpoint,
-        input_file_id=file_id,
-        metadata=None,
-        output_lifetime=output_lifetime,
-        created=time.time(),
-        switches=store.faults.model_dump(exclude_defaults=True, exclude={"required_key"}),
-        model=contents.model,
-        total=len(contents.custom_ids),
-        tokens=contents.tokens,
-        errors=contents.errors,
-        provider=request.provider,
-        colleague=colleague,
-    )
-    if not batch.errors and not colleague:
+def admit(store: Store, request: ApiCall, batch: StoredBatch, total: int) -> None:
+    """Complete a batch that a front has read, with the reasons why it cannot run. It is not yet on record."""
+    store.require_credit()
+    batch.owner, batch.provider, batch.total = request.owner, request.provider, total
+    batch.number, batch.created = store.add("serial", "batches"), time.time()
+    batch.switches = store.faults.model_dump(exclude_defaults=True, exclude={"required_key"})
+    if not batch.errors and not batch.colleague:
         batch.errors = _admission_errors(store, batch)
-    return batch
 
 
-def start(store: Store, batch: Batch, contents: Contents) -> None:
+def start(store: Store, batch: StoredBatch, custom_ids: list[str]) -> None:
     """Put a new batch on record, and decide how many of its requests will expire."""
     faults = store.faults
     if not batch.errors and not batch.colleague:
-        if faults.expire_ids:
-            batch.expiring = len(
-                results.named_to_expire(DIALECTS[batch.provider], contents.custom_ids, faults)
-            )
-        if store.fires("expire_batches") or (
-            faults.expire_over is not None and batch.total > faults.expire_over
-        ):
+        batch.expiring = len(results.named_to_expire(batch, custom_ids, faults))
+        too_large = faults.expire_over is not None and batch.total > faults.expire_over
+        if store.fires("expire_batches") or too_large:
             batch.expiring = max(1, batch.expiring, round(faults.expire_share * batch.total))
-    save(store, batch)
-    store.rows(
-        "INSERT INTO batch_lines VALUES (?, ?, '[]')", batch.id, msgspec.json.encode(contents.custom_ids)
-    )
+    store.save(batch)
+    store.rows("INSERT INTO batch_lines VALUES (?, ?, '[]')", batch.id, msgspec.json.encode(custom_ids))
 
 
-def advance(store: Store, batch: Batch, **durations: float) -> Batch:
+def advance(store: Store, batch: StoredBatch, **durations: float) -> StoredBatch:
     """Bring a batch up to the present. `durations` replace the switches of those names."""
     if batch.ended is None:
         faults = switches(batch, store.faults).model_copy(update=durations)
         move(batch, faults)
         if batch.ended is not None:
             results.finish(store, batch, faults, batch.ended)
-        save(store, batch)
+        store.save(batch)
         store.free(batch.input_file_id)
     return batch
 
 
-def find(store: Store, request: Request, batch_id: str) -> Batch:
-    found = load(store, "id = ? AND owner = ?", batch_id, request.owner)
+def find(store: Store, request: ApiCall, batch_id: str) -> StoredBatch:
+    found = store.load("id = ? AND owner = ?", batch_id, request.owner)
     if not found or store.faults.forget_batches:
         raise ApiError(404, f"No batch found with id '{batch_id}'.")
     return found[0]
 
 
-def poll(store: Store, request: Request, batch_id: str) -> tuple[Batch, bool]:
+def poll(store: Store, request: ApiCall, batch_id: str) -> tuple[StoredBatch, bool]:
     """The batch as this retrieve sees it, and whether to show it with an undocumented status."""
-    if store.fires("retrieve_fails"):
-        raise server_error()
+    store.fail_if("retrieve_fails")
     batch = find(store, request, batch_id)
     if store.fires("unknown_status"):
         return batch, True
     if advance(store, batch).ended is not None:
-        save(store, msgspec.structs.replace(batch, polls_since_end=batch.polls_since_end + 1))
+        store.save(msgspec.structs.replace(batch, polls_since_end=batch.polls_since_end + 1))
     return batch, False
 
 
 def listed(
-    store: Store, request: Request, size: int, after: int | None, oldest_first: bool
-) -> tuple[list[Batch], bool]:
+    store: Store, request: ApiCall, size: int, after: int | None, oldest_first: bool
+) -> tuple[list[StoredBatch], bool]:
     """The page of the caller's batches that follows the one numbered `after`, and whether more follow."""
     faults = store.faults
     size = min(size, faults.list_page_size or size)
-    if store.fires("list_fails"):
-        raise server_error()
+    store.fail_if("list_fails")
     if faults.forget_batches:
         return [], False
     order, beyond = ("ASC", ">") if oldest_first else ("DESC", "<")
@@ -162,33 +122,32 @@ def listed(
         where, values = f"{where} AND created <= ?", [*values, time.time() - faults.list_lag]
     if after is not None:
         where, values = f"{where} AND number {beyond} ?", [*values, after]
-    found = load(store, where, *values, order=f"{order} LIMIT {size + 1}")
+    found = store.load(where, *values, order=f"{order} LIMIT {size + 1}")
     return [advance(store, batch) for batch in found[:size]], len(found) > size
 
 
-def cancel(store: Store, batch: Batch) -> None:
+def cancel(store: Store, batch: StoredBatch) -> None:
     if "cancelling" not in batch.stamps:
         batch.status, batch.stamps["cancelling"] = "cancelling", time.time()
-        save(store, batch)
+        store.save(batch)
 
 
-def delete(store: Store, batch: Batch) -> None:
+def delete(store: Store, batch: StoredBatch) -> None:
     """Take the batch and its results from their owner. The sandbox's own record keeps the batch."""
-    if store.fires("delete_fails"):
-        raise server_error()
+    store.fail_if("delete_fails")
     if batch.output_file_id:
         files.remove(store, batch.output_file_id)
     batch.owner, batch.deleted = "", True
-    save(store, batch)
+    store.save(batch)
 
 
-def queued(store: Store, batch: Batch) -> list[Batch]:
+def queued(store: Store, batch: StoredBatch) -> list[StoredBatch]:
     """The batches that hold room in the queues of this batch's provider, across all keys."""
     faults = store.faults
-    for other in load(store, "ended IS NULL"):
-        if switches(other, faults).batch_seconds:  # the others stay open until somebody looks
+    for other in store.load("ended IS NULL"):
+        if switches(other, faults).batch_seconds:  # one that takes no time stays open until it is polled
             advance(store, other)
-    recent = load(store, "ended IS NULL OR ended > ?", time.time() - faults.queue_release_seconds)
+    recent = store.load("ended IS NULL OR ended > ?", time.time() - faults.queue_release_seconds)
     return [
         other
         for other in recent
@@ -196,7 +155,7 @@ def queued(store: Store, batch: Batch) -> list[Batch]:
     ]
 
 
-def _admission_errors(store: Store, batch: Batch) -> list[Json]:
+def _admission_errors(store: Store, batch: StoredBatch) -> list[Json]:
     """Why a sound batch is turned down all the same."""
     faults = store.faults
     if store.fires("validation_fails"):
@@ -226,3 +185,34 @@ def _queue_full(unit: str, model: str | None, limit: int | None) -> Json:
         f"Enqueued {unit} limit reached for {model} in organization org-sandbox.{figure}"
         " Please try again once some in_progress batches have been completed.",
     )
+
+
+def switches(batch: StoredBatch, current: Faults) -> Faults:
+    """The switches in force when the batch was created, with any durations that are set now."""
+    pace = {name: getattr(current, name) for name in PACE if name in current.model_fields_set}
+    return Faults.model_validate(batch.switches | pace)
+
+
+def move(batch: StoredBatch, faults: Faults) -> None:
+    """Set the status and the count of answers that the clock calls for, and `ended` if that is the end."""
+    seconds = faults.batch_seconds
+    started, worked, due = (batch.created + seconds * share for share in (VALIDATED, FINALIZING, 1))
+    if batch.errors:
+        course = {"failed": started}
+    elif batch.expiring:
+        course = {"in_progress": started, "expired": due}
+    else:
+        course = {"in_progress": started, "finalizing": worked, "completed": due + faults.finalizing_seconds}
+    if (asked := batch.stamps.get("cancelling")) is not None:
+        course = batch.stamps | {"cancelled": asked + faults.cancel_seconds}
+
+    now = max(time.time(), batch.created, *batch.stamps.values())
+    for status, at in course.items():
+        if at <= now:
+            batch.status = status
+            batch.stamps.setdefault(status, at)
+    if batch.status == next(reversed(course)):
+        now = batch.ended = course[batch.status]
+    if "in_progress" in batch.stamps:
+        progress = 1 if now >= worked else max(0, now - started) / (worked - started or 1)
+        batch.completed = max(batch.completed, int(progress * (batch.total - batch.expiring)))

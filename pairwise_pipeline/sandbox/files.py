@@ -6,7 +6,7 @@ import time
 from typing import NamedTuple
 
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import ApiError, Reply, Request, Upload
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Reply
 
 DAY = 86_400
 
@@ -20,7 +20,7 @@ class FileRecord(NamedTuple):
     expires_at: int
 
 
-def existing(store: Store, where: str = "1", *values: object, order: str = "") -> list[FileRecord]:
+def existing(store: Store, where: str, *values: object, order: str = "") -> list[FileRecord]:
     """The files that are not deleted, expired or made to vanish."""
     rows = store.rows(
         f"SELECT {', '.join(FileRecord._fields)} FROM files WHERE NOT deleted AND expires_at > ?"
@@ -36,16 +36,31 @@ def find(store: Store, owner: str, file_id: str) -> FileRecord:
     raise ApiError(404, f"No such File object: {file_id}", param="id")
 
 
+def listed(
+    store: Store, owner: str, size: int, purpose: str | None, after: str | None, oldest_first: bool = False
+) -> tuple[list[FileRecord], bool]:
+    """The page of the owner's files that follows the file `after`, and whether more follow."""
+    order, beyond = ("ASC", ">") if oldest_first else ("DESC", "<")
+    where, values = "owner = ? AND purpose = coalesce(?, purpose)", [owner, purpose or None]
+    if after:
+        where += f" AND number {beyond} (SELECT number FROM files WHERE id = ?)"
+        values.append(after)
+    found = existing(store, where, *values, order=f"{order} LIMIT {size + 1}")
+    return found[:size], len(found) > size
+
+
+def new_id() -> str:
+    return f"file-{secrets.token_hex(11)}"
+
+
 def add(
-    store: Store, owner: str, upload: Upload, purpose: str, created: float, lifetime: int, file_id: str = ""
+    store: Store, owner: str, file_id: str, filename: str, purpose: str, created: float, lifetime: int
 ) -> FileRecord:
-    """Take over a file that is already on the sandbox's disk."""
-    file_id, size = file_id or f"file-{secrets.token_hex(11)}", upload.path.stat().st_size
-    record = FileRecord(file_id, purpose, upload.filename, size, int(created), int(created) + lifetime)
-    upload.path.replace(store.path(file_id))
-    store.rows(
-        f"INSERT INTO files (owner, {', '.join(record._fields)}) VALUES (?, ?, ?, ?, ?, ?, ?)", owner, *record
-    )
+    """Put on record a file whose contents are at `store.path(file_id)`."""
+    size = store.path(file_id).stat().st_size
+    record = FileRecord(file_id, purpose, filename, size, int(created), int(created) + lifetime)
+    sql = f"INSERT INTO files (owner, {', '.join(record._fields)}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+    store.rows(sql, owner, *record)
     return record
 
 
@@ -54,7 +69,7 @@ def remove(store: Store, file_id: str) -> None:
     store.free(file_id)
 
 
-def content(store: Store, request: Request, file_id: str, ranges: bool = True) -> Reply:
+def content(store: Store, request: ApiCall, file_id: str, ranges: bool = True) -> Reply:
     size = find(store, request.owner, file_id).bytes
     status, start, headers = 200, 0, {}
     asked = re.fullmatch(r"bytes=(\d+)-", request.headers.get("range", ""))

@@ -15,7 +15,7 @@ NOUN = r"(?:sample|essay|text|response|passage|answer)[ _]?"
 LABEL = r"^[^\w\n/]*" + NOUN + r"[{}](?:[^\w\n]*$|[*_ ]*[:>\]][*_]*)"
 LABELS = [re.compile(LABEL.format(marks), re.I | re.M) for marks in ("1a", "2b")]
 CLOSING_TAG = re.compile(f"</{NOUN}", re.I)
-# Without one, a text ends at a rule, a heading in capitals, or a line about the samples and its lead-in.
+# An unclosed text ends at a rule, a heading in capitals, or a line about the samples or its lead-in.
 INSTRUCTION = re.compile(
     r"\n(?:[-=#]{3,}|(?-i:[A-Z][A-Z ]{3,}.*:)\n"
     rf"|(?:.*:\n)?.*(?:better_sample|\b{NOUN}(?-i:[12AB])\b|\bwhich {NOUN}))",
@@ -33,10 +33,10 @@ SLIP = re.compile(r"(?:^|[.!?] )[a-z]| i |!!| (?:dont|cant|im|thats|alot|wont|do
 _qualities: dict[str, float] = {}
 
 
-class Comparison(Struct):
+class Opinion(Struct):
     verdict: int
     margin: str
-    log_odds: float  # as stated, that the first text is better
+    log_odds: float  # the log-odds that the judge states for the first text
     digest1: str
     digest2: str
     wants_reason: bool
@@ -90,7 +90,7 @@ def split_prompt(prompt: str) -> tuple[str, str, str]:
     return prompt[: len(prompt) // 2], prompt[len(prompt) // 2 :], prompt
 
 
-def compare(prompt: str, faults: Faults) -> Comparison:
+def compare(prompt: str, faults: Faults) -> Opinion:
     """Draw one noisy margin, from which the verdict, the word for the margin and the log-odds all follow.
 
     Its noise is logistic, so the verdicts follow the Bradley-Terry model. The same texts in the same order
@@ -105,7 +105,7 @@ def compare(prompt: str, faults: Faults) -> Comparison:
         lead += faults.obedience * (bool(ORDER.search(first)) - bool(ORDER.search(second)))
     draw = uniform(faults.seed, digest1, digest2)
     lead -= faults.noise * math.log(draw / (1 - draw))
-    return Comparison(
+    return Opinion(
         1 if lead >= 0 else 2,
         "LARGE" if abs(lead) >= LARGE else "CLEAR" if abs(lead) >= CLEAR else "SLIGHT",
         lead * faults.overconfidence,
@@ -121,7 +121,7 @@ def logistic(log_odds: float) -> float:
 
 
 def _quality(key: str, text: str) -> float:
-    # Keyed by digest, because `functools.cache` would keep every text alive.
+    # The cache is keyed by digest, because `functools.cache` would keep every text alive.
     if (known := _qualities.get(key)) is None:
         if len(_qualities) > 500_000:
             _qualities.clear()

@@ -6,16 +6,13 @@ from collections.abc import Iterator
 import msgspec
 
 from pairwise_pipeline.sandbox import files
-from pairwise_pipeline.sandbox.answers import Answerer
-from pairwise_pipeline.sandbox.dialects import DIALECTS, Dialect
-from pairwise_pipeline.sandbox.exchange import Outcome
+from pairwise_pipeline.sandbox.answers import Answerer, Attempt, FrontDialect, request_key
 from pairwise_pipeline.sandbox.faults import Faults
-from pairwise_pipeline.sandbox.lifecycle import Batch
-from pairwise_pipeline.sandbox.store import Charge, Store
-from pairwise_pipeline.sandbox.wire import ApiError, Json, Upload
+from pairwise_pipeline.sandbox.store import Charge, Store, StoredBatch
+from pairwise_pipeline.sandbox.wire import ApiError, Json
 
 
-def finish(store: Store, batch: Batch, faults: Faults, ended: float) -> None:
+def finish(store: Store, batch: StoredBatch, faults: Faults, ended: float) -> None:
     if "in_progress" in batch.stamps:
         _run(store, batch, faults, ended)
     elif batch.status == "failed" and batch.provider == "openai" and faults.failed_with_files:
@@ -24,28 +21,24 @@ def finish(store: Store, batch: Batch, faults: Faults, ended: float) -> None:
         _write(store, batch, "error", [msgspec.json.encode(cause) + b"\n"], ended)
 
 
-def named_to_expire(dialect: Dialect, custom_ids: list[str], faults: Faults) -> set[str]:
-    named = set(faults.expire_ids)
-    return (
-        {id_ for id_ in custom_ids if id_ in named or dialect.request_key(id_) in named} if named else set()
-    )
+def named_to_expire(batch: StoredBatch, custom_ids: list[str], faults: Faults) -> set[str]:
+    if not (named := set(faults.expire_ids)):
+        return set()
+    return {id_ for id_ in custom_ids if id_ in named or request_key(batch.provider, id_) in named}
 
 
-def _run(store: Store, batch: Batch, faults: Faults, ended: float) -> None:
+def _run(store: Store, batch: StoredBatch, faults: Faults, ended: float) -> None:
     """Answer `batch.completed` requests, chosen at random; the others expired or were cancelled."""
     rng = random.Random(f"{faults.seed} {batch.number}")
     custom_ids = msgspec.json.decode(store.value("SELECT custom_ids FROM batch_lines WHERE id = ?", batch.id))
     unfinished = _unfinished(batch, custom_ids, faults, rng)
     expired = [custom_id for custom_id in custom_ids if unfinished.get(custom_id) == "expired"]
-    batch.failed, batch.expired, batch.cancelled = (
-        len(unfinished),
-        len(expired),
-        len(unfinished) - len(expired),
-    )
+    batch.failed, batch.expired = len(unfinished), len(expired)
+    batch.cancelled = batch.failed - batch.expired
     output, errors, charges = _answer(store, batch, faults, custom_ids, unfinished)
     batch.completed, batch.usage = batch.total - batch.failed, _usage(charges)
 
-    if batch.provider != "openai":  # the others have one file for all lines
+    if batch.provider != "openai":  # Anthropic and Gemini put all lines in one file
         output, errors = output + errors, []
     if batch.provider == "gemini" and (batch.status != "completed" or batch.deleted):
         output, charges = [], [charge._replace(lost=True) for charge in charges]
@@ -62,18 +55,20 @@ def _run(store: Store, batch: Batch, faults: Faults, ended: float) -> None:
     store.rows(sql, msgspec.json.encode(expired), batch.id)
 
 
-def _unfinished(batch: Batch, custom_ids: list[str], faults: Faults, rng: random.Random) -> dict[str, str]:
+def _unfinished(
+    batch: StoredBatch, custom_ids: list[str], faults: Faults, rng: random.Random
+) -> dict[str, str]:
     """The requests that were not reached, each as "expired" or "cancelled"."""
     queue = rng.sample(custom_ids, len(custom_ids))
-    queue.sort(key=named_to_expire(DIALECTS[batch.provider], custom_ids, faults).__contains__)
+    queue.sort(key=named_to_expire(batch, custom_ids, faults).__contains__)
     unfinished = dict.fromkeys(queue[batch.completed :], batch.status)
-    if batch.provider == "anthropic" and batch.expiring:  # one batch can hold lines of both kinds
+    if batch.provider == "anthropic" and batch.expiring:  # one batch can hold expired and cancelled lines
         unfinished |= dict.fromkeys(queue[-batch.expiring :], "expired")
     return unfinished
 
 
 def _answer(
-    store: Store, batch: Batch, faults: Faults, custom_ids: list[str], unfinished: dict[str, str]
+    store: Store, batch: StoredBatch, faults: Faults, custom_ids: list[str], unfinished: dict[str, str]
 ) -> tuple[list[bytes], list[bytes], list[Charge]]:
     """The lines that hold answers, those that hold failures, and the charges. Counts `batch.failed` up."""
     answerer = Answerer(store, faults, batch.provider, batch.endpoint, batch.id)
@@ -88,48 +83,47 @@ def _answer(
                 if not faults.omit_unfinished:
                     errors.append(dialect.result_line(serial, custom_id, unfinished[custom_id]))
                 continue
-            outcome = answerer.answer(custom_id, msgspec.json.decode(raw)[dialect.body_key])
-            if outcome.charge:
-                charges.append(outcome.charge)
-            refused = isinstance(outcome.result, ApiError)
-            failed = refused or "request_timeout" in outcome.faults
+            attempt = answerer.answer(custom_id, msgspec.json.decode(raw)[dialect.BODY_KEY])
+            if attempt.charge:
+                charges.append(attempt.charge)
+            refused = isinstance(attempt.result, ApiError)
+            failed = refused or "request_timeout" in attempt.faults
             batch.failed += failed
             misfiled = refused and faults.errors_in_output
             (errors if failed and not misfiled else output).extend(
-                _lines(dialect, serial, custom_id, outcome)
+                _lines(dialect, serial, custom_id, attempt)
             )
     return output, errors, charges
 
 
-def _lines(dialect: Dialect, serial: str, custom_id: str, outcome: Outcome) -> Iterator[bytes]:
-    timed_out = "request_timeout" in outcome.faults
-    if "absent" in outcome.faults and not timed_out:
+def _lines(dialect: FrontDialect, serial: str, custom_id: str, attempt: Attempt) -> Iterator[bytes]:
+    timed_out = "request_timeout" in attempt.faults
+    if "absent" in attempt.faults and not timed_out:
         return
-    result = "request_timeout" if timed_out else outcome.result
+    result = "request_timeout" if timed_out else attempt.result
     line = dialect.result_line(serial, custom_id, result)
-    if "unreadable" in outcome.faults and not timed_out:
+    if "unreadable" in attempt.faults and not timed_out:
         line = line[: len(line) // 2] + b"\n"
     yield line
-    if "duplicate" in outcome.faults:
+    if "duplicate" in attempt.faults:
         yield line
-    if "foreign" in outcome.faults:
+    if "foreign" in attempt.faults:
         yield dialect.result_line(f"{serial}f", f"foreign-{serial}", result)
 
 
-def _write(store: Store, batch: Batch, kind: str, lines: list[bytes], ended: float) -> None:
-    name, file_id = f"{batch.id}_{kind}.jsonl", ""
+def _write(store: Store, batch: StoredBatch, kind: str, lines: list[bytes], ended: float) -> None:
+    name, file_id = f"{batch.id}_{kind}.jsonl", files.new_id()
     if batch.provider == "gemini":
         file_id = batch.id.replace("batches/", "files/batch-")
     elif batch.provider == "anthropic":
-        ended = batch.created  # its results' lifetime counts from there
+        ended = batch.created  # Anthropic counts the results' lifetime from the batch's creation
         if lines:
             lines[-1] = lines[-1].removesuffix(b"\n")
-    with store.path(name).open("wb") as result:
+    with store.path(file_id).open("wb") as result:
         result.writelines(lines)
     purpose = "colleague" if batch.colleague else "batch_output"
-    upload = Upload(name, store.path(name))
-    record = files.add(store, batch.owner, upload, purpose, ended, batch.output_lifetime, file_id)
-    setattr(batch, f"{kind}_file_id", record.id)
+    files.add(store, batch.owner, file_id, name, purpose, ended, batch.output_lifetime)
+    setattr(batch, f"{kind}_file_id", file_id)
 
 
 def _usage(charges: list[Charge]) -> Json:

@@ -8,7 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
 from pairwise_pipeline.sandbox.faults import Faults
+from pairwise_pipeline.sandbox.wire import Json, Provider, no_credit, server_error
 
 
 class Charge(NamedTuple):
@@ -26,10 +29,49 @@ class Charge(NamedTuple):
     output_tokens: int
     reasoning_tokens: int
     lost: bool = False  # billed, but destroyed before it could be downloaded
-    log_odds: float | None = None  # as the judge would state them, that the first text is better
+    log_odds: float | None = None  # the log-odds that the judge would state for the first text
     margin: str | None = None
     stored: bool = False  # the provider keeps the request in its logs
     surcharge: str | None = None  # "us" for that region, or "priority" for that tier
+
+
+class StoredBatch(msgspec.Struct):
+    """A batch of any provider. Its statuses are OpenAI's, and the other fronts translate them."""
+
+    id: str
+    endpoint: str
+    input_file_id: str
+    output_lifetime: int
+    # The front fills these in as it reads the input.
+    metadata: dict[str, str] | None = None
+    model: str | None = None
+    tokens: int = 0
+    errors: list[Json] = []
+    # `batches.admit` fills these in.
+    number: int = 0
+    owner: str = ""
+    provider: Provider = "openai"
+    created: float = 0
+    total: int = 0
+    switches: Json = {}  # those in force at creation, so that any process ends the batch alike
+
+    expiring: int = 0  # requests that will be left unanswered
+    status: str = "validating"
+    stamps: dict[str, float] = {}  # when each status began
+    ended: float | None = None
+    completed: int = 0
+    failed: int = 0  # includes the expired and the cancelled requests
+    expired: int = 0
+    cancelled: int = 0
+    output_file_id: str | None = None
+    error_file_id: str | None = None
+    usage: Json | None = None
+    polls_since_end: int = 0
+    colleague: bool = False  # made by somebody else who has the same key
+    deleted: bool = False
+
+    def shows_results(self, faults: Faults) -> bool:
+        return self.ended is not None and self.polls_since_end >= faults.late_file_polls
 
 
 SCHEMA = f"""
@@ -132,3 +174,23 @@ class Store:
                 self.add("used", name)
                 return name
         return None
+
+    def fail_if(self, name: str) -> None:
+        """Answer 500 if this counted fault has a turn left."""
+        if self.fires(name):
+            raise server_error()
+
+    def require_credit(self) -> None:
+        if self.faults.no_credit:
+            raise no_credit(self.faults.no_credit_code)
+
+    def load(self, where: str, *values: object, order: str = "") -> list[StoredBatch]:
+        rows = self.rows(f"SELECT record FROM batches WHERE {where} ORDER BY number {order}", *values)
+        return [msgspec.json.decode(record, type=StoredBatch) for (record,) in rows]
+
+    def save(self, batch: StoredBatch) -> None:
+        self.rows(
+            "INSERT OR REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(batch.number, batch.id, batch.owner, batch.input_file_id, batch.created, batch.ended),
+            msgspec.json.encode(batch),
+        )

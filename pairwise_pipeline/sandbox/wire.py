@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, NamedTuple, get_args
+from typing import Any, BinaryIO, Literal, get_args
 from wsgiref.handlers import format_date_time
 
 import msgspec
@@ -20,13 +20,8 @@ CREDIT_CODES = get_args(CreditCode)
 Break = Literal["refuse", "drop", "stall", "cut", "cut_unframed"]
 
 
-class Upload(NamedTuple):
-    filename: str
-    path: Path
-
-
 @dataclass
-class Request:
+class ApiCall:
     method: str
     path: str
     query: Mapping[str, str]
@@ -36,7 +31,8 @@ class Request:
     owner: str = ""
     body: Json = field(default_factory=dict)
     size: int = 0
-    upload: Upload | None = None
+    upload: Path | None = None
+    filename: str = ""
 
     @cached_property
     def provider(self) -> Provider:
@@ -48,9 +44,16 @@ class Request:
         return "openai"
 
     @property
+    def bearer(self) -> str:
+        return self.headers.get("authorization", "").removeprefix("Bearer ")
+
+    @property
     def origin(self) -> str:
         """The address by which the client reached the sandbox, for replies that hold a URL."""
         return f"http://{self.headers.get('host', 'sandbox.invalid')}"
+
+    def page_size(self, param: str, default: int, most: int) -> int:
+        return whole_number(self.query.get(param, default), param, 1, most)
 
 
 @dataclass
@@ -94,8 +97,8 @@ class Reply:
                 yield chunk
 
 
-def json_reply(body: object, status: int = 200) -> Reply:
-    return Reply(status, msgspec.json.encode(body))
+def json_reply(body: object, status: int = 200, headers: dict[str, str] | None = None) -> Reply:
+    return Reply(status, msgspec.json.encode(body), headers or {})
 
 
 class ApiError(Exception):
@@ -112,11 +115,11 @@ class ApiError(Exception):
             kind = "insufficient_quota" if self.code in CREDIT_CODES else "requests"
         return {"error": {"message": self.message, "type": kind, "param": self.param, "code": self.code}}
 
+    def headers(self, retry_after: float) -> dict[str, str]:
+        return {"retry-after": f"{retry_after:g}"} if self.code == "rate_limit_exceeded" else {}
+
     def reply(self, retry_after: float = 0) -> Reply:
-        reply = json_reply(self.body, self.status)
-        if self.code == "rate_limit_exceeded":
-            reply.headers["retry-after"] = f"{retry_after:g}"
-        return reply
+        return json_reply(self.body, self.status, self.headers(retry_after))
 
 
 def server_error(status: int = 500) -> ApiError:
@@ -142,8 +145,6 @@ def rfc3339(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
-def page(items: list[Json], has_more: bool) -> Reply:
+def page(items: list[Json], has_more: bool) -> Json:
     first, last = (items[0]["id"], items[-1]["id"]) if items else (None, None)
-    return json_reply(
-        {"object": "list", "data": items, "first_id": first, "last_id": last, "has_more": has_more}
-    )
+    return {"object": "list", "data": items, "first_id": first, "last_id": last, "has_more": has_more}

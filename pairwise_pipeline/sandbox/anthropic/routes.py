@@ -7,25 +7,13 @@ import time
 import msgspec
 
 from pairwise_pipeline.sandbox import batches, files
+from pairwise_pipeline.sandbox.answers import request_key
 from pairwise_pipeline.sandbox.anthropic import models
-from pairwise_pipeline.sandbox.batches import Contents
-from pairwise_pipeline.sandbox.dialects import DIALECTS
 from pairwise_pipeline.sandbox.exchange import count_tokens, prompt_text
 from pairwise_pipeline.sandbox.faults import Faults, limit
 from pairwise_pipeline.sandbox.files import DAY
-from pairwise_pipeline.sandbox.lifecycle import Batch
-from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import (
-    ApiError,
-    Json,
-    Reply,
-    Request,
-    Upload,
-    json_reply,
-    page,
-    rfc3339,
-    whole_number,
-)
+from pairwise_pipeline.sandbox.store import Store, StoredBatch
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, page, rfc3339
 
 CALLS = "POST /v1/messages"
 MOST_BYTES, MOST_REQUESTS, RESULTS_LAST = 256_000_000, 100_000, 29 * DAY
@@ -33,24 +21,22 @@ CUSTOM_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 CREATE_FAULTS = [name for name in batches.CREATE_FAULTS if name != "create_file_not_found"]
 
 
-class Line(msgspec.Struct, forbid_unknown_fields=True):
+class BatchItem(msgspec.Struct, forbid_unknown_fields=True):
     custom_id: str
     params: Json
 
 
 class Create(msgspec.Struct, forbid_unknown_fields=True):
-    requests: list[Line]
+    requests: list[BatchItem]
 
 
-def api_key(request: Request) -> str:
+def api_key(request: ApiCall) -> str:
     if "anthropic-version" not in request.headers:
         raise ApiError(400, "anthropic-version: header is required")
-    return request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix(
-        "Bearer "
-    )
+    return request.headers.get("x-api-key") or request.bearer
 
 
-def workspace(request: Request, faults: Faults) -> str | None:
+def workspace(request: ApiCall, faults: Faults) -> str | None:
     """The one that the call acts in, or None for a key that has only its own."""
     named = request.headers.get("anthropic-workspace-id")
     if named is None and faults.workspaces:
@@ -62,7 +48,7 @@ def workspace(request: Request, faults: Faults) -> str | None:
     return named if faults.workspaces else None
 
 
-def view(batch: Batch, request: Request, faults: Faults) -> Json:
+def view(batch: StoredBatch, request: ApiCall, faults: Faults) -> Json:
     counts = {"processing": batch.total, "succeeded": 0, "errored": 0, "canceled": 0, "expired": 0}
     status, asked = "in_progress", batch.stamps.get("cancelling")
     if batch.ended is not None:
@@ -94,7 +80,7 @@ def view(batch: Batch, request: Request, faults: Faults) -> Json:
     }
 
 
-def create(store: Store, request: Request) -> Reply:
+def create(store: Store, request: ApiCall) -> Json | Reply:
     lines = _read_lines(request, store.faults)
     if store.fires("colleague_batches"):
         _start(store, request, _colleagues_lines(lines), colleague=True)
@@ -102,12 +88,10 @@ def create(store: Store, request: Request) -> Reply:
     if fault in batches.REFUSED:
         return batches.fail(fault)
     batch = _start(store, request, lines)
-    return (
-        batches.fail(fault) if fault in batches.ACCEPTED else json_reply(view(batch, request, store.faults))
-    )
+    return batches.fail(fault) if fault in batches.ACCEPTED else view(batch, request, store.faults)
 
 
-def _read_lines(request: Request, faults: Faults) -> list[Line]:
+def _read_lines(request: ApiCall, faults: Faults) -> list[BatchItem]:
     """Create checks the ids and the size. Each line's parameters are checked when it runs."""
     if request.size > min(
         limit(faults.max_file_bytes, MOST_BYTES), limit(faults.max_upload_bytes, MOST_BYTES)
@@ -127,55 +111,52 @@ def _read_lines(request: Request, faults: Faults) -> list[Line]:
     return lines
 
 
-def _colleagues_lines(lines: list[Line]) -> list[Line]:
+def _colleagues_lines(lines: list[BatchItem]) -> list[BatchItem]:
     """What a sibling study might send: the same ids behind another token, about other texts."""
-    token, request_key = secrets.token_hex(32), DIALECTS["anthropic"].request_key
+    token = secrets.token_hex(32)
     theirs = []
     for number, line in enumerate(lines):
-        key = request_key(line.custom_id)
+        key = request_key("anthropic", line.custom_id)
         custom_id = f"{token[: len(line.custom_id) - len(key) - 1]}-{key}"
         if key == line.custom_id:
             custom_id = f"colleague_{number}"
         messages = [{"role": "user", "content": f"A colleague's question, number {number}."}]
-        theirs.append(Line(custom_id, line.params | {"messages": messages}))
+        theirs.append(BatchItem(custom_id, line.params | {"messages": messages}))
     return theirs
 
 
-def _start(store: Store, request: Request, lines: list[Line], colleague: bool = False) -> Batch:
+def _start(store: Store, request: ApiCall, lines: list[BatchItem], colleague: bool = False) -> StoredBatch:
     model = str(lines[0].params.get("model"))
     per_byte = store.faults.tokens_per_byte or models.describe(model).tokens_per_byte
-    contents = Contents(
-        custom_ids=[line.custom_id for line in lines],
-        model=model,
-        tokens=sum(count_tokens(prompt_text(line.params.get("messages")), per_byte) for line in lines),
-    )
     batch_id = f"msgbatch_{secrets.token_hex(12)}"
     file_id = f"{batch_id}_input"
-    batch = batches.new(store, request, batch_id, "/v1/messages", file_id, contents, RESULTS_LAST, colleague)
+    batch = StoredBatch(batch_id, "/v1/messages", file_id, RESULTS_LAST, model=model, colleague=colleague)
+    batch.tokens = sum(count_tokens(prompt_text(line.params.get("messages")), per_byte) for line in lines)
+    batches.admit(store, request, batch, len(lines))
     if batch.errors:
         if batch.errors[0]["code"] in batches.QUEUE_FULL:
             raise ApiError(429, batch.errors[0]["message"])
-        # A batch never fails here. Its lines do.
+        # Anthropic never fails a whole batch, so every one of its lines fails instead.
         batch.errors, batch.switches["bad_request_share"] = [], 1
     batch.status, batch.stamps["in_progress"] = "in_progress", batch.created
-    batches.start(store, batch, contents)
+    batches.start(store, batch, [line.custom_id for line in lines])
 
     # The input cannot be read back, so it is kept as a deleted file, which lasts until the batch ends.
     store.path(file_id).write_bytes(msgspec.json.Encoder().encode_lines(lines))
-    files.add(store, request.owner, Upload(file_id, store.path(file_id)), "batch", batch.created, 0, file_id)
+    files.add(store, request.owner, file_id, file_id, "batch", batch.created, 0)
     files.remove(store, file_id)
     return batch
 
 
-def retrieve(store: Store, request: Request, batch_id: str) -> Reply:
+def retrieve(store: Store, request: ApiCall, batch_id: str) -> Json:
     if store.fires("passing_404_polls"):
         raise ApiError(404, f"No batch found with id '{batch_id}'.")
     batch, odd = batches.poll(store, request, batch_id)
-    return json_reply(view(batch, request, store.faults) | ({"processing_status": "paused"} if odd else {}))
+    return view(batch, request, store.faults) | ({"processing_status": "paused"} if odd else {})
 
 
-def listing(store: Store, request: Request) -> Reply:
-    size = whole_number(request.query.get("limit", 20), "limit", 1, 1000)
+def listing(store: Store, request: ApiCall) -> Json:
+    size = request.page_size("limit", 20, 1000)
     before, start = request.query.get("before_id"), None
     if cursor := before or request.query.get("after_id"):
         start = store.value("SELECT number FROM batches WHERE id = ?", cursor)
@@ -186,7 +167,7 @@ def listing(store: Store, request: Request) -> Reply:
     return page([view(batch, request, store.faults) for batch in found], more)
 
 
-def results(store: Store, request: Request, batch_id: str) -> Reply:
+def results(store: Store, request: ApiCall, batch_id: str) -> Reply:
     batch = batches.advance(store, batches.find(store, request, batch_id))
     file_id = batch.output_file_id
     if not file_id or not files.existing(store, "id = ?", file_id) or store.fires("passing_404_downloads"):
@@ -196,20 +177,20 @@ def results(store: Store, request: Request, batch_id: str) -> Reply:
     return reply
 
 
-def cancel(store: Store, request: Request, batch_id: str) -> Reply:
+def cancel(store: Store, request: ApiCall, batch_id: str) -> Json:
     batch = batches.advance(store, batches.find(store, request, batch_id))
     if batch.ended is not None:
         raise ApiError(400, f"The batch '{batch_id}' cannot be canceled, because it has already ended.")
     batches.cancel(store, batch)
-    return json_reply(view(batch, request, store.faults))
+    return view(batch, request, store.faults)
 
 
-def delete(store: Store, request: Request, batch_id: str) -> Reply:
+def delete(store: Store, request: ApiCall, batch_id: str) -> Json:
     batch = batches.advance(store, batches.find(store, request, batch_id))
     if batch.ended is None:
         raise ApiError(400, f"The batch '{batch_id}' cannot be deleted until it has ended.")
     batches.delete(store, batch)
-    return json_reply({"id": batch_id, "message_batch_id": batch_id, "type": "message_batch_deleted"})
+    return {"id": batch_id, "message_batch_id": batch_id, "type": "message_batch_deleted"}
 
 
 ROUTES: batches.Routes = {

@@ -9,19 +9,9 @@ from pathlib import Path
 from pairwise_pipeline.sandbox import files
 from pairwise_pipeline.sandbox.faults import limit
 from pairwise_pipeline.sandbox.files import DAY, FileRecord
-from pairwise_pipeline.sandbox.gemini.parameters import fields, shape
+from pairwise_pipeline.sandbox.gemini.dialect import fields, shape
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import (
-    ApiError,
-    Json,
-    Reply,
-    Request,
-    Upload,
-    json_reply,
-    rfc3339,
-    server_error,
-    whole_number,
-)
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, json_reply, rfc3339, whole_number
 
 UPLOADS = "/upload/v1beta/files"
 MOST_BYTES, UPLOADS_LAST = 2 * 2**30, 2 * DAY
@@ -34,7 +24,7 @@ def denied(name: str) -> ApiError:
     return ApiError(403, f"You do not have permission to access the File {file_id} or it may not exist.")
 
 
-def find(store: Store, request: Request, name: str) -> FileRecord:
+def find(store: Store, request: ApiCall, name: str) -> FileRecord:
     """An upload. The name of a result file is too long for any route but the download."""
     _check_name(name)
     if found := files.existing(store, "id = ? AND owner = ?", name, request.owner):
@@ -47,7 +37,7 @@ def _check_name(name: str) -> None:
         raise ApiError(400, "A file's ID has up to 40 lower-case letters, digits and dashes.")
 
 
-def view(record: FileRecord, request: Request) -> Json:
+def view(record: FileRecord, request: ApiCall) -> Json:
     return {
         "name": record.id,
         "displayName": record.filename,
@@ -62,15 +52,14 @@ def view(record: FileRecord, request: Request) -> Json:
     }
 
 
-def start_upload(store: Store, request: Request) -> Reply:
+def start_upload(store: Store, request: ApiCall) -> Reply:
     headers = request.headers
-    if (headers.get("x-goog-upload-protocol"), headers.get("x-goog-upload-command")) != (
-        "resumable",
-        "start",
+    if (
+        headers.get("x-goog-upload-protocol") != "resumable"
+        or headers.get("x-goog-upload-command") != "start"
     ):
         raise ApiError(400, "The sandbox takes only resumable uploads, which begin with the command 'start'.")
-    if store.fires("upload_fails"):
-        raise server_error()
+    store.fail_if("upload_fails")
     file = fields(request.body.get("file", {}), FILE, "file")
     name = "files/" + file.get("name", secrets.token_hex(6)).removeprefix("files/")
     _check_name(name)
@@ -89,24 +78,24 @@ def _check_size(store: Store, size: int) -> None:
         raise ApiError(413, "The file is too large.")
 
 
-def is_piece(request: Request) -> bool:
+def is_piece(request: ApiCall) -> bool:
     return request.path == UPLOADS and "upload_id" in request.query
 
 
-def read_piece(request: Request, folder: Path) -> None:
+def read_piece(request: ApiCall, folder: Path) -> None:
     """Stream the body to the disk, before the request has to wait for its turn."""
-    request.upload = Upload("", folder / f"piece-{secrets.token_hex(16)}")
-    with request.upload.path.open("wb") as file:
+    request.upload = folder / f"piece-{secrets.token_hex(16)}"
+    with request.upload.open("wb") as file:
         file.writelines(request.chunks)
 
 
-def add_piece(store: Store, request: Request) -> Reply:
+def add_piece(store: Store, request: ApiCall) -> Reply:
     upload_id = request.query["upload_id"]
     rows = store.rows("SELECT owner, name, filename, bytes FROM uploads WHERE id = ?", upload_id)
     if not rows or request.upload is None:
         raise ApiError(404, "The upload was not found.")
     (owner, name, filename, announced), path = rows[0], store.path(upload_id)
-    with path.open("ab") as whole, request.upload.path.open("rb") as piece:
+    with path.open("ab") as whole, request.upload.open("rb") as piece:
         if request.headers.get("x-goog-upload-offset") != str(whole.tell()):
             raise ApiError(400, f"The upload's next offset is {whole.tell()}.")
         shutil.copyfileobj(piece, whole)
@@ -122,42 +111,37 @@ def add_piece(store: Store, request: Request) -> Reply:
         if store.path(name).exists():
             raise ApiError(409, f"The file {name} already exists.")
         store.rows("DELETE FROM files WHERE id = ?", name)  # a deleted file's name is free again
-        record = files.add(store, owner, Upload(filename, path), "batch", time.time(), UPLOADS_LAST, name)
+        path.replace(store.path(name))
     finally:
         path.unlink(missing_ok=True)
+    record = files.add(store, owner, name, filename, "batch", time.time(), UPLOADS_LAST)
     if store.fires("upload_accepted_drop"):
         return Reply(broken="drop")
-    reply = json_reply({"file": view(record, request)})
-    reply.headers["x-goog-upload-status"] = "final"
-    return reply
+    return json_reply({"file": view(record, request)}, headers={"x-goog-upload-status": "final"})
 
 
-def retrieve(store: Store, request: Request, name: str) -> Reply:
-    return json_reply(view(find(store, request, name), request))
+def retrieve(store: Store, request: ApiCall, name: str) -> Json:
+    return view(find(store, request, name), request)
 
 
-def listing(store: Store, request: Request) -> Reply:
-    size = whole_number(request.query.get("pageSize", 10), "pageSize", 1, 2**31)
+def listing(store: Store, request: ApiCall) -> Json:
+    size = request.page_size("pageSize", 10, 2**31)
     size = min(size, store.faults.list_page_size or 100)
-    where, values = "owner = ? AND purpose = 'batch'", [request.owner]
-    if after := request.query.get("pageToken"):
-        where, values = f"{where} AND number < (SELECT number FROM files WHERE id = ?)", [*values, after]
-    found = files.existing(store, where, *values, order=f"DESC LIMIT {size + 1}")
-    shown: Json = {"files": [view(record, request) for record in found[:size]]} if found else {}
-    if len(found) > size:
-        shown["nextPageToken"] = found[size - 1].id
-    return json_reply(shown)
+    found, more = files.listed(store, request.owner, size, "batch", request.query.get("pageToken"))
+    shown: Json = {"files": [view(record, request) for record in found]} if found else {}
+    if more:
+        shown["nextPageToken"] = found[-1].id
+    return shown
 
 
-def delete(store: Store, request: Request, name: str) -> Reply:
+def delete(store: Store, request: ApiCall, name: str) -> Json:
     find(store, request, name)
-    if store.fires("delete_fails"):
-        raise server_error()
+    store.fail_if("delete_fails")
     files.remove(store, name)
-    return json_reply({})
+    return {}
 
 
-def download(store: Store, request: Request, name: str) -> Reply:
+def download(store: Store, request: ApiCall, name: str) -> Reply:
     if files.find(store, request.owner, name).purpose == "batch":
         raise ApiError(400, "Only generated files can be downloaded.")
     return files.content(store, request, name)

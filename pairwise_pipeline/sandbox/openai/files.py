@@ -8,19 +8,9 @@ import msgspec
 from python_multipart.multipart import Field, File, create_form_parser
 
 from pairwise_pipeline.sandbox.faults import limit
-from pairwise_pipeline.sandbox.files import DAY, FileRecord, add, existing, find, remove
+from pairwise_pipeline.sandbox.files import DAY, FileRecord, add, find, listed, new_id, remove
 from pairwise_pipeline.sandbox.store import Store
-from pairwise_pipeline.sandbox.wire import (
-    ApiError,
-    Json,
-    Reply,
-    Request,
-    Upload,
-    json_reply,
-    page,
-    server_error,
-    whole_number,
-)
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, page, whole_number
 
 MONTH = 30 * DAY
 MOST_BYTES = 512 * 2**20
@@ -32,18 +22,15 @@ def pending(store: Store, record: FileRecord) -> bool:
 
 
 def view(store: Store, record: FileRecord) -> Json:
-    return {
-        "object": "file",
-        "status": "pending" if pending(store, record) else "processed",
-        **record._asdict(),
-    }
+    status = "pending" if pending(store, record) else "processed"
+    return {"object": "file", "status": status, **record._asdict()}
 
 
 def lifetime(seconds: object, param: str) -> int:
     return MONTH if seconds is None else whole_number(seconds, param, 3600, MONTH)
 
 
-def read_form(request: Request, folder: Path) -> None:
+def read_form(request: ApiCall, folder: Path) -> None:
     """Stream a multipart body: its fields to `request.body`, its file to `folder`."""
 
     def on_field(field: Field) -> None:
@@ -53,8 +40,8 @@ def read_form(request: Request, folder: Path) -> None:
         if file.in_memory:
             file.flush_to_disk()
         file.file_object.flush()
-        path = folder / os.fsdecode(file.actual_file_name or b"")
-        request.upload = Upload((file.file_name or b"").decode(), path)
+        request.filename = (file.file_name or b"").decode()
+        request.upload = folder / os.fsdecode(file.actual_file_name or b"")
         parts.append(file)
 
     parts: list[File] = []
@@ -71,52 +58,43 @@ def read_form(request: Request, folder: Path) -> None:
             part.close()
 
 
-def create(store: Store, request: Request) -> Reply:
-    if store.fires("upload_fails"):
-        raise server_error()
+def create(store: Store, request: ApiCall) -> Json | Reply:
+    store.fail_if("upload_fails")
     if store.fires("upload_refused"):
         raise ApiError(400, "The upload could not be processed (simulated).", param="file")
     if (upload := request.upload) is None:
         raise ApiError(400, "'file' is a required property.", param="file")
     if request.body.get("purpose") != "batch":
         raise ApiError(400, "The sandbox stores only files with purpose 'batch'.", "invalid_value", "purpose")
-    if not upload.filename.endswith(".jsonl"):
+    if not request.filename.endswith(".jsonl"):
         raise ApiError(400, "Invalid file format for Batch API. Must be .jsonl", param="file")
-    if upload.path.stat().st_size > limit(store.faults.max_upload_bytes, MOST_BYTES):
+    if upload.stat().st_size > limit(store.faults.max_upload_bytes, MOST_BYTES):
         raise ApiError(400, "File is too large.", param="file")
-    with upload.path.open("rb") as file:
+    with upload.open("rb") as file:
         try:
             msgspec.json.decode(file.readline())
         except ValueError:
             raise ApiError(400, "The file is empty, or is not JSON Lines.", param="file") from None
     seconds = lifetime(request.body.get("expires_after[seconds]"), "expires_after.seconds")
-    record = add(store, request.owner, upload, "batch", time.time(), seconds)
-    return Reply(broken="drop") if store.fires("upload_accepted_drop") else json_reply(view(store, record))
+    upload.replace(store.path(file_id := new_id()))
+    record = add(store, request.owner, file_id, request.filename, "batch", time.time(), seconds)
+    return Reply(broken="drop") if store.fires("upload_accepted_drop") else view(store, record)
 
 
-def retrieve(store: Store, request: Request, file_id: str) -> Reply:
-    return json_reply(view(store, find(store, request.owner, file_id)))
+def retrieve(store: Store, request: ApiCall, file_id: str) -> Json:
+    return view(store, find(store, request.owner, file_id))
 
 
-def listing(store: Store, request: Request) -> Reply:
-    size = whole_number(request.query.get("limit", 10_000), "limit", 1, 10_000)
+def listing(store: Store, request: ApiCall) -> Json:
+    size = request.page_size("limit", 10_000, 10_000)
     size = min(size, store.faults.list_page_size or size)
-    order, beyond = ("ASC", ">") if request.query.get("order") == "asc" else ("DESC", "<")
-    where, values = "owner = ?", [request.owner]
-    if purpose := request.query.get("purpose"):
-        where, values = f"{where} AND purpose = ?", [*values, purpose]
-    if after := request.query.get("after"):
-        where, values = (
-            f"{where} AND number {beyond} (SELECT number FROM files WHERE id = ?)",
-            [*values, after],
-        )
-    found = existing(store, where, *values, order=f"{order} LIMIT {size + 1}")
-    return page([view(store, record) for record in found[:size]], len(found) > size)
+    purpose, after, order = map(request.query.get, ("purpose", "after", "order"))
+    found, more = listed(store, request.owner, size, purpose, after, oldest_first=order == "asc")
+    return page([view(store, record) for record in found], more)
 
 
-def delete(store: Store, request: Request, file_id: str) -> Reply:
+def delete(store: Store, request: ApiCall, file_id: str) -> Json:
     find(store, request.owner, file_id)
-    if store.fires("delete_fails"):
-        raise server_error()
+    store.fail_if("delete_fails")
     remove(store, file_id)
-    return json_reply({"id": file_id, "object": "file", "deleted": True})
+    return {"id": file_id, "object": "file", "deleted": True}
