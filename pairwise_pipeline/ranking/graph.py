@@ -26,9 +26,9 @@ def totals(n: int, first: Ints, second: Ints, for_first: NDArray[Any], for_secon
 
 
 def components(n: int, first: Ints, second: Ints, *, strong: bool = False) -> Ints:
-    """Number the connected groups from 1, largest first. A sample in no pair gets 0.
+    """Number the components from 1, largest first. A sample in no pair gets 0.
 
-    With `strong`, edges lead from first to second, and a group's samples all reach one another.
+    With `strong`, edges lead from first to second, and a component's samples all reach one another.
     """
     if not len(first):
         return np.zeros(n, np.int64)
@@ -61,12 +61,12 @@ def occurrence(values: Ints) -> Ints:
 
 
 def mean_ranks(values: Floats) -> Floats:
-    """As scipy.stats.rankdata, whose import would add a third of a second to every run."""
+    """The same ranks as scipy.stats.rankdata, whose import would add a third of a second to every run."""
     _, level, count = np.unique(values, return_inverse=True, return_counts=True)
     return (np.cumsum(count) - (count - 1) / 2)[level]
 
 
 def middles(n: int, most: int) -> Ints:
-    """Up to `most` of the places 0 to n - 1: the middles of equal stretches."""
+    """Up to `most` of the places 0 to n - 1: the middles of equal parts."""
     count = min(n, most)
     return ((np.arange(count) + 0.5) * n / count).astype(np.int64)

@@ -1,7 +1,7 @@
-"""What every fit returns, for the model P(first wins) = logistic(first's score - second's + position).
+"""What every fit returns, for the model P(first wins) = logistic(first's score − second's + position).
 
-Where that margin is known only with a variance v, this package takes the chance to be
-logistic(margin / √(1 + πv/8)) (MacKay, 1992).
+Where that difference is known only with a variance v, this package takes the chance to be
+logistic(difference / √(1 + πv/8)) (MacKay, 1992).
 """
 
 from dataclasses import dataclass, replace
@@ -11,16 +11,17 @@ from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Bools = NDArray[np.bool_]
 
 Z_95 = 1.959963984540054
 MARGINS = np.arange(0, 40, 0.5)
-"""The margins at which `Fit.answer_information` is given."""
+"""The differences at which `Fit.answer_information` is given."""
 
 
 @dataclass(frozen=True)
 class Cohort:
-    """The mean score of the new samples on an old scale. Its error includes the anchors' errors."""
+    """The mean score of the new samples on an old scale. Its error includes the old samples' errors."""
 
     mean: float
     se: float
@@ -28,20 +29,20 @@ class Cohort:
 
 @dataclass(frozen=True)
 class Fit:
-    """Scores in log-odds, one for each sample. Each component is centred, unless some were known."""
+    """Scores in log-odds, one for each sample. Each component is centred, unless there are old samples."""
 
     score: Floats
     se: Floats
-    """Standard error of the centred score, with the doubt about the scale's unit."""
+    """The standard error of the centred score, which includes the error of the scale's unit."""
     variance: Floats
-    """Variance of the score on a scale whose unit is known: the part that blurs the ranking."""
+    """The variance of the score on a scale whose unit is known: the part that blurs the ranking."""
     position: float | None
     """The advantage of being shown first. None where the judgments have no order."""
     position_se: float | None
     reliability: float
     converged: bool
     component: Ints
-    """The connected group of each sample, from 1 (the largest); 0 for a sample with no judgment."""
+    """Each sample's component, from 1 (the largest). It is 0 for a sample with no judgment."""
     lapse: float = 0.0
     """The estimated share of verdicts that are coin flips whatever the scores."""
     worth: float | None = None
@@ -49,7 +50,7 @@ class Fit:
     answer_information: Floats | None = None
     """What a further answer should tell about a pair at each of `MARGINS`. None for bare verdicts."""
     group: Ints | None = None
-    """The scale that each sample belongs to, from 0, if there are meant to be several."""
+    """Each sample's group, from 0, if the study has groups."""
     cohort: Cohort | None = None
     design_effects: tuple[str, ...] = ()
     """What the choice of pairs was taken to say about the scores: "order", "neighbours", both or neither."""

@@ -3,35 +3,32 @@
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from pairwise_pipeline.ranking.fit.tuned import DRAWS, DRAWS_PER_COMPONENT
 from pairwise_pipeline.ranking.model import Z_95, Fit, Floats, Ints
-
-DRAWS = 200_000
-"""Plausible scores, over all samples, that stand for the field in which one sample is placed."""
-FIELD = 200
-"""The fewest plausible scores for a typical sample's component, however many components there are."""
 
 
 def ranks(fit: Fit) -> tuple[Ints, Ints, Ints]:
     """Each sample's rank, and the best and worst that it plausibly has. Equal scores share a rank."""
     n = len(fit.score)
     sizes = np.bincount(fit.component)
-    # Centred scores err in opposite ways. Independent draws need more variance to give the same differences.
+    # Centred scores are negatively correlated, so independent draws need more variance to differ as much.
     sd = np.sqrt(fit.variance * (sizes / np.maximum(sizes - 1, 1))[fit.component])
     earlier = (np.cumsum(sizes) - sizes)[fit.component]
-    # One axis for all components, best first, with room enough between them that they never mix.
+    # All components go on one axis, best first, so far apart that one sort ranks each by itself.
     room = np.ceil(2 * (np.abs(fit.score) + 10 * sd).max(initial=1))
     place = fit.component * room - fit.score.round(6)
     rank = np.searchsorted(np.sort(place), place) - earlier + 1
 
-    copies = max(DRAWS // max(n, 1), FIELD * (len(sizes) - 1) // max(n, 1), 1)
+    copies = max(DRAWS // max(n, 1), DRAWS_PER_COMPONENT * (len(sizes) - 1) // max(n, 1), 1)
     # Evenly spaced quantiles stand for a sample better than random draws do.
     quantiles = ndtri((np.arange(copies)[:, None] + np.random.default_rng(0).random(n)) / copies)
-    field = np.sort(place + sd * quantiles, axis=None)
+    draws = np.sort(place + sd * quantiles, axis=None)
 
     def ahead_of(point: Floats) -> Floats:
-        return np.searchsorted(field, point) / copies - earlier
+        return np.searchsorted(draws, point) / copies - earlier
 
-    # The field holds the sample itself, which is ahead of its own bounds 2.5% and 97.5% of the time.
+    # The sample's own draws are ahead of its bounds 2.5% and 97.5% of the time, and must not count.
+    # The bounds are then rounded outwards, unless they are within 0.1 of a whole rank.
     best = np.floor(ahead_of(place - Z_95 * sd) - 0.025 + 1.1).astype(np.int64)
     worst = np.ceil(ahead_of(place + Z_95 * sd) - 0.975 + 0.9).astype(np.int64)
     return rank, best.clip(1, rank), worst.clip(rank, sizes[fit.component])
@@ -52,7 +49,7 @@ def above_cut(score: Floats, variance: Floats, scale: Ints, top: int) -> Floats:
     sd = np.sqrt(variance) + 1e-9
     step = float((np.abs(score) + 10 * sd).max(initial=0))
     cut = np.zeros(scale.max(initial=0) + 1)
-    # Bisection, for every scale at once.
+    # The cuts of all scales are found at once, by bisection.
     for _ in range(30):
         step /= 2
         cut += np.where(np.bincount(scale, ndtr((score - cut[scale]) / sd), len(cut)) >= top, step, -step)

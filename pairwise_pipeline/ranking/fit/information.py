@@ -6,6 +6,7 @@ from scipy.linalg.lapack import dtrtri
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
 
+from pairwise_pipeline.ranking.graph import occurrence
 from pairwise_pipeline.ranking.model import Floats, Ints
 
 
@@ -18,7 +19,7 @@ def design_matrix(n: int, first: Ints, second: Ints, *, ordered: bool) -> csr_ar
 
 
 class Information:
-    """designᵀ · diag(weight) · design + diag(prior). The prior may be zero."""
+    """The matrix designᵀ · diag(weight) · design + diag(prior). The prior may be zero."""
 
     def __init__(self, design: csr_array, weight: Floats, prior: Floats) -> None:
         self.design, self.weight, self.prior = design, weight, prior
@@ -27,7 +28,7 @@ class Information:
         )
 
     def solve(self, target: Floats, tolerance: float) -> Floats:
-        """By conjugate gradients, which never form the matrix."""
+        """Solve by conjugate gradients, which never form the matrix."""
         design, transposed, shape = self.design, self.design.T, (len(target), len(target))
         matrix = LinearOperator(
             shape, matvec=lambda x: transposed @ (self.weight * (design @ x)) + self.prior * x, dtype=float
@@ -42,13 +43,13 @@ class Information:
     def variances(self, component: Ints, *, centred: bool = True) -> Floats:
         """The variance of each score, then the position's if the design has one. Centring needs equal priors.
 
-        They come from the whole inverse, so they know that a thin bridge between two groups is weak.
+        They come from the whole inverse, so they widen where few pairs join two parts of a component.
         Time grows with the cube of the number of samples.
         """
         n = len(component)
         matrix = (self.design.T @ self.design.multiply(self.weight[:, None])).toarray()
         matrix[np.diag_indices_from(matrix)] += self.prior
-        # Judgments say nothing about a component's mean. Give it a precision of 1, and take it out below.
+        # No judgment identifies a component's mean, so it gets a precision of 1, which is taken out below.
         share = centred / np.bincount(component)[component]
         matrix[:n, :n] += (component[:, None] == component) * share
         factor = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
@@ -56,3 +57,37 @@ class Information:
         variance: Floats = np.einsum("ij,ij->j", inverse, inverse)
         variance[:n] -= share / (1 + self.prior[:n])
         return variance
+
+
+class Blocks:
+    """Exact variances in components of up to `largest` samples, whose matrices lie end to end in an array."""
+
+    def __init__(self, component: Ints, first: Ints, second: Ints, largest: int) -> None:
+        sizes = np.bincount(component)
+        sizes[0] = 0
+        sizes[sizes > largest] = 0
+        self.samples, self.rows = sizes[component] > 0, sizes[component[first]] > 0
+        # Components are numbered by size, so those of one size are adjacent and can be inverted together.
+        ends = np.cumsum(sizes**2)
+        self.runs = [
+            (size, ends[sizes == size][0] - size**2, ends[sizes == size][-1])
+            for size in np.unique(sizes[sizes > 0])
+        ]
+        place = occurrence(component)
+        row_start = (ends - sizes**2)[component] + place * sizes[component]
+        first, second = first[self.rows], second[self.rows]
+        self.length, self.diagonal = ends[-1], (row_start + place)[self.samples]
+        pairs = (first, first), (second, second), (first, second), (second, first)
+        self.cells = np.array([row_start[row] + place[column] for row, column in pairs])
+
+    def variances(self, weight: Floats, prior: Floats) -> tuple[Floats, Floats]:
+        """The variance of each score and of each difference, given the position effect. It is NaN outside."""
+        signs = np.array([1, 1, -1, -1])
+        entries = np.outer(signs, weight[self.rows]).ravel()
+        matrices = np.asarray(np.bincount(self.cells.ravel(), entries, self.length), np.float64)
+        matrices[self.diagonal] += prior[self.samples]
+        for size, start, end in self.runs:
+            matrices[start:end] = np.linalg.inv(matrices[start:end].reshape(-1, size, size)).ravel()
+        scores, differences = np.full(len(prior), np.nan), np.full(len(weight), np.nan)
+        scores[self.samples], differences[self.rows] = matrices[self.diagonal], signs @ matrices[self.cells]
+        return scores, differences

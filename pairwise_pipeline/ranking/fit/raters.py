@@ -1,7 +1,9 @@
-"""Scores from several judges, each with a weight and a position effect of their own.
+"""Scores from several raters, each with a weight w and a position effect b of their own.
 
-P(first wins) = logistic(weight · (first's score − second's) + position). The scores and the judges are
-estimated in turn. Each verdict is held against what all the other verdicts say of its two samples.
+    P(first wins) = logistic(w[rater] · (θ[first] − θ[second]) + b[rater])
+
+Only the product of w and θ is identified, so the weights are scaled to average 1. The scores and the raters
+are estimated in turn. Each verdict is held against its cavity: what all other verdicts say of its pair.
 """
 
 from dataclasses import dataclass, replace
@@ -10,38 +12,28 @@ from functools import partial
 import numpy as np
 from scipy.special import expit, ndtri
 
-from pairwise_pipeline.ranking.fit import ep
+from pairwise_pipeline.ranking.fit import ep, tuned
 from pairwise_pipeline.ranking.model import Bools, Fit, Floats, Ints
-
-TURNS = 4
-SETTLED = 0.05
-"""The typical change of a verdict's weight or position effect that is not worth another fit."""
-FALSE_ALARMS = 0.02
-"""The share of studies, at most, in which a judge as good as the rest is named."""
-CARELESS = 0.35
-"""The weight below which a judge is named, if it is also clearly below 1."""
-MAX_WEIGHT_SD, MAX_POSITION_SD = 0.7, 2.0
-"""The most that judges are taken to differ. How much they do is learned from their verdicts."""
 
 
 @dataclass(frozen=True)
 class Raters:
-    """One element per judge."""
+    """Each array has one element for each rater."""
 
     judgments: Ints
     weight: Floats
-    """1 is the average verdict's. A contrary judge has 0."""
+    """The average verdict has a weight of 1, and a contrary rater has 0."""
     position: Floats
-    """NaN for a judge whose judgments have no order."""
+    """It is NaN for a rater whose judgments have no order."""
     position_se: Floats
     infit: Floats
-    """Squared surprise over the expected: about 1 for a typical judge, and more for an erratic one."""
+    """The squared residuals over their expectation: about 1 for a typical rater, more for an erratic one."""
     agreement: Floats
     """The share of verdicts that went to the sample that the other verdicts favour."""
     contrary: Bools
-    """Tends to choose the sample that the others find worse."""
+    """The rater tends to choose the sample that the others find worse."""
     careless: Bools
-    """Says much less about the samples than the others do."""
+    """The rater says much less about the samples than the others do."""
 
 
 def fit_raters(
@@ -55,129 +47,109 @@ def fit_raters(
     log_odds: Floats | None = None,
     margin: Floats | None = None,
 ) -> tuple[Fit, Raters]:
-    """`judge` numbers each judgment's judge from 0, and `ordered` marks the judgments that have an order.
+    """`judge` numbers each judgment's rater from 0, and `ordered` marks the judgments that have an order.
 
-    The judges are weighed by their verdicts alone. The fit's position effect is the average verdict's.
+    The raters are weighed by their verdicts alone. The fit's position effect is the average verdict's.
     """
     fit_with = partial(ep.fit, n, first, second, outcome, ordered=bool(ordered.all()), chosen=True)
-    verdicts, count = _Verdicts(first, second, outcome, judge, ordered), np.bincount(judge)
+    verdicts, count = _Verdicts(outcome, judge, ordered), np.bincount(judge)
     with_order = np.bincount(judge, ordered)
     fit, judged_as = fit_with(), None
     weight, offset = np.ones(len(count)), np.zeros(len(count))
-    for turn in range(TURNS + 1):
+    for turn in range(tuned.TURNS + 1):
         position = weight * (fit.position or 0.0) + offset
+        fitted = fit.score[first] - fit.score[second], fit.variance[first] + fit.variance[second]
+        verdicts.find_cavities(*fitted, weight[judge], position[judge] * ordered)
         usual = float(np.average(position, weights=with_order + 1e-9))
-        verdicts.hold_out(fit, weight, position)
-        (own_weight, weight_doubt), (own_position, position_doubt) = verdicts.own_estimates(usual)
-        contrary, careless = _named(own_weight, verdicts.shortfall(own_position))
-        new_weight = _weights(own_weight, weight_doubt, count, contrary)
-        new_position = _shrunk(own_position, position_doubt, MAX_POSITION_SD)
+        (own_weight, own_position), (weight_variance, position_variance) = verdicts.own_estimates(usual)
+        # Nobody is named unless some rater is sound, since there would be no standard to fall short of.
+        named = verdicts.shortfall(own_position) > -ndtri(tuned.FALSE_ALARMS / len(count))
+        named &= (own_weight < tuned.CARELESS) & (own_weight.max() > tuned.CARELESS)
+        contrary, careless = named & (own_weight < 0), named & (own_weight >= 0)
+        new_weight = _weights(own_weight, weight_variance, count, contrary)
+        new_position = _shrunk(own_position, position_variance, tuned.MAX_POSITION_SD)
         moved = (new_weight - weight)[judge] ** 2 + (new_position - position)[judge] ** 2 * ordered
-        if turn == TURNS or (moved.mean() < SETTLED**2 and not weight[contrary].any()):
+        if turn == tuned.TURNS or (moved.mean() < tuned.SETTLED**2 and not weight[contrary].any()):
             break
         weight, offset = new_weight, new_position - new_weight * (fit.position or 0.0)
         judged_as = weight[judge], offset[judge] * ordered
         fit = fit_with(judged_as=judged_as)
 
-    stated = {
-        name: np.where(contrary[judge], np.nan, values)
-        for name, values in (("log_odds", log_odds), ("margin", margin))
-        if values is not None
-    }
-    if stated:
-        fit = fit_with(judged_as=judged_as, log_odds=stated.get("log_odds"), margin=stated.get("margin"))
+    if log_odds is not None or margin is not None:
+        log_odds = None if log_odds is None else np.where(contrary[judge], np.nan, log_odds)
+        margin = None if margin is None else np.where(contrary[judge], np.nan, margin)
+        fit = fit_with(judged_as=judged_as, log_odds=log_odds, margin=margin)
     if with_order.any() and (judged_as or fit.position is None):
         share = with_order / with_order.sum()
-        error = max(float(np.sqrt(share**2 @ position_doubt)), fit.position_se or 0.0)
+        error = max(float(np.sqrt(share**2 @ position_variance)), fit.position_se or 0.0)
         fit = replace(fit, position=float(share @ own_position), position_se=error)
-    own_position, position_se = np.where(with_order > 0, [own_position, np.sqrt(position_doubt)], np.nan)
-    infit, agreement = verdicts.infit(position), verdicts.agreement()
+    own_position, position_se = np.where(with_order > 0, [own_position, np.sqrt(position_variance)], np.nan)
+    agreement = verdicts.by_rater(0.5 + np.sign(verdicts.difference) * (outcome - 0.5)) / count
+    chance = verdicts.chance(position)
+    infit = verdicts.by_rater((outcome - chance) ** 2) / verdicts.by_rater(chance * (1 - chance))
     return fit, Raters(count, weight, own_position, position_se, infit, agreement, contrary, careless)
 
 
 class _Verdicts:
-    """Each verdict beside the `gap` between its samples, and that gap's `variance`, without the verdict."""
+    """Each verdict with its cavity: the `difference` of its two scores and its `variance`, without it."""
 
-    def __init__(self, first: Ints, second: Ints, outcome: Floats, judge: Ints, ordered: Bools) -> None:
-        self.first, self.second, self.outcome = first, second, outcome
-        self.judge, self.ordered = judge, ordered
-        self.gap = self.variance = np.zeros(len(first))
-        # A row of weights and a row of position effects, with a column for each judge.
-        self.estimate = np.array([[1.0], [0.0]]).repeat(judge.max() + 1, axis=1)
+    def __init__(self, outcome: Floats, rater: Ints, ordered: Bools) -> None:
+        self.outcome, self.rater, self.ordered = outcome, rater, ordered
+        self.estimate = np.array([[1.0], [0.0]]).repeat(rater.max() + 1, axis=1)
 
-    def hold_out(self, fit: Fit, weight: Floats, position: Floats) -> None:
-        """The scores have bent towards each verdict. Find the gap that the verdict would bend that far."""
-        weight, position = weight[self.judge], position[self.judge] * self.ordered
-        fitted = fit.score[self.first] - fit.score[self.second]
-        known = fit.variance[self.first] + fit.variance[self.second]
-        self.gap, self.variance = fitted, known
+    def find_cavities(self, fitted: Floats, variance: Floats, weight: Floats, position: Floats) -> None:
+        """The fit includes each verdict. Solve for the cavity that the verdict would move to `fitted`."""
+        self.difference, self.variance = fitted, variance
         for _ in range(4):
-            rate = 1 / np.sqrt(1 + np.pi / 8 * weight**2 * self.variance)
-            chance = expit(rate * (weight * self.gap + position))
-            curve = (rate * weight) ** 2 * chance * (1 - chance)
-            self.variance = known / (1 - (self.variance * curve / 2).clip(max=0.7))
-            bend = self.variance * rate * weight * (self.outcome - chance)
-            self.gap = self.gap + (fitted - bend - self.gap) / (1 - (self.variance * curve).clip(max=0.7))
+            rate = _attenuation(weight**2 * self.variance)
+            chance = expit(rate * (weight * self.difference + position))
+            curvature = (rate * weight) ** 2 * chance * (1 - chance)
+            self.variance = variance / (1 - (self.variance * curvature / 2).clip(max=0.7))
+            error = fitted - self.variance * rate * weight * (self.outcome - chance) - self.difference
+            self.difference = self.difference + error / (1 - (self.variance * curvature).clip(max=0.7))
 
-    def own_estimates(self, usual_position: float) -> tuple[tuple[Floats, Floats], tuple[Floats, Floats]]:
-        """Each judge's weight and position effect from their verdicts alone, with the variances.
-
-        It is a logistic regression for each judge, with a weak prior that keeps a short record finite.
-        """
-        prior = np.array([[1 / 2**2], [1 / MAX_POSITION_SD**2]])
+    def own_estimates(self, usual_position: float) -> tuple[Floats, Floats]:
+        """A row of weights and a row of position effects, and their variances, by logistic regressions."""
+        prior = 1 / np.array([[tuned.OWN_WEIGHT_SD], [tuned.MAX_POSITION_SD]]) ** 2
         for _ in range(20):
-            weight, position = self.estimate[:, self.judge]
-            rate = 1 / np.sqrt(1 + np.pi / 8 * self.variance * weight**2)
-            margin = rate * (weight * self.gap + position * self.ordered)
-            along = (
-                rate * (self.gap - margin * rate * np.pi / 8 * self.variance * weight),
-                rate * self.ordered,
-            )
-            chance = expit(margin)
-            pull = np.array([self._sum(each * (self.outcome - chance)) for each in along])
-            pull -= prior * (self.estimate - [[1], [usual_position]])
-            a, b = prior + [self._sum(each**2 * chance * (1 - chance)) for each in along]
-            cross = self._sum(along[0] * along[1] * chance * (1 - chance))
-            step = np.array([b * pull[0] - cross * pull[1], a * pull[1] - cross * pull[0]]) / (
-                a * b - cross**2
-            )
+            weight, position = self.estimate[:, self.rater]
+            rate = _attenuation(weight**2 * self.variance)
+            log_odds = rate * (weight * self.difference + position * self.ordered)
+            in_weight = rate * (self.difference - log_odds * rate * np.pi / 8 * self.variance * weight)
+            columns, chance = (in_weight, rate * self.ordered), expit(log_odds)
+            gradient = np.array([self.by_rater(each * (self.outcome - chance)) for each in columns])
+            gradient -= prior * (self.estimate - [[1], [usual_position]])
+            # Each rater's information matrix is 2 × 2, so its inverse is written out.
+            diagonal = prior + [self.by_rater(each**2 * chance * (1 - chance)) for each in columns]
+            cross = self.by_rater(columns[0] * columns[1] * chance * (1 - chance))
+            determinant = diagonal[0] * diagonal[1] - cross**2
+            step = (diagonal[::-1] * gradient - cross * gradient[::-1]) / determinant
             self.estimate = self.estimate + step.clip(-0.7, 0.7)
-            if (step**2 * [a, b]).mean() < 1e-3:
+            if (step**2 * diagonal).mean() < 1e-3:
                 break
-        variances = np.array([b, a]) / (a * b - cross**2)
-        return (self.estimate[0], variances[0]), (self.estimate[1], variances[1])
+        return self.estimate, diagonal[::-1] / determinant
 
     def shortfall(self, position: Floats) -> Floats:
-        """By how many standard errors each judge follows the gaps less than one of weight 1 would."""
-        rate = 1 / np.sqrt(1 + np.pi / 8 * self.variance)
-        chance = expit(rate * (self.gap + position[self.judge] * self.ordered))
-        along = np.tanh(rate * self.gap)
-        spread = np.sqrt(self._sum(along**2 * chance * (1 - chance)) + 0.25)
-        return self._sum(along * (chance - self.outcome)) / spread
+        """By how many standard errors each rater follows the differences less than one of weight 1 would."""
+        chance, direction = self.chance(position), np.tanh(_attenuation(self.variance) * self.difference)
+        se = np.sqrt(self.by_rater(direction**2 * chance * (1 - chance)) + 0.25)
+        return self.by_rater(direction * (chance - self.outcome)) / se
 
-    def infit(self, position: Floats) -> Floats:
-        margin = self.gap + position[self.judge] * self.ordered
-        chance = expit(margin / np.sqrt(1 + np.pi / 8 * self.variance))
-        return self._sum((self.outcome - chance) ** 2) / self._sum(chance * (1 - chance))
+    def chance(self, position: Floats) -> Floats:
+        """The probability that the first sample wins, for raters of weight 1 with these position effects."""
+        return expit(_attenuation(self.variance) * (self.difference + position[self.rater] * self.ordered))
 
-    def agreement(self) -> Floats:
-        agrees = 0.5 + np.sign(self.gap) * (self.outcome - 0.5)
-        return self._sum(agrees) / np.bincount(self.judge)
-
-    def _sum(self, values: Floats) -> Floats:
-        return np.asarray(np.bincount(self.judge, values), np.float64)
+    def by_rater(self, values: Floats) -> Floats:
+        return np.asarray(np.bincount(self.rater, values), np.float64)
 
 
-def _named(weight: Floats, shortfall: Floats) -> tuple[Bools, Bools]:
-    """The contrary judges, and the careless ones. Nobody is named unless some judge is sound."""
-    below = shortfall > -ndtri(FALSE_ALARMS / len(weight))
-    below &= weight.max() > CARELESS
-    return below & (weight < 0), below & (weight >= 0) & (weight < CARELESS)
+def _attenuation(variance: Floats) -> Floats:
+    return 1 / np.sqrt(1 + np.pi / 8 * variance)
 
 
 def _weights(own: Floats, variance: Floats, count: Ints, contrary: Bools) -> Floats:
     weight = np.zeros(len(own))
-    weight[~contrary] = _shrunk(own[~contrary], variance[~contrary], MAX_WEIGHT_SD).clip(0)
+    weight[~contrary] = _shrunk(own[~contrary], variance[~contrary], tuned.MAX_WEIGHT_SD).clip(0)
     typical = weight @ count / count[~contrary].sum()
     return np.asarray(weight / typical if typical > 0 else ~contrary, np.float64)
 

@@ -1,29 +1,29 @@
-"""What each judgment tells the scores, given what all the other judgments say: one sweep of EP."""
+"""EP's sites: for each judgment, a Gaussian factor in the difference d that stands in for its likelihood.
 
+The cavity N(m, v) is the posterior of d without that site. With Z(m) = ∫ P(answer | d) · N(d; m, v) dd,
+
+    gradient g = ∂ log Z / ∂m,  curvature c = −∂² log Z / ∂m²
+
+The tilted moments are m + v·g and v − v²·c, and a site of precision c / (1 − c·v) matches them.
+"""
+
+import math
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 from scipy.special import expit
 
-from pairwise_pipeline.ranking.fit.confidence import Confidence
-from pairwise_pipeline.ranking.fit.normal import LIMIT, Singles, normal
-from pairwise_pipeline.ranking.fit.verdict_sums import VerdictSums
-from pairwise_pipeline.ranking.model import MARGINS, Floats, Ints
-
-CHUNK = 16_384
-"""Judgments at a time. In single precision a chunk's intermediate arrays stay in the processor's cache."""
-LEARN_FROM = 20_000
-"""Judgments, at most, from which the worth of a kind of confidence is learned."""
-
-PROBITS = ((0.56442484, 0.76862389), (0.43557516, 0.43525073))
-"""(w, c) such that logistic(x) ≈ Σ w·Φ(c·x) (Monahan and Stefanski, 1992)."""
+from pairwise_pipeline.ranking.fit import tuned
+from pairwise_pipeline.ranking.fit.likelihood import SLOPE, Confidence, win_derivatives
+from pairwise_pipeline.ranking.model import MARGINS, Floats, Ints, Singles
 
 
 class Sites:
-    """One Gaussian site per judgment, kept as the pull on its margin and the precision that it adds.
+    """The sites, reordered so that each kind of answer is one run of rows.
 
-    The judgments are reordered so that each kind of answer is one run of rows. With `by_side`, wins of
-    the first sample and wins of the second are kinds of their own.
+    `sizes` has an array for each kind of confidence, which says how strongly each answer favours its winner.
+    With `by_side`, wins of the first sample and wins of the second are kinds of their own.
     """
 
     def __init__(
@@ -31,22 +31,17 @@ class Sites:
         first: Ints,
         second: Ints,
         outcome: Floats,
-        log_odds: Floats | None,
-        margin: Floats | None,
+        sizes: list[Floats],
         judged_as: tuple[Floats, Floats] | None,
-        *,
         by_side: bool,
     ) -> None:
         sign, tied = np.where(outcome > 0.25, np.float32(1), np.float32(-1)), outcome == 0.5
-        sizes = [] if log_odds is None else [sign * np.asarray(log_odds, np.float64)]
-        sizes += [] if margin is None else [np.asarray(margin, np.float64)]
         self.confidences: list[tuple[range, Confidence]] = []
         runs: list[Ints] = []
         bare = np.ones(len(first), bool)
         for size, side in product(sizes, [outcome == 1, outcome == 0] if by_side else [~tied]):
-            rows = np.flatnonzero(bare & side & ~np.isnan(size))
-            stated, start = size[rows], sum(map(len, runs))
-            if len(rows) > 2 and len((confidence := Confidence(stated)).shares) > 1:
+            rows, start = np.flatnonzero(bare & side & ~np.isnan(size)), sum(map(len, runs))
+            if len(rows) > 2 and len((confidence := Confidence(size[rows])).shares) > 1:
                 self.confidences.append((range(start, start + len(rows)), confidence))
                 bare[rows] = False
                 runs.append(rows)
@@ -54,93 +49,107 @@ class Sites:
         order = np.concatenate([*runs, np.flatnonzero(bare)]) if runs else slice(None)
         self.first, self.second, self.sign, self.tied = first[order], second[order], sign[order], tied[order]
         self.judged_as = None if judged_as is None else np.array(judged_as, np.float32)[:, order]
-        self.pull, self.weight, self.first_precision, self.second_precision = np.zeros(
-            (4, len(first)), np.float32
-        )
-        self.sweeps, self.lapse = 0, 0.0
-        self.pace = 1.0
-        """The share of its step that a site takes. Sites that all move at once can overshoot together."""
-        self.verdicts, self.worth = VerdictSums(), 1.0
+        self.gradient, self.precision = np.zeros((2, len(first)), np.float32)
+        # A site gives each of its samples less precision than it has, since the other sample is uncertain.
+        self.first_precision, self.second_precision = np.zeros((2, len(first)), np.float32)
+        self.sweeps, self.lapse, self.damping = 0, 0.0, 1.0
+        self.verdicts, self.worth = VerdictSums(len(self.first)), 1.0
 
-    def update(self, mean: Floats, precision: Floats, least: float, exact: Floats | None = None) -> None:
-        """Match every site to its judgment. The last element of each array is the position effect's.
+    def update(self, mean: Floats, precision: Floats, least: float, exact: Floats | None) -> None:
+        """Match every site to its tilted moments, given the posterior's `mean` and `precision`.
 
-        `least` is the least precision of any prior. `exact` is each margin's variance, or NaN if unknown.
+        `least` is the least precision of any prior. `exact` is each difference's variance, or NaN if unknown.
         """
-        belief = mean.astype(np.float32), precision.astype(np.float32), least, exact
-        self.verdicts, with_confidence, without = VerdictSums(), 0.0, 0.0
+        posterior = mean.astype(np.float32), precision.astype(np.float32), least, exact
+        self.verdicts, with_confidence, without = VerdictSums(len(self.first)), 0.0, 0.0
         for run, confidence in [*self.confidences, (self.bare, None)]:
             if confidence and self.sweeps:
-                rows = slice(run.start, run.stop, len(run) // LEARN_FROM + 1)
-                margin, variance = self._as_judged(rows, *self._cavity(rows, *belief)[:2])
-                confidence.learn(
-                    confidence.level[:: rows.step],
-                    self.sign[rows] * margin,
-                    variance,
-                    min(1.5 * self.pace, 1),
-                )
-            for start in run[::CHUNK]:
-                rows = slice(start, min(start + CHUNK, run.stop))
-                difference, doubt, v1, v2 = self._cavity(rows, *belief)
-                margin, variance = self._as_judged(rows, difference, doubt)
-                sign = self.sign[rows]
-                lead = sign * margin
-                slope, curve, surprise = _win(lead, variance, self.lapse)
-                if len(ties := np.flatnonzero(self.tied[rows])):
-                    loss = _win(-margin[ties], variance[ties], self.lapse)
-                    slope[ties], curve[ties] = (slope[ties] - loss[0]) / 2, (curve[ties] + loss[1]) / 2
-                    surprise[ties] = 0
-                self.verdicts.add(lead, variance, curve, surprise)
-                if self.confidences:
-                    self.verdicts.add_beside_confidence(sign, lead, variance, slope, curve)
+                rows = slice(run.start, run.stop, len(run) // tuned.LEARN_FROM + 1)
+                difference, variance = self._as_judged(rows, *self._cavity(rows, *posterior)[:2])
+                rate = min(tuned.LEARNING_RATE * self.damping, 1)
+                confidence.learn(confidence.level[:: rows.step], difference, variance, rate)
+            for start in run[:: tuned.CHUNK]:
+                rows = slice(start, min(start + tuned.CHUNK, run.stop))
+                cavity_mean, cavity_variance, v1, v2 = self._cavity(rows, *posterior)
+                difference, variance = self._as_judged(rows, cavity_mean, cavity_variance)
+                gradient, curvature = self._of_verdicts(rows, difference, variance)
                 if confidence:
-                    without += float(curve @ (1 / (1 - curve * variance)))
+                    without += float(curvature @ (1 / (1 - curvature * variance)))
                     level = confidence.level[rows.start - run.start : rows.stop - run.start]
-                    slope, curve = confidence.add_to(slope, curve, level, lead, variance)
-                    with_confidence += float(curve @ (1 / (1 - curve * variance)))
+                    gradient, curvature = confidence.add_to(gradient, curvature, level, difference, variance)
+                    with_confidence += float(curvature @ (1 / (1 - curvature * variance)))
                 if self.judged_as is not None:
-                    slope, curve = slope * self.judged_as[0, rows], curve * self.judged_as[0, rows] ** 2
+                    slope = self.judged_as[0, rows]
+                    gradient, curvature = gradient * slope, curvature * slope**2
 
-                # The old pull is part of the cavity; this factor solves for the new one in a single step.
-                gain = 1 / (1 - curve * doubt)
-                self.pull[rows] += (sign * slope - self.pull[rows]) * (gain * self.pace if self.sweeps else 1)
-                weight = curve * gain
-                if self.pace < 1 and self.sweeps:
-                    weight += (1 - self.pace) * (self.weight[rows] - weight)
-                self.weight[rows] = weight
-                self.first_precision[rows] = weight / (1 + weight * (doubt - v1))
-                self.second_precision[rows] = weight / (1 + weight * (doubt - v2))
+                # The cavity's mean depends on the site's own gradient. The gain solves for both in one step.
+                gain = 1 / (1 - curvature * cavity_variance)
+                change = self.sign[rows] * gradient - self.gradient[rows]
+                self.gradient[rows] += change * (gain * self.damping if self.sweeps else 1)
+                site = curvature * gain
+                if self.damping < 1 and self.sweeps:
+                    site += (1 - self.damping) * (self.precision[rows] - site)
+                self.precision[rows] = site
+                self.first_precision[rows] = site / (1 + site * (cavity_variance - v1))
+                self.second_precision[rows] = site / (1 + site * (cavity_variance - v2))
         self.sweeps += 1
         self.worth = max(with_confidence / (without + 1e-12), 1.0)
 
     def _cavity(
         self, rows: slice, mean: Singles, precision: Singles, least: float, exact: Floats | None
     ) -> tuple[Singles, Singles, Singles, Singles]:
-        """Without each row's own judgment: its margin's mean and variance, and its two scores' variances."""
+        """The mean and variance of each row's difference, and the variances of its two scores."""
         first, second = self.first[rows], self.second[rows]
         v1 = 1 / np.maximum(precision.take(first) - self.first_precision[rows], least)
         v2 = 1 / np.maximum(precision.take(second) - self.second_precision[rows], least)
         if exact is not None:
-            without = exact[rows] / np.maximum(1 - self.weight[rows] * exact[rows], 1e-4)
+            without = exact[rows] / np.maximum(1 - self.precision[rows] * exact[rows], 1e-4)
             share = np.nan_to_num(without / (v1 + v2), nan=1).astype(np.float32)
             v1, v2 = v1 * share, v2 * share
         variance = v1 + v2 + 1 / precision[-1]
-        return mean.take(first) - mean.take(second) + mean[-1] - variance * self.pull[rows], variance, v1, v2
+        difference = mean.take(first) - mean.take(second) + mean[-1]
+        return difference - variance * self.gradient[rows], variance, v1, v2
 
-    def _as_judged(self, rows: slice, margin: Singles, variance: Singles) -> tuple[Singles, Singles]:
-        if self.judged_as is None:
-            return margin, variance
-        slope, offset = self.judged_as[:, rows]
-        return slope * margin + offset, slope**2 * variance + 1e-9
+    def _as_judged(self, rows: slice, difference: Singles, variance: Singles) -> tuple[Singles, Singles]:
+        """The cavity as each row's rater sees it, with the difference taken in favour of the winner."""
+        if self.judged_as is not None:
+            slope, offset = self.judged_as[:, rows]
+            difference, variance = slope * difference + offset, slope**2 * variance + 1e-9
+        return self.sign[rows] * difference, variance
 
-    def stretch(self, log_factor: float) -> None:
-        """Follow the scores, whose scale has been stretched."""
+    def _of_verdicts(self, rows: slice, difference: Singles, variance: Singles) -> tuple[Singles, Singles]:
+        """The gradient and curvature of the verdicts alone, which are also added to the sweep's sums."""
+        gradient, curvature, in_lapse = win_derivatives(difference, variance, self.lapse)
+        if len(ties := np.flatnonzero(self.tied[rows])):
+            loss = win_derivatives(-difference[ties], variance[ties], self.lapse)
+            gradient[ties], curvature[ties] = (gradient[ties] - loss[0]) / 2, (curvature[ties] + loss[1]) / 2
+            in_lapse[ties] = 0
+        sums, in_unit = self.verdicts, curvature * difference**2
+        # Rescaling widens the cavity too, so only the judge's own noise (variance π²/3 ≈ 3) reveals the unit.
+        revealed = (3 / (3 + variance)) ** 2
+        sums.lapse_gradient += float(in_lapse.sum())
+        sums.lapse_information += float(in_lapse @ in_lapse)
+        sums.unit_curvature += float(in_unit.sum())
+        sums.unit_information += float(in_unit @ revealed)
+        # The other sums measure how far confidence has moved the fit from where the verdicts would put it.
+        if self.confidences:
+            sign, in_position = self.sign[rows], curvature * revealed
+            sums.unit_gradient += float(gradient @ difference + variance @ (gradient**2 - curvature))
+            sums.position_gradient += float(gradient @ sign)
+            sums.position_curvature += float(curvature.sum())
+            sums.position_information += float(in_position.sum())
+            sums.shared_information += float(in_position @ (sign * difference))
+        return gradient, curvature
+
+    def rescale(self, log_factor: float) -> None:
+        """Keep the sites and the models of confidence in step with scores that have been rescaled."""
         factor = np.float32(np.exp(-log_factor))
-        self.pull *= factor
-        for precision in (self.weight, self.first_precision, self.second_precision):
+        self.gradient *= factor
+        for precision in (self.precision, self.first_precision, self.second_precision):
             precision *= factor**2
         for _, confidence in self.confidences:
-            confidence.stretch(log_factor)
+            confidence.parameters[SLOPE] -= log_factor
+            confidence.set(confidence.parameters)
 
     def answer_information(self) -> Floats:
         """The Fisher information of a further answer at each of `MARGINS`, with today's mix of kinds."""
@@ -152,18 +161,38 @@ class Sites:
         return total
 
 
-def _win(margin: Singles, variance: Singles, lapse: float) -> tuple[Singles, Singles, Singles]:
-    """The log chance of a win: its slope and negative curvature in the margin, and its slope in `lapse`."""
-    chance, slope, bend = np.zeros((3, len(margin)), np.float32)
-    for share, steepness in PROBITS:
-        rate = 1 / np.sqrt(variance + steepness**-2)
-        x = (margin * rate).clip(-LIMIT, LIMIT)
-        density, below = normal(x)
-        density *= share * rate
-        chance += share * below
-        slope += density
-        bend += density * x * rate
-    total = lapse / 2 + (1 - lapse) * chance
-    slope *= (1 - lapse) / total
-    curve = np.minimum(np.maximum(slope * slope + bend * (1 - lapse) / total, 0), 0.9 / variance)
-    return slope, curve, (0.5 - chance) / np.maximum(total, 1e-3)
+@dataclass
+class VerdictSums:
+    """The verdicts' log likelihood, differentiated in λ, in the log of the unit and in the position effect.
+
+    A curvature takes the scores as known, and an information allows for their variance.
+    """
+
+    count: int
+    lapse_gradient: float = 0.0
+    lapse_information: float = 0.0
+    unit_gradient: float = 0.0
+    unit_curvature: float = 0.0
+    unit_information: float = 0.0
+    position_gradient: float = 0.0
+    position_curvature: float = 0.0
+    position_information: float = 0.0
+    shared_information: float = 0.0
+
+    @property
+    def net_unit_information(self) -> float:
+        """The information about the unit, less the part that it shares with the position effect."""
+        return max(self.unit_information - self.shared_information**2 / (self.position_information + 1e-9), 0)
+
+    @property
+    def excess_upsets(self) -> float:
+        """How many more upsets there are than the fit expects, as a z-score."""
+        return self._z(self.lapse_gradient, self.lapse_information)
+
+    @property
+    def excess_first_wins(self) -> float:
+        """How much more often the first sample wins than the fit expects, as a z-score."""
+        return self._z(self.position_gradient, self.position_curvature)
+
+    def _z(self, total: float, variance: float) -> float:
+        return total / math.sqrt(variance * max(self.count / tuned.TEST_SIZE, 1) + 1e-12)

@@ -1,96 +1,79 @@
-"""How far a settled fit can be trusted: variances, standard errors and reliability."""
+"""How far a settled fit can be trusted. With each score's posterior variance in a known unit,
+
+    se² = variance + var(log unit) · (score − middle of the scale)² + (SHRINKAGE_ERROR · shrinkage)²
+    reliability ≈ var(scores) / (var(scores) + mean variance)
+
+Only the first term of se² blurs the ranking.
+"""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 
-from pairwise_pipeline.ranking.fit.blocks import Blocks
-from pairwise_pipeline.ranking.fit.information import Information
-from pairwise_pipeline.ranking.fit.sweeps import POSITION_PRIOR, Solver
-from pairwise_pipeline.ranking.graph import centre
-from pairwise_pipeline.ranking.model import Cohort, Floats
-
-EXACT_UP_TO = 2_000
-"""Samples up to which variances come from the whole information matrix."""
-LARGEST_BLOCK = 200
-"""With more samples than that, components up to this size still get exact variances."""
-NOISE_DOUBT, LAPSE_DOUBT = 0.06, 0.2
-"""Relative errors of the unit: because no noise is exactly logistic, and where some answers may be random."""
-MOST_SIDE_DOUBT = 0.7
-"""The most that scores which depend on the side add to the variance, as a share of it."""
-PRIOR_DOUBT = 0.7
-"""The relative error of the pull towards the mean, because no set of scores is exactly normal."""
+from pairwise_pipeline.ranking.fit import tuned
+from pairwise_pipeline.ranking.fit.information import Blocks, Information
+from pairwise_pipeline.ranking.fit.solver import Solver
+from pairwise_pipeline.ranking.fit.tuned import EXACT_UP_TO
+from pairwise_pipeline.ranking.graph import centre, totals
+from pairwise_pipeline.ranking.model import Cohort, Fit, Floats
 
 
-@dataclass(frozen=True)
-class Uncertainty:
-    se: Floats
-    variance: Floats
-    position_se: float
-    reliability: float
-    cohort: Cohort | None = None
-
-
-def uncertainty(solver: Solver) -> Uncertainty:
-    sites, belief, prior = solver.sites, solver.belief, solver.prior
-    score, position, judged = belief.mean[:-1], float(belief.mean[-1]), solver.component > 0
-    if not judged.any():
-        variance = 1 / belief.precision[:-1]
-        return Uncertainty(np.sqrt(variance), variance, POSITION_PRIOR**-0.5, 0.0)
-    information = solver.information()
-    variance, position_variance = _variances(solver, information)
-
-    # The variance of log σ, less the part that the information matrix already has. The prior gives the 2.
-    unit_doubt = 1 / (sites.verdicts.scale_information + 2)
-    if not sites.confidences:
-        unit_doubt -= 1 / (sites.verdicts.known_scale_information + 2)
-    unit_doubt += _model_doubt(solver)
-    scored = solver.learns_from if solver.learns_from.any() else judged
-    reliability = _reliability(score[scored], variance[scored], _spread_information(solver, variance))
-    # Adaptive pairs put the weaker sample in the favoured position, so the effect also moves with their gap.
-    # Reliable scores grow with σ, and heavily shrunken ones with its square.
-    gap = float(sites.weight @ (score[sites.first] - score[sites.second]) / (sites.weight.sum() + 1e-9))
-    gap_doubt = (gap * (2 - reliability)) ** 2 / (sites.verdicts.scale_information + 2)
-    position_variance += max(unit_doubt * position**2, gap_doubt)
-
-    if solver.ordered:
-        variance = variance + judged * min(_side_variance(solver), MOST_SIDE_DOUBT * variance[judged].mean())
-
-    cohort = None
-    if prior.anchored and solver.learns_from.any():
-        share = solver.learns_from / solver.learns_from.sum()
-        contrast = np.r_[share, [0.0] * solver.ordered, share @ prior.trends]
-        mean = float(share @ score)
-        shift = mean - prior.middle
-        error = contrast @ information.solve(contrast, 1e-6) + unit_doubt * shift**2
-        cohort = Cohort(mean, math.sqrt(error))
-    pulled = solver.off_prior() * np.minimum(variance / belief.spread**2, 1)
-    se = np.sqrt(
-        variance + prior.free * (unit_doubt * (score - prior.middle) ** 2 + (PRIOR_DOUBT * pulled) ** 2)
+def with_uncertainty(solver: Solver) -> Fit:
+    sites, prior, judged = solver.sites, solver.prior, solver.component > 0
+    score, position = solver.mean[:-1], float(solver.mean[-1])
+    variance, position_variance = 1 / solver.precision[:-1], 1 / tuned.POSITION_PRIOR
+    allowance, reliability, cohort = np.zeros(len(score)), 0.0, None
+    if judged.any():
+        information = solver.information()
+        variance, position_variance = _variances(solver, information)
+        unit_variance, reliability = _unit_variance(solver), _reliability(solver, variance)
+        # Adaptive pairs put the weaker sample in the favoured position, so that effect moves with their mean
+        # difference. Reliable scores grow in proportion to σ, and heavily shrunken ones to its square.
+        total = sites.precision @ (score[sites.first] - score[sites.second])
+        sensitivity = float(total / (sites.precision.sum() + 1e-9)) * (2 - reliability)
+        from_pairing = sensitivity**2 / (sites.verdicts.net_unit_information + 2)
+        position_variance += max(unit_variance * position**2, from_pairing)
+        if solver.ordered:
+            most = tuned.MOST_SIDE_VARIANCE * variance[judged].mean()
+            variance = variance + judged * min(_side_variance(solver), most)
+        if prior.has_old and solver.learns_from.any():
+            share = solver.learns_from / solver.learns_from.sum()
+            contrast, mean = np.r_[share, [0.0] * solver.ordered, share @ prior.trends], float(share @ score)
+            error = contrast @ information.solve(contrast, 1e-6) + unit_variance * (mean - prior.middle) ** 2
+            cohort = Cohort(mean, math.sqrt(error))
+        shrinkage = solver.deviation() * np.minimum(variance / solver.spread**2, 1)
+        allowance = unit_variance * (score - prior.middle) ** 2 + (tuned.SHRINKAGE_ERROR * shrinkage) ** 2
+    return Fit(
+        score=score,
+        se=np.sqrt(variance + prior.new * allowance),
+        variance=variance,
+        position=position if solver.ordered else None,
+        position_se=math.sqrt(position_variance) if solver.ordered else None,
+        reliability=reliability,
+        converged=solver.converged,
+        component=solver.component,
+        cohort=cohort,
     )
-    return Uncertainty(se, variance, math.sqrt(position_variance), reliability, cohort)
 
 
 def _variances(solver: Solver, information: Information) -> tuple[Floats, float]:
-    """Of the scores and the position effect, on a scale whose unit is known."""
+    """The variances of the scores and of the position effect, on a scale whose unit is known."""
     sites, prior, component = solver.sites, solver.prior, solver.component
-    n, centred = len(component), not prior.anchored
-    variance, position_variance = 1 / solver.belief.precision[:n], 0.0
-    done = n
+    n, centred = len(component), not prior.has_old
+    variance, position_variance, done = 1 / solver.precision[:n], 0.0, n
     if n <= EXACT_UP_TO:
-        given = solver.information(trends=False) if prior.trends.size else information
-        exact = given.variances(component, centred=centred)
-        variance, done = np.where(component > 0, exact[:n], variance), len(exact)
-        position_variance = exact[-1]
-    elif (sizes := np.bincount(component))[-1] <= LARGEST_BLOCK:
-        blocks = Blocks(component, sites.first, sites.second, LARGEST_BLOCK)
+        done += solver.ordered
+        given_trends = Information(information.design[:, :done], information.weight, information.prior[:done])
+        exact = given_trends.variances(component, centred=centred)
+        variance, position_variance = np.where(component > 0, exact[:n], variance), exact[-1]
+    elif (sizes := np.bincount(component))[-1] <= tuned.LARGEST_BLOCK:
+        blocks = Blocks(component, sites.first, sites.second, tuned.LARGEST_BLOCK)
         exact = blocks.variances(information.weight, information.prior[:n])[0]
         exact -= centred / (information.prior[:n] * sizes[component])
         variance = np.where(np.isnan(exact), variance, exact)
 
-    # So far the remaining columns were taken as known. Add what their own errors pass on.
+    # So far the remaining columns were taken as known. The law of total variance adds their own errors.
     if count := len(information.prior) - done:
         units = np.eye(count, len(information.prior), done)
         rows = np.array([information.solve(unit, 1e-4) for unit in units])
@@ -103,16 +86,21 @@ def _variances(solver: Solver, information: Information) -> tuple[Floats, float]
     return variance, float(position_variance)
 
 
-def _model_doubt(solver: Solver) -> float:
-    """The variance of the log unit that comes from the shape of the judge's noise.
-
-    Few and even matches say little about that shape. The doubt fades as each sample gets more judgments.
-    """
-    sites = solver.sites
-    lapses = 1.0 if sites.lapse else float(expit(2 * sites.verdicts.excess_upsets - 1))
-    lapses /= 3 if sites.confidences else 1
-    unknown = min(0.6 * np.count_nonzero(solver.component) / (sites.verdicts.scale_information + 1e-9), 1)
-    return float(NOISE_DOUBT**2 * min(2 * unknown, 1) + lapses * LAPSE_DOUBT**2 * unknown)
+def _unit_variance(solver: Solver) -> float:
+    """The variance of the log of the unit, with allowances for the unknown shape of the judge's noise."""
+    sites, verdicts = solver.sites, solver.sites.verdicts
+    # The prior on σ has a curvature of 2 at its mode, in log σ.
+    variance = 1 / (verdicts.net_unit_information + 2)
+    if not sites.confidences:
+        # The information matrix of bare verdicts already holds this part.
+        variance -= 1 / (verdicts.unit_curvature + 2)
+    intercept, slope = tuned.LAPSE_LOG_ODDS
+    lapses = 1.0 if sites.lapse else float(expit(intercept + slope * verdicts.excess_upsets))
+    lapses /= tuned.LAPSE_RELIEF if sites.confidences else 1
+    # Few and even matches say little about that shape, so the allowances fade as the information grows.
+    scarcity = int(np.count_nonzero(solver.component)) / (verdicts.net_unit_information + 1e-9)
+    variance += tuned.NOISE_ERROR**2 * min(tuned.NOISE_FADES_AT * scarcity, 1)
+    return variance + lapses * tuned.LAPSE_ERROR**2 * min(tuned.LAPSE_FADES_AT * scarcity, 1)
 
 
 def _side_variance(solver: Solver) -> float:
@@ -120,25 +108,25 @@ def _side_variance(solver: Solver) -> float:
     sites, n = solver.sites, len(solver.component)
     as_first = np.bincount(sites.first, sites.first_precision, n)
     as_second = np.bincount(sites.second, sites.second_precision, n)
-    excess = np.bincount(sites.first, sites.pull, n) + np.bincount(sites.second, sites.pull, n)
-    expected = as_first + as_second - (as_first - as_second) ** 2 / solver.belief.precision[:n]
+    excess = totals(n, sites.first, sites.second, sites.gradient, sites.gradient)
+    expected = as_first + as_second - (as_first - as_second) ** 2 / solver.precision[:n]
     information = float(expected @ expected) + 1e-9
-    # The moment estimate, less one standard error.
+    # One standard error is taken off the moment estimate, so that chance alone seldom widens the intervals.
     return max(float((excess**2 - expected).sum()) / information - math.sqrt(2 / information), 0.0)
 
 
-def _spread_information(solver: Solver, variance: Floats) -> float:
-    """How well the judgments show that the scores differ at all."""
-    if not solver.sites.confidences:
-        return solver.sites.verdicts.scale_information
-    learned = (1 - variance / solver.belief.spread**2).clip(0)[solver.component > 0]
-    return max(solver.sites.verdicts.scale_information, float(learned @ learned))
-
-
-def _reliability(score: Floats, variance: Floats, scale_information: float) -> float:
+def _reliability(solver: Solver, variance: Floats) -> float:
     """The share of the true scores' variance that the fitted scores explain."""
-    if scale_information <= 0:
+    judged, information = solver.component > 0, solver.sites.verdicts.net_unit_information
+    if solver.sites.confidences:
+        # Confidence can show that the scores differ, although it cannot show their unit.
+        learned = (1 - variance / solver.spread**2).clip(0)[judged]
+        information = max(information, float(learned @ learned))
+    if information <= 0:
         return 0.0
-    share = score.var() / (score.var() + variance.mean())
-    # Chance alone spreads a small study's scores. Shrink by twice the estimate's relative variance.
-    return float(share * max(1 - 8 * (1 - share) ** 2 / scale_information, 0))
+    scored = solver.learns_from if solver.learns_from.any() else judged
+    observed = solver.mean[:-1][scored].var()
+    share = observed / (observed + variance[scored].mean())
+    # Chance alone spreads a small study's scores, so the share is lowered by its variance (delta method).
+    relative_variance = 4 * (1 - share) ** 2 / information
+    return float(share * max(1 - tuned.RELIABILITY_SHRINKAGE * relative_variance, 0))
