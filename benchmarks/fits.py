@@ -20,7 +20,6 @@ from collections.abc import Callable
 from functools import partial
 from itertools import product
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 
@@ -141,6 +140,8 @@ def table_of(shape: str, answers: str) -> tuple[np.ndarray, tuple]:
 
 def measure_parts(shape: str, answers: str) -> dict[str, list]:
     """For each of `VARIANTS`: the best CPU time of three, whether it settled, and the scores covered."""
+    from unittest.mock import patch
+
     from scipy.special import ndtr
 
     from benchmarks.judges import fit_answers
