@@ -25,7 +25,7 @@ from pairwise_pipeline.steps.pilot import PilotAnswer
 from pairwise_pipeline.study import study as core
 from pairwise_pipeline.study.new_study import create_study
 from pairwise_pipeline.study.settings import SampleSettings
-from pairwise_pipeline.study.table_files import newest, read_result
+from pairwise_pipeline.table_files import newest, read_result
 from pairwise_pipeline.wording import dollars
 
 _LEADERS_SHOWN = 5

@@ -130,7 +130,7 @@ def status(now: Status, batches: bool = True) -> None:
 def ranking(study: Study, complete: bool) -> None:
     from pairwise_pipeline.analyses.systems.result import Systems
     from pairwise_pipeline.publish.scores import findings_of
-    from pairwise_pipeline.study.table_files import read_result
+    from pairwise_pipeline.table_files import read_result
 
     if not (found := findings_of(study)).overview.judgments:
         return

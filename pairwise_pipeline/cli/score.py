@@ -66,7 +66,7 @@ def score(
     """Score judgments made elsewhere. Prints CSV, and a summary on standard error. Sends nothing."""
     from pairwise_pipeline.readers.tables.table import read_table
     from pairwise_pipeline.scoring.scores import DisconnectedWarning, fit_scores
-    from pairwise_pipeline.study.table_files import csv_bytes
+    from pairwise_pipeline.table_files import csv_bytes
 
     warnings.simplefilter("ignore", DisconnectedWarning)  # The summary says the same.
     if len({os.path.realpath(file) for file in files}) < len(files):

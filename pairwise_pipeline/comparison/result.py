@@ -16,7 +16,7 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ranking.correlation import correlation
 from pairwise_pipeline.ranking.intervals import Interval
 from pairwise_pipeline.study.study import locate
-from pairwise_pipeline.study.table_files import beside, csv_bytes, write_atomically
+from pairwise_pipeline.table_files import beside, csv_bytes, write_atomically
 from pairwise_pipeline.wording import counted, some_of
 
 FOLDER = "comparison"

@@ -17,7 +17,7 @@ from pairwise_pipeline.publish.outputs import has_scores
 from pairwise_pipeline.publish.scores import findings_of
 from pairwise_pipeline.ranking.model import Floats
 from pairwise_pipeline.study.study import Study, digest, locate
-from pairwise_pipeline.study.table_files import read_result
+from pairwise_pipeline.table_files import read_result
 
 
 @dataclass(frozen=True)

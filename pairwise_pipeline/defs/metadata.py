@@ -17,7 +17,7 @@ from pairwise_pipeline.providers.base import BatchState
 from pairwise_pipeline.report.frame import as_svg
 from pairwise_pipeline.report.table import ranking_plot
 from pairwise_pipeline.study.study import Study, digest
-from pairwise_pipeline.study.table_files import newest, read_result
+from pairwise_pipeline.table_files import newest, read_result
 
 Metadata = dict[str, Any]
 Rows = Sequence[Mapping[str, Any]]

@@ -14,7 +14,7 @@ from pairwise_pipeline.publish.report import page_of
 from pairwise_pipeline.publish.scores import analysed, findings_of
 from pairwise_pipeline.publish.tables import batches_table, gaps_table, judgments_table
 from pairwise_pipeline.study.study import Study
-from pairwise_pipeline.study.table_files import (
+from pairwise_pipeline.table_files import (
     newest,
     put_in_place,
     read_result,

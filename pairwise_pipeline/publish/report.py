@@ -7,8 +7,8 @@ from typing import Any
 from pairwise_pipeline.policy.status import Status
 from pairwise_pipeline.report.contents import Overview, Page
 from pairwise_pipeline.study.study import SERVER, Study, digest
-from pairwise_pipeline.study.table_files import read_chunks, read_result
 from pairwise_pipeline.study.toml_text import toml_text
+from pairwise_pipeline.table_files import read_chunks, read_result
 
 TEMPLATE_FILE = "template.txt"
 

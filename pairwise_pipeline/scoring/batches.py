@@ -21,7 +21,7 @@ from pairwise_pipeline.judge.prompts import TEMPLATES, Prompt, Trait, check_text
 from pairwise_pipeline.providers.openai.answers import read_answers
 from pairwise_pipeline.providers.openai.controls import LIMITS, URLS, Controls
 from pairwise_pipeline.providers.requests import custom_ids
-from pairwise_pipeline.study.table_files import replacing
+from pairwise_pipeline.table_files import replacing
 
 AnyPath = str | os.PathLike[str] | UPath
 _LINE = ["custom_id", "method", "url", "body"]

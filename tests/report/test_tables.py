@@ -11,7 +11,7 @@ from upath import UPath
 
 from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.readers.tables.table import read_table
-from pairwise_pipeline.study.table_files import (
+from pairwise_pipeline.table_files import (
     ROWS_PER_CHUNK,
     csv_bytes,
     write_atomically,

@@ -19,7 +19,7 @@ from pairwise_pipeline.ledger import database
 from pairwise_pipeline.ledger.ledger import Ledger
 from pairwise_pipeline.ledger.rows import State
 from pairwise_pipeline.study.copies import HOME
-from pairwise_pipeline.study.table_files import newest, read_parquet
+from pairwise_pipeline.table_files import newest, read_parquet
 
 MOST_GAPS = 0.02
 """The share of its requests that an anchor study may have given up on."""

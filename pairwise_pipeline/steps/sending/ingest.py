@@ -14,7 +14,7 @@ from pairwise_pipeline.steps.sending.recover import clean, recover
 from pairwise_pipeline.study.progress_mark import ledger_is_behind, mark_progress, result_files
 from pairwise_pipeline.study.shared_queue import tell_siblings
 from pairwise_pipeline.study.study import Study
-from pairwise_pipeline.study.table_files import replacing
+from pairwise_pipeline.table_files import replacing
 
 _ENDED_EARLY = {BatchState.EXPIRED: Outcome.EXPIRED, BatchState.CANCELLED: Outcome.CANCELLED}
 
