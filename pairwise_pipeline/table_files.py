@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 import pandas as pd
 import pyarrow as pa
@@ -19,9 +19,6 @@ from upath import UPath
 from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.readers.files import AnyPath
 from pairwise_pipeline.readers.tables.table import FORMULA_START
-
-if TYPE_CHECKING:
-    from pairwise_pipeline.study.study import Study
 
 ROWS_PER_CHUNK = 8192
 NEGATIVE_NUMBER = r"^-([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
@@ -51,8 +48,8 @@ def read_parquet(path: UPath, columns: list[str] | None = None) -> pa.Table:
         return pq.ParquetFile(file, pre_buffer=False).read(columns, use_threads=False)
 
 
-def read_result(study: Study, name: str, columns: list[str] | None = None) -> pa.Table:
-    return read_parquet(study.results / f"{name}.parquet", columns)
+def read_result(folder: UPath, name: str, columns: list[str] | None = None) -> pa.Table:
+    return read_parquet(folder / f"{name}.parquet", columns)
 
 
 def write_optional(folder: UPath, tables: Mapping[str, pd.DataFrame | None], simulated: bool) -> list[str]:

@@ -8,7 +8,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "pairwise_pipeline"
 TOP = {"cli", "commands", "defs", "definitions"}
-AFTER_THE_VERDICTS = {"comparison", "publish", "scoring", "analyses", "report", "ranking"}
+AFTER_THE_VERDICTS = {"comparison", "publish", "scoring", "analyses", "report", "ranking", "table_files"}
 SOURCES = {
     path.relative_to(PACKAGE).as_posix(): list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
     for path in PACKAGE.rglob("*.py")

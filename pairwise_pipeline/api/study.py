@@ -154,7 +154,7 @@ class Study:
                 raise InputError(
                     f"{self.name} has no {name} table. run() writes it, if the study's settings call for one."
                 )
-            table: pd.DataFrame = read_result(study, name).to_pandas()
+            table: pd.DataFrame = read_result(study.results, name).to_pandas()
             return table
 
     @property

@@ -141,7 +141,7 @@ def ranking(study: Study, complete: bool) -> None:
             ((name, f"{s.value:z.2f}", f"{s.lower:z.2f} to {s.upper:z.2f}") for name, s in systems.leaders),
         )
     if not (systems and systems.leaders and systems.by_group):
-        _best(read_result(study, "scores"), found.overview, study.design.top)
+        _best(read_result(study.results, "scores"), found.overview, study.design.top)
     for line in found.lines():
         say(line)
     for check in found.checks(complete).values():

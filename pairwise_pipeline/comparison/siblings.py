@@ -83,7 +83,7 @@ def _read(study: Study, known: dict[str | None, pd.DataFrame]) -> Sibling:
     if record.source not in known:
         ids, _, texts, marks = study.ledger.samples.current("digest", "reference")
         known[record.source] = pd.DataFrame({"text": texts, "mark": pd.array(marks, float)}, pd.Index(ids))
-    table = read_result(study, "scores").to_pandas().set_index("ID")
+    table = read_result(study.results, "scores").to_pandas().set_index("ID")
     # A sample that was placed by rule has no verdict, and counts in no correlation.
     samples = table[["score", "se"]].assign(component=table["component"].where(table["comparisons"] > 0))
     if column := found.overview.group_column:

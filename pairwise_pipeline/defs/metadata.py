@@ -83,7 +83,7 @@ def result_table(
 
 def ranking(study: Study) -> dg.MarkdownMetadataValue:
     """Dagster shows images only inside Markdown. This one holds no words of the user's."""
-    scores = read_result(study, "scores", ["score", "lower", "upper"]).to_pandas().dropna()
+    scores = read_result(study.results, "scores", ["score", "lower", "upper"]).to_pandas().dropna()
     picture = b64encode(as_svg(ranking_plot(scores)).encode()).decode()
     caption = f"Scores and 95% intervals of {len(scores):,} samples, best first on each scale"
     return dg.MetadataValue.md(f"![{caption}](data:image/svg+xml;base64,{picture})")

@@ -76,7 +76,7 @@ def has_scores(study: Study) -> bool:
     return (
         "scores" in study.ledger.outputs()
         and path.exists()
-        and bool(len(read_result(study, "scores", ["ID"])))
+        and bool(len(read_result(study.results, "scores", ["ID"])))
     )
 
 
@@ -101,7 +101,7 @@ def _gaps(study: Study, now: Status) -> dict[str, Any]:
 
 def _judgments(study: Study, now: Status) -> dict[str, Any]:
     write_table(study.results, "judgments", judgments_table(study, now.simulated))
-    ids = read_result(study, "judgments", ["custom_id"])["custom_id"]
+    ids = read_result(study.results, "judgments", ["custom_id"])["custom_id"]
     return {"rows": len(ids), "distinct_ids": len(ids.unique())}
 
 

@@ -19,15 +19,17 @@ def page_of(study: Study, now: Status, overview: Overview) -> Page:
     texts = ledger.samples.texts(keys) if study.settings.report.include_texts else None
     return Page(
         overview=overview,
-        scores=read_result(study, "scores").to_pandas(),
+        scores=read_result(study.results, "scores").to_pandas(),
         status=asdict(now) | {"next_step": _without_places(study, now.next_step)},
         lengths=dict(zip(ids, lengths, strict=True)),
         left_out=ledger.study().left_out or {},
         judgments=read_result(
-            study, "judgments", ["ID1", "ID2", "better_sample", "round", "model", "log_odds", "margin"]
+            study.results,
+            "judgments",
+            ["ID1", "ID2", "better_sample", "round", "model", "log_odds", "margin"],
         ),
         reasons=lambda: read_chunks(study.results / "judgments.parquet", ["content", "thoughts"]),
-        gaps=read_result(study, "gaps"),
+        gaps=read_result(study.results, "gaps"),
         rounds=[row._asdict() | {"design": row.design and _shareable(row.design)} for row in ledger.rounds()],
         methods=_methods(study),
         texts={id_: texts[key] for id_, key in zip(ids, keys, strict=True)} if texts else None,

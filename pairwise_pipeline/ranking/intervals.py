@@ -7,8 +7,6 @@ from scipy.special import betaincinv
 
 from pairwise_pipeline.ranking.model import Z_95
 
-LOGISTIC_VARIANCE = 1.7**2
-"""That of the normal distribution which is closest to the logistic one."""
 RELIABILITY_VARIANCE = 8
 """Divided by n, this is the variance of log(1 − reliability). Simulated studies gave 2 to 8."""
 

@@ -15,6 +15,8 @@ Singles = NDArray[np.float32]
 Bools = NDArray[np.bool_]
 
 Z_95 = 1.959963984540054
+LOGISTIC_VARIANCE = 1.7**2
+"""That of the normal distribution which is closest to the logistic one."""
 MARGINS = np.arange(0, 40, 0.5)
 """The differences at which `Fit.answer_information` is given."""
 

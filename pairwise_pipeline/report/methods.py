@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from pairwise_pipeline.providers.base import BatchState
-from pairwise_pipeline.ranking.fit import ep
+from pairwise_pipeline.ranking.fit import tuned
 from pairwise_pipeline.report.contents import Page
 from pairwise_pipeline.wording import counted
 
@@ -18,10 +18,10 @@ _NOTABLE_WORTH = 1.1
 
 def describe(page: Page) -> dict[str, Any]:
     model = {
-        "position_sd": ep.POSITION_PRIOR**-0.5,
-        "spread_scale": ep.SPREAD_PRIOR,
-        "most_lapses": ep.LAPSES[-1][0],
-        "exact": page.overview.samples <= ep.EXACT_UP_TO,
+        "position_sd": tuned.POSITION_PRIOR**-0.5,
+        "spread_scale": tuned.SPREAD_PRIOR,
+        "most_lapses": tuned.LAPSES[-1][0],
+        "exact": page.overview.samples <= tuned.EXACT_UP_TO,
         "versions": {name: version(name) for name in ("pairwise-pipeline", "numpy", "scipy")},
     }
     if not page.status:

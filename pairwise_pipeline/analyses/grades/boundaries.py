@@ -7,8 +7,7 @@ import numpy as np
 
 from pairwise_pipeline.analyses.grades.markers import Markers, fit_markers
 from pairwise_pipeline.ranking.graph import middles
-from pairwise_pipeline.ranking.intervals import LOGISTIC_VARIANCE
-from pairwise_pipeline.ranking.model import Bools, Floats, Ints
+from pairwise_pipeline.ranking.model import LOGISTIC_VARIANCE, Bools, Floats, Ints
 
 STAND_INS = 2_000
 """Samples, spread evenly over the ranking, that stand for a larger study when shares are estimated."""

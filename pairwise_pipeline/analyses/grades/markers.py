@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from pairwise_pipeline.ranking.intervals import LOGISTIC_VARIANCE
-from pairwise_pipeline.ranking.model import Floats, Ints
+from pairwise_pipeline.ranking.model import LOGISTIC_VARIANCE, Floats, Ints
 
 USUAL_CORRELATIONS = (0.5, 0.98)
 """Of marks with error-free scores. Their slopes lie one SD below and above the mean of the slope's prior."""

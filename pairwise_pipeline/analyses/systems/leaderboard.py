@@ -13,8 +13,7 @@ from scipy.special import expit, ndtr, stdtrit
 
 from pairwise_pipeline.ranking.fit.information import design_matrix
 from pairwise_pipeline.ranking.graph import centre, components, occurrence, pair_keys
-from pairwise_pipeline.ranking.intervals import LOGISTIC_VARIANCE
-from pairwise_pipeline.ranking.model import Bools, Fit, Floats, Ints
+from pairwise_pipeline.ranking.model import LOGISTIC_VARIANCE, Bools, Fit, Floats, Ints
 
 MIN_GROUPS = 5
 """From this many groups on, the group is the unit of error. Fewer say too little, and the sample is."""

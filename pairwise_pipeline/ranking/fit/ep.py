@@ -16,12 +16,10 @@ from pairwise_pipeline.ranking.fit import tuned
 from pairwise_pipeline.ranking.fit.prior import Prior, neighbour_trend, order_trend
 from pairwise_pipeline.ranking.fit.sites import Sites
 from pairwise_pipeline.ranking.fit.solver import Solver
-from pairwise_pipeline.ranking.fit.tuned import EXACT_UP_TO, LAPSES, POSITION_PRIOR, SPREAD_PRIOR
+from pairwise_pipeline.ranking.fit.tuned import LAPSES
 from pairwise_pipeline.ranking.fit.uncertainty import with_uncertainty
 from pairwise_pipeline.ranking.graph import appearances, components
 from pairwise_pipeline.ranking.model import Fit, Floats, Ints
-
-__all__ = ["EXACT_UP_TO", "LAPSES", "POSITION_PRIOR", "SPREAD_PRIOR", "fit"]
 
 
 def fit(
