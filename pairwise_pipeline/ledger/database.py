@@ -4,7 +4,8 @@ import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
 from itertools import batched, chain
@@ -79,6 +80,12 @@ def _engine(url: str | sa.URL, postgres: bool) -> sa.Engine:
     )
     sa.event.listen(engine, "handle_error", _explain_damage)
     return engine
+
+
+@dataclass
+class Transaction:
+    # The block that writes may change this, once it has seen what its changes lead to.
+    keep: bool
 
 
 class Database:
@@ -233,39 +240,35 @@ class Database:
             self._run(head + ",".join([row] * len(part)), tuple(chain.from_iterable(part)))
 
     @contextmanager
-    def _transaction(self, begin: str, end: str) -> Iterator[None]:
-        """Transactions nest: the outermost decides."""
-        outermost = not self._depth
-        if outermost:
-            self._run(begin)
+    def _transaction(self, begin: str, keep: bool = True) -> Iterator[Transaction]:
+        """Inside another transaction, it is a savepoint."""
+        commit, undo = "COMMIT", ["ROLLBACK"]
+        if self._depth:
+            begin = f"SAVEPOINT level_{self._depth}"
+            commit, undo = f"RELEASE {begin}", [f"ROLLBACK TO {begin}", f"RELEASE {begin}"]
+        self._run(begin)
         self._depth += 1
         try:
-            yield
-            if outermost:
-                self._run(end)
+            yield (transaction := Transaction(keep))
+            for sql in [commit] if transaction.keep else undo:
+                self._run(sql)
         except BaseException:
             # After a full disk SQLite has rolled back already, and an interrupted connection is closed.
-            if outermost:
-                self._abort()
+            with suppress(sa.exc.SQLAlchemyError):
+                for sql in undo:
+                    self._run(sql)
             raise
         finally:
             self._depth -= 1
 
-    def _abort(self) -> None:
-        with suppress(sa.exc.SQLAlchemyError):
-            self._run("ROLLBACK")
-
-    def writing(self, keep: bool = True) -> AbstractContextManager[None]:
+    def writing(self, keep: bool = True) -> AbstractContextManager[Transaction]:
         """All or nothing. With `keep` false, a rehearsal: the changes can be read, and are then undone."""
-        return self._transaction(
-            "BEGIN" if self._schema else "BEGIN IMMEDIATE", "COMMIT" if keep else "ROLLBACK"
-        )
+        return self._transaction("BEGIN" if self._schema else "BEGIN IMMEDIATE", keep)
 
-    def reading(self) -> AbstractContextManager[None]:
-        """One consistent view."""
-        return self._transaction(
-            "BEGIN ISOLATION LEVEL REPEATABLE READ" if self._schema else "BEGIN", "COMMIT"
-        )
+    def reading(self) -> AbstractContextManager[object]:
+        """One consistent view. Inside a transaction, it is that transaction's."""
+        begin = "BEGIN ISOLATION LEVEL REPEATABLE READ" if self._schema else "BEGIN"
+        return nullcontext() if self._depth else self._transaction(begin)
 
     @contextmanager
     def lock(self, wait: bool = True) -> Iterator[bool]:

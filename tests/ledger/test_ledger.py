@@ -63,6 +63,29 @@ def test_a_failed_transaction_and_a_rehearsal_leave_nothing(ledger):
     assert (ledger.study().samples, ledger.study().unpaired) == (0, 0)
 
 
+def test_a_rehearsal_inside_a_transaction_is_undone_and_the_rest_is_kept(ledger, other):
+    with ledger.writing():
+        ledger.update_study(samples=1)
+        with ledger.writing(keep=False):
+            ledger.update_study(unpaired=2)
+            with ledger.writing():
+                ledger.update_study(spared=3)
+        ledger.update_study(rounds_left=4)
+    kept = other.study()
+    assert (kept.samples, kept.unpaired, kept.spared, kept.rounds_left) == (1, 0, 0, 4)
+
+
+def test_a_failure_inside_a_transaction_undoes_only_its_own_part(ledger, other):
+    with ledger.writing():
+        ledger.update_study(samples=1)
+        with pytest.raises(sa.exc.IntegrityError), ledger.writing():
+            ledger.update_study(unpaired=2)
+            ledger.update_study(spared=None)
+        ledger.update_study(rounds_left=4)
+    kept = other.study()
+    assert (kept.samples, kept.unpaired, kept.rounds_left) == (1, 0, 4)
+
+
 def test_a_reader_sees_one_moment(ledger, other):
     with ledger.reading():
         assert ledger.study().samples == 0

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from pairwise_pipeline.errors import InputError, Stopped
@@ -31,10 +30,6 @@ class Proposal:
     accepted: bool = False
 
 
-class _Declined(Exception):
-    """Rolls the transaction back."""
-
-
 def require_own_ledger(study: Study) -> None:
     if study.copy and not study.copy.can_run:
         raise Stopped(study.copy.message)
@@ -56,14 +51,14 @@ def agree(
     ledger, copy = study.ledger, study.copy
     study.copy = None
     try:
-        with suppress(_Declined), ledger.lock(), ledger.writing():
+        with ledger.lock(), ledger.writing() as transaction:
             if same_model:
                 accept_other_models(study)
             proposal = _start(study, same_server, copy and copy.original)
-            if not accepts(proposal):
-                raise _Declined
-            record_folder(study.folder, ledger)
-            proposal, copy = replace(proposal, accepted=True), None
+            transaction.keep = accepts(proposal)
+            if transaction.keep:
+                record_folder(study.folder, ledger)
+                proposal, copy = replace(proposal, accepted=True), None
     finally:
         study.copy = copy
     return proposal
@@ -114,8 +109,7 @@ def take_harmless_edits(study: Study) -> None:
     """Take in new names, marks and the like, unless they come with an edit that needs agreement."""
     if study.copy or ledger_is_behind(study):
         return
-    with suppress(_Declined), study.ledger.writing():
+    with study.ledger.writing() as transaction:
         started = study.ledger.study().started_at
         edits = take_samples(study)
-        if edits.set_aside or (started and (edits.texts_differ or edits.settings)):
-            raise _Declined
+        transaction.keep = not (edits.set_aside or (started and (edits.texts_differ or edits.settings)))
