@@ -46,7 +46,7 @@ def _number(folder: UPath) -> str | None:
 
 
 def look_for_original(folder: UPath, ledger: Ledger) -> Copy | None:
-    """None if the study is where it was agreed to, or was moved here, which is then recorded."""
+    """None if the study is where it was agreed to, or was moved here. It records a move, and marks a copy."""
     record, number, mark = ledger.study(), _number(folder), folder / HOME / _MARK
     if not record.started_at or (record.folder, record.folder_number) == (str(folder), number):
         return None

@@ -20,7 +20,7 @@ from pairwise_pipeline.providers import dialect_for
 from pairwise_pipeline.providers.base import Client, Dialect
 from pairwise_pipeline.providers.requests import RequestFormat
 from pairwise_pipeline.readers.paths import address
-from pairwise_pipeline.study.copies import HOME, Copy, look_for_original
+from pairwise_pipeline.study.copies import HOME, look_for_original
 from pairwise_pipeline.study.settings import PairSettings, Settings, check_name, load_settings, sandbox_faults
 from pairwise_pipeline.study.template import read_template
 
@@ -72,6 +72,8 @@ class Study:
             self.dialect = dialect_for(self.settings.judge)
         elif record.judge and not record.settings and not self.judge_changes(record.judge):
             self.record_settings()
+        # Set if this folder is a copy of a started study, and nobody has agreed to run it as its own.
+        self.copy = look_for_original(self.folder, self.ledger)
         self.limits = self.settings.limits
         self._clients: dict[str, Client] = {}
         self._escaped: dict[int, bytes] = {}
@@ -124,11 +126,6 @@ class Study:
         """The [pairs] settings as they were agreed to, whatever study.toml says now."""
         recorded = self.ledger.study().design
         return PairSettings.model_construct(**recorded) if recorded else self.settings.pairs
-
-    @cached_property
-    def copy(self) -> Copy | None:
-        """Set if this folder is a copy of a started study, and nobody has agreed to run it as its own."""
-        return look_for_original(self.folder, self.ledger)
 
     @property
     def is_sandbox(self) -> bool:

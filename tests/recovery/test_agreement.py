@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 from pairwise_pipeline.errors import InputError, Stopped
+from pairwise_pipeline.policy.status import status
 from pairwise_pipeline.steps.intake.consent import agree
+from pairwise_pipeline.study.study import Study
 from tests.recovery.rig import HOUR
 from tests.support import Lab, essays
 
@@ -106,6 +108,16 @@ def test_a_moved_study_carries_on_and_the_backup_that_moved_with_it_does_not(rig
     rig.folder, backup.folder = moved / "essays", moved / "backup"
     assert backup.follow().state == "stopped"
     rig.assert_complete(rig.follow())
+
+
+@pytest.mark.parametrize("bring", [shutil.copytree, shutil.move])
+def test_deciding_what_a_copied_or_moved_study_does_next_writes_nothing(rig, bring):
+    rig.begin()
+    rig.restart()
+    with Study(bring(rig.folder, rig.folder.with_name("elsewhere"))) as study:
+        before = study.snapshot(), set(study.folder.rglob("*"))
+        assert status(study).state == ("running" if bring is shutil.move else "stopped")
+        assert (study.snapshot(), set(study.folder.rglob("*"))) == before
 
 
 def test_a_finished_studys_copy_can_be_run_as_a_study_of_its_own(rig, monkeypatch):
