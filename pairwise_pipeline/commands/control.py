@@ -40,7 +40,7 @@ def cancel(folder: Any) -> Status:
             from pairwise_pipeline.commands.driver import driving
 
             with driving(study) as driver:
-                driver.launch("cancel_batches", batch_status={"cancel": True})
+                driver.launch("cancel_batches")
                 for pause in driver.follow(wait=False):
                     time.sleep(pause)
         return status(study)

@@ -50,17 +50,21 @@ class Driver:
 
     def launch(
         self,
-        job: str,
+        name: str,
         expired_batches: Sequence[str] = (),
         assets: Sequence[dg.AssetKey] | None = None,
         **config: dict[str, Any],
     ) -> None:
-        ops = {name: {"config": values} for name, values in config.items()}
+        """`config` is by asset, and is laid over the job's own."""
+        job = self.definitions.resolve_job_def(name)
+        # Dagster drops all of a job's own config if a run brings any, as ours do to be quiet.
+        ops = job.get_run_config_for_partition_key(self.study.name).get("ops", {})
+        ops = ops | {asset: {"config": values} for asset, values in config.items()}
         try:
             with _losing_no_interrupt(), warnings.catch_warnings():
                 # Inside a notebook's event loop, Dagster drops a clean-up that it has no need of.
                 warnings.filterwarnings("ignore", "coroutine .*shutdown_asyncgens", RuntimeWarning)
-                self.definitions.resolve_job_def(job).execute_in_process(
+                job.execute_in_process(
                     run_config={**_QUIET, "ops": ops},
                     instance=self.instance,
                     asset_selection=assets,

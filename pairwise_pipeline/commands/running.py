@@ -48,7 +48,7 @@ def _agree_to_all(studies: list[Study], person: Person, same: dict[str, bool]) -
             if ledger_is_behind(study):
                 # Its open batches may hold all that it lacks.
                 catch_up(study)
-            shown[study] = agree(study, lambda new: person.agrees or not new.needs_agreement, **same)
+            shown[study] = agree(study, lambda new: person.agrees or not new.needs_consent, **same)
         except (InputError, Stopped) as error:
             failures[study] = error
             if len(studies) > 1:
@@ -125,7 +125,7 @@ def _agree_to_retry(study: Study, person: Person, live: bool, same: dict[str, bo
         person.say(f"Finishing the whole study is expected to cost {dollars(ahead.finish_usd)}.")
         if live and not ahead.fits_budget:
             raise Stopped("The budget does not cover that. Raise budget_usd, or do not retry live.")
-    if shown.needs_agreement or (ahead and (ahead.resumes or ahead.lost_batches)):
+    if shown.needs_consent or (ahead and (ahead.resumes or ahead.lost_batches)):
         person.confirm()
     _agree_as_shown(study, shown, same)
     return bool(ahead)

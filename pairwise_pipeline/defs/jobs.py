@@ -6,6 +6,7 @@ import dagster as dg
 
 from pairwise_pipeline.defs.assets.batches import (
     PollConfig,
+    ProviderConfig,
     RetryConfig,
     batch_results,
     batch_status,
@@ -21,7 +22,7 @@ from pairwise_pipeline.policy.next_action import Task
 def _job(name: str, description: str, selection: Any, **config: dg.Config) -> Any:
     # A step takes milliseconds, and a process of its own would take seconds to start.
     return dg.define_asset_job(
-        name,
+        str(name),
         selection,
         description=description,
         executor_def=dg.in_process_executor,
@@ -51,18 +52,22 @@ cancel_batches = _job(
     batch_status=PollConfig(cancel=True),
 )
 
+
 for_task = {
-    task: _job(task.value, description, selection)
-    for task, description, selection in [
-        (Task.SEND, "Pair the next round, and send what waits.", [pairs, batch_requests, submitted_batches]),
-        (Task.COLLECT, "Ingest the batches that have ended.", [batch_status, batch_results]),
-        (Task.RETRY, "Resend the requests that a batch left unanswered.", [retry_batches]),
-        (
-            Task.PUBLISH,
-            "Write the tables and the report, and bring the batches' figures up to date. It sends nothing.",
-            dg.AssetSelection.assets(batch_status).downstream() & _STUDY,
-        ),
-    ]
+    Task.SEND: _job(
+        Task.SEND, "Pair the next round, and send what waits.", [pairs, batch_requests, submitted_batches]
+    ),
+    Task.COLLECT: _job(Task.COLLECT, "Ingest the batches that have ended.", [batch_status, batch_results]),
+    Task.RETRY: _job(Task.RETRY, "Resend the requests that a batch left unanswered.", [retry_batches]),
+    Task.PUBLISH: _job(
+        Task.PUBLISH,
+        "Write the tables and the report, and bring the batches' figures up to date. It sends nothing.",
+        dg.AssetSelection.assets(batch_status).downstream() & _STUDY,
+        # With no call to the provider, all its assets describe the same moment.
+        batch_status=PollConfig(offline=True),
+        batch_results=ProviderConfig(offline=True),
+        retry_batches=RetryConfig(offline=True),
+    ),
 }
 
 ALL = [run_study, retry_gaps, cancel_batches, *for_task.values()]

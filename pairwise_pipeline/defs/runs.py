@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from enum import Enum, auto
 
 import dagster as dg
 from upath import UPath
@@ -11,7 +10,7 @@ from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.policy.approval import StudyState
 from pairwise_pipeline.policy.next_action import Task
 from pairwise_pipeline.policy.status import Status
-from pairwise_pipeline.study.study import digest
+from pairwise_pipeline.study.study import Study, digest
 
 GROUP = "pairwise"
 COMMAND_LINE_TAG = "pairwise/command_line"
@@ -27,41 +26,24 @@ _SILENT_SECONDS = 20
 StepContext = dg.AssetExecutionContext | dg.AssetCheckExecutionContext | dg.OpExecutionContext
 
 
-class Launch(Enum):
-    """What a run may do about edits and spending."""
+def is_by_person(context: StepContext) -> bool:
+    """Whether a person launched the run in Dagster, by hand or through their schedule.
 
-    AGREES = auto()  # a person's launch that includes submitted_batches, or a tick of their schedule
-    CONTINUES = auto()  # it does only what was agreed to before it began
-    LOOKS = auto()  # it shows what the edits would lead to, and changes nothing that is bought
-
-
-def steps_of(context: StepContext) -> set[str]:
-    return set(context.run.step_keys_to_execute or context.job_def.graph.node_names())
+    The command line asks for consent, and reports how the study ended, outside its runs.
+    """
+    return not any(tag in context.run.tags for tag in (COMMAND_LINE_TAG, *_AUTOMATIC))
 
 
-def _only_continues(context: StepContext) -> bool:
-    """The command line asks for agreement, and reports how the study ended, outside its runs."""
-    return any(tag in context.run.tags for tag in (COMMAND_LINE_TAG, *_AUTOMATIC))
-
-
-def launch_of(context: StepContext, started: bool) -> Launch:
-    tags = context.run.tags
-    if _only_continues(context):
-        return Launch.CONTINUES
-    if "submitted_batches" not in steps_of(context):
-        return Launch.LOOKS
-    return Launch.CONTINUES if "dagster/schedule_name" in tags and not started else Launch.AGREES
-
-
-def only_publishes(context: StepContext) -> bool:
-    """Such a run calls no provider, so that all its assets describe the same moment."""
-    return context.run.job_name == Task.PUBLISH
+def gives_consent(context: StepContext, study: Study) -> bool:
+    """A schedule consents only to the edits of a study that a person has started."""
+    if "dagster/schedule_name" in context.run.tags and (study.copy or not study.ledger.study().started_at):
+        return False
+    return is_by_person(context)
 
 
 def fail_if_held_up(context: StepContext, now: Status) -> None:
     """A person who asks for requests to be sent must not get a green run if the study cannot go on."""
-    held_up = now.state in (StudyState.OVER_BUDGET, StudyState.PAUSED, StudyState.STOPPED)
-    if held_up and not (_only_continues(context) or only_publishes(context)):
+    if is_by_person(context) and now.state in (StudyState.OVER_BUDGET, StudyState.PAUSED, StudyState.STOPPED):
         raise Stopped(f"{now.study} is {now.state.replace('_', ' ')}. {now.next_step}")
 
 

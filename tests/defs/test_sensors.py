@@ -51,6 +51,8 @@ def test_other_gaps_and_later_rounds_are_the_batch_sensors(location, lab, sandbo
     lab.begin()
     launched = location.settle()
     assert {sensor for sensor, _ in launched} == {"batch_sensor"}
+    publishing = launched[-1][1]
+    assert publishing.run_config["ops"]["retry_batches"]["config"]["offline"]
     assert {"resend_gaps", "send_requests"} <= {run.job_name for _, run in launched}
     assert lab.table("judgments")["round"].max() == 2
 

@@ -116,7 +116,7 @@ def test_grouping_a_finished_study_sets_aside_the_verdicts_across_groups_until_i
     with lab.open() as study:
         proposal = agree(study)
     across = ((judgments.ID1 < "a_005") != (judgments.ID2 < "a_005")).sum()
-    assert proposal.needs_agreement and proposal.edits.set_aside == across > 0
+    assert proposal.needs_consent and proposal.edits.set_aside == across > 0
     table.replace({"x": "z"}).to_csv(lab.folder / "samples.csv", index=False)
     with lab.open() as study:
         assert not agree(study).edits.lines()

@@ -28,7 +28,7 @@ from pairwise_pipeline.sandbox.answers import SHARES
 from pairwise_pipeline.sandbox.faults import COUNTED, Faults
 from pairwise_pipeline.sandbox.judge import digest
 from pairwise_pipeline.steps import control
-from pairwise_pipeline.steps.intake.consent import take_harmless_edits
+from pairwise_pipeline.steps.intake.consent import previewing
 from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
 from pairwise_pipeline.study.study import Study
@@ -302,8 +302,12 @@ class Schedule(RuleBasedStateMachine):
         if self.dice.random() < 0.6:
             return self.act("run")
         self.tally["edits that were only looked at"] += 1
-        with rig.open() as study, self.process(replans=not study.ledger.study().started_at):
-            take_harmless_edits(study)
+        with (
+            rig.open() as study,
+            self.process(replans=not study.ledger.study().started_at),
+            previewing(study),
+        ):
+            pass
         return self.sensors()
 
     def change_judge(self):

@@ -6,7 +6,7 @@ from pairwise_pipeline.defs import metadata as show
 from pairwise_pipeline.defs.assets.planning import submitted_batches
 from pairwise_pipeline.defs.building import Context, Result, result, study_asset
 from pairwise_pipeline.defs.resources import Studies
-from pairwise_pipeline.defs.runs import fail_if_held_up, only_publishes
+from pairwise_pipeline.defs.runs import fail_if_held_up
 from pairwise_pipeline.ledger.rows import State
 from pairwise_pipeline.policy.status import batch_rows, status
 from pairwise_pipeline.publish.outputs import publish
@@ -16,7 +16,12 @@ from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.steps.sending.send import send
 
 
-class PollConfig(dg.Config):
+class ProviderConfig(dg.Config):
+    offline: bool = False
+    """Call no provider, and only describe the batches as the ledger has them."""
+
+
+class PollConfig(ProviderConfig):
     cancel: bool = False
     """Cancel the open batches, keep what they answered, and pause the study."""
 
@@ -27,17 +32,17 @@ def batch_status(context: Context, config: PollConfig, studies: Studies) -> Resu
     with studies.open(context, lock=False) as study:
         if config.cancel:
             cancel(study)
-        elif not only_publishes(context):
+        elif not config.offline:
             poll(study, at_once=True)
         batches = batch_rows(study.ledger.batches.all())
         return result(*show.batch_table(study, batches, show.AS_REPORTED))
 
 
 @study_asset(deps=[batch_status])
-def batch_results(context: Context, studies: Studies) -> Result:
+def batch_results(context: Context, config: ProviderConfig, studies: Studies) -> Result:
     """One row per batch whose answers are in the ledger, joined to their requests by custom_id."""
     with studies.open(context) as study:
-        if not only_publishes(context):
+        if not config.offline:
             collect(study)
         now = status(study)
         ingested = [batch for batch in now.batches if batch["ingested"]]
@@ -64,7 +69,7 @@ def gaps(context: Context, studies: Studies) -> Result:
         )
 
 
-class RetryConfig(dg.Config):
+class RetryConfig(ProviderConfig):
     reopen: bool = False
     """Also resend the gaps that were given up on, and resume a paused or stopped study."""
     live: bool = False
@@ -77,10 +82,11 @@ def retry_batches(context: Context, config: RetryConfig, studies: Studies) -> Re
     with studies.open(context) as study:
         if config.reopen or config.live:
             reopen_gaps(study, config.live)
-        if not only_publishes(context):
+        if not config.offline:
             send(study, State.RETRY)
         now = status(study)
-        fail_if_held_up(context, now)
+        if not config.offline:
+            fail_if_held_up(context, now)
         retries = [batch for batch in now.batches if batch["retry_of"]]
         return result(
             *show.batch_table(study, retries, show.AS_INGESTED), show.expiries(now), show.progress(now)

@@ -1,7 +1,7 @@
-"""From the samples to the first attempts. A run that stops short of submitted_batches only looks."""
+"""From the samples to the first attempts. Only submitted_batches consents to edits, and spends."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 
 import dagster as dg
@@ -9,41 +9,23 @@ import dagster as dg
 from pairwise_pipeline.defs import metadata as show
 from pairwise_pipeline.defs.building import Context, Result, result, study_asset
 from pairwise_pipeline.defs.resources import Studies
-from pairwise_pipeline.defs.runs import Launch, fail_if_held_up, launch_of, steps_of
+from pairwise_pipeline.defs.runs import fail_if_held_up, gives_consent, is_by_person
 from pairwise_pipeline.ledger.rows import State
 from pairwise_pipeline.policy.estimate import estimate
 from pairwise_pipeline.policy.status import Status, status
-from pairwise_pipeline.steps.intake.consent import agree, take_harmless_edits
-from pairwise_pipeline.steps.intake.edits import take_samples
+from pairwise_pipeline.steps.intake.consent import agree, confirm_same_judge, previewing
 from pairwise_pipeline.steps.pairing import plan_round
 from pairwise_pipeline.steps.sending.send import send
 from pairwise_pipeline.study.study import Study, digest
 
-_PLANNING = ("samples", "pairs", "batch_requests", "submitted_batches")
-
 
 @contextmanager
-def planned(
-    context: Context, studies: Studies, same_server: bool = False, same_model: bool = False
-) -> Iterator[Study]:
-    """The study with its edits: for good if this run agrees to them, and as a preview if it only looks."""
-    with studies.open(context) as study:
-        launch = launch_of(context, started=bool(study.ledger.study().started_at) and not study.copy)
-        is_first = context.asset_key.path[-1] == next(name for name in _PLANNING if name in steps_of(context))
-        if launch == Launch.AGREES and is_first:
-            proposal = agree(study, same_server=same_server, same_model=same_model)
-            for line in (*proposal.news, *proposal.estimate.warnings):
-                context.log.warning(line)
-        if launch != Launch.LOOKS:
-            yield study
-            return
-        take_harmless_edits(study)
-        with study.ledger.writing(keep=False):
-            edits = take_samples(study)
-            if is_first:
-                for line in edits.lines():
-                    context.log.warning(f"Not yet agreed to. {line}")
-            yield study
+def _as_planned(context: Context, study: Study) -> Iterator[None]:
+    """A person is shown the study with its edits. Any other run works on what was agreed to."""
+    with previewing(study) if is_by_person(context) else nullcontext([]) as warnings:
+        for line in warnings:
+            context.log.warning(line)
+        yield
 
 
 def _pairs_version(study: Study, now: Status) -> str:
@@ -54,23 +36,27 @@ def _pairs_version(study: Study, now: Status) -> str:
 
 class SamplesConfig(dg.Config):
     same_server: bool = False
-    """Confirm that the judge's new address is the same server, in a run that includes submitted_batches."""
+    """Confirm that the judge's new address is the same server."""
     same_model: bool = False
-    """Confirm, in such a run, that the answers which came under a new name are the same model's."""
+    """Confirm that the answers which came under a new name are the same model's."""
 
 
 @study_asset()
 def samples(context: Context, config: SamplesConfig, studies: Studies) -> Result:
-    """One row per piece of writing. Edits count only in a run that includes submitted_batches."""
-    with planned(context, studies, config.same_server, config.same_model) as study:
-        version = digest(study.ledger.study().source)
-        return result(version, show.sample_table(study), simulated=study.is_sandbox)
+    """One row per piece of writing. Edits that change what is bought count from submitted_batches on."""
+    # One transaction, so that nothing is confirmed if the study's files turn out to be at fault.
+    with studies.open(context) as study, study.ledger.writing():
+        if is_by_person(context):
+            confirm_same_judge(study, config.same_server, config.same_model)
+        with _as_planned(context, study):
+            version = digest(study.ledger.study().source)
+            return result(version, show.sample_table(study), simulated=study.is_sandbox)
 
 
 @study_asset(deps=[samples])
 def pairs(context: Context, studies: Studies) -> Result:
     """One row per ordered pair to judge. An adaptive study gains a round when most of the last is back."""
-    with planned(context, studies) as study:
+    with studies.open(context) as study, _as_planned(context, study):
         added, now = plan_round(study), status(study)
         return result(
             _pairs_version(study, now),
@@ -85,7 +71,7 @@ def pairs(context: Context, studies: Studies) -> Result:
 @study_asset(deps=[pairs])
 def batch_requests(context: Context, studies: Studies) -> Result:
     """One row per request, with the prompt, and what the rest of the study was then expected to cost."""
-    with planned(context, studies) as study:
+    with studies.open(context) as study, _as_planned(context, study):
         plan_round(study)
         snapshot = study.snapshot()
         now, ahead = status(study, snapshot), asdict(estimate(study, snapshot))
@@ -105,7 +91,11 @@ def submitted_batches(context: Context, studies: Studies) -> Result:
 
     Materializing this starts the study, agrees to its edits, and spends money.
     """
-    with planned(context, studies) as study:
+    with studies.open(context) as study:
+        if gives_consent(context, study):
+            proposal = agree(study)
+            for line in (*proposal.news, *proposal.estimate.warnings):
+                context.log.warning(line)
         plan_round(study)
         send(study, State.WAITING)
         now = status(study)

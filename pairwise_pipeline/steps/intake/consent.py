@@ -1,7 +1,8 @@
-"""A person's agreement to a purchase. Until it is given, the ledger and the results stay as they are."""
+"""A person's consent to a purchase. Until it is given, the ledger and the results stay as they are."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from pairwise_pipeline.errors import InputError, Stopped
@@ -22,7 +23,7 @@ class Proposal:
     edits: Edits
     estimate: Estimate
     # False if it only resumes what was agreed to, or changes nothing that was or will be bought.
-    needs_agreement: bool
+    needs_consent: bool
     # The same for any two proposals that buy the same.
     purchase: str
     # Lines that say what is new about it.
@@ -35,6 +36,16 @@ def require_own_ledger(study: Study) -> None:
         raise Stopped(study.copy.message)
     if behind := ledger_is_behind(study):
         raise Stopped(behind)
+
+
+def confirm_same_judge(study: Study, same_server: bool, same_model: bool) -> None:
+    """Record a person's word that a new address, or a new name, is the judge that has answered so far."""
+    if same_server or same_model:
+        require_own_ledger(study)
+    if same_server and (judge := study.ledger.study().judge):
+        study.ledger.update_study(judge=judge | {SERVER: study.judge[SERVER]})
+    if same_model:
+        accept_other_models(study)
 
 
 def agree(
@@ -52,9 +63,8 @@ def agree(
     study.copy = None
     try:
         with ledger.lock(), ledger.writing() as transaction:
-            if same_model:
-                accept_other_models(study)
-            proposal = _start(study, same_server, copy and copy.original)
+            confirm_same_judge(study, same_server, same_model)
+            proposal = _propose(study, copy and copy.original)
             transaction.keep = accepts(proposal)
             if transaction.keep:
                 record_folder(study.folder, ledger)
@@ -64,17 +74,18 @@ def agree(
     return proposal
 
 
-def _start(study: Study, same_server: bool, original: str | None) -> Proposal:
-    ledger, before = study.ledger, study.snapshot()
-    if same_server and before.study.judge:
-        ledger.update_study(judge=before.study.judge | {SERVER: study.judge[SERVER]})
-    edits = take_samples(study)
+def _start(study: Study) -> None:
+    if not study.ledger.study().started_at:
+        study.ledger.requests.end_pilot()
+        study.ledger.update_study(started_at=time.time())
+
+
+def _propose(study: Study, original: str | None) -> Proposal:
+    before, edits = study.snapshot(), take_samples(study)
     if before.finished:
         # A cancel that came too late to stop anything does not hold back new work.
-        ledger.update_study(hold=None, hold_message=None)
-    if not ledger.study().started_at:
-        ledger.requests.end_pilot()
-        ledger.update_study(started_at=time.time())
+        study.ledger.update_study(hold=None, hold_message=None)
+    _start(study)
     after = study.snapshot()
     if moved := changed_server(study, after):
         raise InputError(moved)
@@ -94,7 +105,7 @@ def _start(study: Study, same_server: bool, original: str | None) -> Proposal:
     return Proposal(
         edits,
         estimate(study, after, edits.notes),
-        needs_agreement=new_work or dearer_retries or bool(edits.set_aside),
+        needs_consent=new_work or dearer_retries or bool(edits.set_aside),
         purchase=digest(after.study.source, after.study.design, after.study.settings, study.judge),
         news=news + (edits.lines() if before.batches else []),
     )
@@ -105,11 +116,19 @@ def _buys_less(edits: Edits, unsent_before: int, unsent: int) -> bool:
     return unsent < unsent_before and not (edits.added or edits.changed)
 
 
-def take_harmless_edits(study: Study) -> None:
-    """Take in new names, marks and the like, unless they come with an edit that needs agreement."""
-    if study.copy or ledger_is_behind(study):
-        return
-    with study.ledger.writing() as transaction:
-        started = study.ledger.study().started_at
-        edits = take_samples(study)
-        transaction.keep = not (edits.set_aside or (started and (edits.texts_differ or edits.settings)))
+@contextmanager
+def previewing(study: Study) -> Iterator[list[str]]:
+    """The study as its files now stand, with what to tell a person about them. This gives no consent.
+
+    New names, marks and the like are taken in, unless they come with an edit that needs consent. While such
+    an edit or the start awaits consent, whatever the block writes is undone.
+    """
+    ledger, is_own = study.ledger, not (study.copy or ledger_is_behind(study))
+    with ledger.writing() as transaction:
+        started, edits = ledger.study().started_at, take_samples(study)
+        harmless = not (edits.set_aside or (started and (edits.texts_differ or edits.settings)))
+        transaction.keep = harmless and is_own
+        pending = [] if transaction.keep else [f"Not yet agreed to. {line}" for line in edits.lines()]
+        with ledger.writing(keep=bool(started)):
+            _start(study)
+            yield [*pending, *edits.notes]

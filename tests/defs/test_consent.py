@@ -5,6 +5,7 @@ import shutil
 import dagster as dg
 import pytest
 
+from pairwise_pipeline.commands.driver import driving
 from pairwise_pipeline.sandbox.server import serve
 from tests.support import Lab, cli, essays, point_at
 
@@ -30,7 +31,36 @@ def test_looking_at_edits_changes_nothing_and_a_launch_that_can_send_agrees(loca
     assert len(sandbox.batches()[-1].custom_ids) == to_buy > 0
 
 
-def test_a_launch_refused_for_its_budget_is_no_agreement(location, lab, sandbox):
+def test_an_unstarted_study_is_shown_alike_whether_or_not_the_run_goes_on_to_send(location, lab, sandbox):
+    def shown():
+        return [(location.latest(name).tags["dagster/data_version"], location.rows(name)) for name in LOOK]
+
+    location.materialize(*LOOK)
+    looked = shown()
+    assert (lab.status().state, lab.status().unpaired, sandbox.files()) == ("not_started", 30, [])
+    location.materialize(*LOOK, "submitted_batches")
+    assert shown() == looked
+    assert sandbox.batches()[0].custom_ids[:10] == [row["custom_id"] for row in looked[2][1]]
+
+
+@pytest.mark.parametrize("launcher", ["person", "command line"])
+def test_publishing_calls_no_provider(location, lab, sandbox, monkeypatch, launcher):
+    monkeypatch.setenv("DAGSTER_HOME", location.instance.root_directory)
+    sandbox.arm(expire_batches=1)
+    lab.set(limits={"requests_per_batch": 15})
+    lab.begin()
+    with lab.open() as study:
+        before = study.ledger.batches.all()
+        if launcher == "person":
+            location.launch("publish_results")
+        else:
+            with driving(study) as driver:
+                driver.launch("publish_results")
+        assert study.ledger.batches.all() == before
+    assert len(sandbox.batches()) == 2 and (lab.folder / "results/report.html").exists()
+
+
+def test_a_launch_refused_for_its_budget_is_no_consent(location, lab, sandbox):
     lab.set(limits={"budget_usd": 1e-6})
     with pytest.raises(dg.Failure, match="budget_usd"):
         location.launch("run_study")

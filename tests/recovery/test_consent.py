@@ -33,7 +33,7 @@ def test_edits_are_shown_with_their_cost_and_change_nothing_until_they_are_agree
     touched = rig.table("judgments").query("ID1 in ['a_001', 'a_002'] or ID2 in ['a_001', 'a_002']")
     rig.write_samples(texts)
     shown = proposal(rig)
-    assert shown.needs_agreement and shown.estimate.expected_usd > 0
+    assert shown.needs_consent and shown.estimate.expected_usd > 0
     assert (shown.edits.added, shown.edits.changed, shown.edits.removed) == (
         ["a_050", "a_051"],
         ["a_001"],
@@ -49,11 +49,11 @@ def test_edits_are_shown_with_their_cost_and_change_nothing_until_they_are_agree
     )
 
 
-def test_resuming_and_renaming_need_no_new_agreement(rig):
+def test_resuming_and_renaming_need_no_new_consent(rig):
     rig.set(pairs={"design": "adaptive"})
     rig.begin()
     rig.write_samples({f"new {id_}": text for id_, text in rig.texts.items()})
-    assert not proposal(rig).needs_agreement
+    assert not proposal(rig).needs_consent
 
 
 def test_the_dearer_route_is_taken_only_once_it_is_agreed_to(rig):
@@ -66,11 +66,11 @@ def test_the_dearer_route_is_taken_only_once_it_is_agreed_to(rig):
 
 
 @pytest.mark.parametrize("dearer", [{"judge": {"route": "live"}}, {"limits": {"live_after_attempts": 1}}])
-def test_the_live_route_needs_agreement_while_the_last_batch_can_still_leave_gaps(rig, dearer):
+def test_the_live_route_needs_consent_while_the_last_batch_can_still_leave_gaps(rig, dearer):
     rig.begin()
     rig.set(**dearer)
     assert rig.status().waiting == 0
-    assert proposal(rig).needs_agreement
+    assert proposal(rig).needs_consent
 
 
 def test_a_backup_among_the_studies_takes_nothing_from_the_original(rig):
