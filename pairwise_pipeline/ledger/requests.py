@@ -1,6 +1,6 @@
 """Queries on requests."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import batched, chain
@@ -23,6 +23,7 @@ _UNANSWERED = c.state.in_([State.WAITING, State.RETRY, State.GAP])
 _LEFT_BY_PILOT = (c.round == PILOT_ROUND) & _UNANSWERED
 _ANSWER = requests.update().values(state=State.ANSWERED, attempts=c.attempts + 1)
 _RELEASED = sa.case((c.failed_in.is_(None), State.WAITING.value), else_=State.RETRY.value)
+_ID_TO_SEND = sa.func.coalesce(c.next_id, c.custom_id)
 _WOULD_FAIL_AGAIN = c.outcome.in_([Outcome.REJECTED, Outcome.UNUSABLE, Outcome.DECLINED])
 # Every snapshot runs these, and building a statement costs more than running it.
 _TOTAL = sa.select(sa.func.count()).select_from(requests)
@@ -109,15 +110,9 @@ class Requests:
 
     def older_ids(self) -> set[str]:
         """The ids that a new request could repeat. Any other is taken only by its own pair."""
-        query = sa.select(c.custom_id, c.former_id).where(c.former_id.is_not(None) | (c.state == State.VOID))
+        query = sa.select(c.custom_id, c.former_id, c.next_id)
+        query = query.where(c.former_id.is_not(None) | (c.state == State.VOID))
         return {id_ for part in self.db.columns(query) for ids in part for id_ in ids if id_}
-
-    def unsent_under_former_ids(self) -> list[Request]:
-        return self.db.rows(Request, sa.select(requests).where(_UNSENT, c.former_id == c.custom_id))
-
-    def rename(self, ids: Mapping[int, str]) -> None:
-        rows = [{"request": key, "custom_id": id_} for key, id_ in ids.items()]
-        self.db.execute(requests.update().where(c.key == sa.bindparam("request")), rows)
 
     def pairs(self) -> Iterator[int]:
         """Key, first, second, round, batch and verdict (0 for none) of each request that counts, in turn."""
@@ -139,7 +134,7 @@ class Requests:
         return sorted(found, key=lambda backlog: (not backlog.live, backlog.failed_in or 0))
 
     def in_backlog(self, backlog: Backlog, live_after: int | None, limit: int) -> Unsent:
-        query = sa.select(*c[Unsent._fields]).where(
+        query = sa.select(c.key, _ID_TO_SEND, c.first, c.second, c.size, c.round).where(
             c.state == backlog.state,
             ~c.stale,
             c.failed_in == backlog.failed_in,
@@ -149,7 +144,9 @@ class Requests:
 
     def claim(self, keys: Sequence[int], batch: int) -> bool:
         """Reserve the requests for one batch. False if any is taken; the caller then rolls back."""
-        claim = requests.update().where(_UNSENT).values(state=State.IN_FLIGHT, batch=batch)
+        claim = (
+            requests.update().where(_UNSENT).values(state=State.IN_FLIGHT, batch=batch, custom_id=_ID_TO_SEND)
+        )
         return sum(self.db.execute(claim.where(part)).rowcount for part in among(c.key, keys)) == len(keys)
 
     def in_flight(self, batch: Batch) -> list[InFlight]:

@@ -161,6 +161,8 @@ class Request(NamedTuple):
     custom_id: str
     # Its id in ledger revision 0001, which held the samples' own IDs. That is never sent again.
     former_id: str | None
+    # For such a request, the id without names that becomes its custom_id when it is claimed again.
+    next_id: str | None
     first: Small
     second: Small
     round: Small

@@ -5,6 +5,7 @@ are in one archive: a folder of simulated studies with its Dagster history, byte
 """
 
 import math
+import re
 import shutil
 import sqlite3
 import tarfile
@@ -22,8 +23,9 @@ from pairwise_pipeline.policy.capacity import Capacity
 from pairwise_pipeline.sandbox.api import Sandbox
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.judge import digest
+from pairwise_pipeline.steps.control import reopen_gaps
 from pairwise_pipeline.study.study import Study
-from tests.support import cli
+from tests.support import Lab, cli
 
 RELEASED = Path(__file__).parent / "released"
 
@@ -64,6 +66,35 @@ def test_an_unfinished_study_finishes_without_asking_again_or_paying_twice(name,
     code, _, err = cli("run", study, *options)
     assert code == 0, err
     assert_bought_once(study, 12)
+
+
+@time_machine.travel(datetime(2027, 1, 5, tzinfo=UTC))
+def test_a_request_that_was_in_flight_under_a_name_is_resent_without_it(tmp_path):
+    lab = Lab.__new__(Lab)
+    lab.folder = unpack("0.1.0-open-batch", tmp_path / "studies" / "essays")
+    with lab.open() as study:
+        (batch,) = study.snapshot().unsettled
+        flying = study.ledger.requests.in_flight(batch)
+        # As when the provider has lost the batch, and a person gives it up.
+        study.ledger.batches.update(batch.key, problem="It cannot be found.")
+        reopen_gaps(study, live=False)
+    assert lab.finish().state == "complete"
+    with closing(Sandbox(lab.folder / ".pairwise/sandbox", Faults())) as server:
+        resent = {id_ for later in server.batches()[batch.key :] for id_ in later.custom_ids}
+    assert {f"EXP_{request.first}_vs_{request.second}" for request in flying} <= resent
+    assert all(re.fullmatch(r"EXP_\d+_vs_\d+", id_) for id_ in resent) and flying
+
+
+def test_a_new_id_is_never_one_that_samples_with_numbers_for_names_had_taken(tmp_path):
+    folder = unpack("0.1.0-gaps", tmp_path / "essays")
+    with closing(sqlite3.connect(folder / ".pairwise/ledger.sqlite")) as ledger, ledger:
+        gap, taken = ledger.execute(
+            "SELECT key, 'EXP_' || first || '_vs_' || second FROM requests WHERE state = 'gap'"
+        ).fetchone()
+        ledger.execute("UPDATE requests SET custom_id = ? WHERE key = 1", [taken])
+    with Study(folder) as study:
+        assert gap != 1 and study.ledger.requests.select(key=gap)[0].next_id == f"{taken}-2"
+        assert f"{taken}-2" in study.ledger.requests.older_ids()
 
 
 def assert_bought_once(study, requests):

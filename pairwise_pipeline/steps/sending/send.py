@@ -11,7 +11,6 @@ from pairwise_pipeline.policy.approval import barred
 from pairwise_pipeline.policy.capacity import Capacity, Claim
 from pairwise_pipeline.policy.forecast import route_of
 from pairwise_pipeline.providers.base import BatchState, Fault, Lines, ProviderError, Refusal
-from pairwise_pipeline.steps.pairing import new_ids
 from pairwise_pipeline.steps.sending.attempts import attempting
 from pairwise_pipeline.steps.sending.live import ask_live
 from pairwise_pipeline.steps.sending.outcomes import record_refusal
@@ -57,7 +56,6 @@ def prepare(study: Study, snapshot: Snapshot) -> None:
         study.check_model()
     except InputError as error:
         raise ProviderError(Fault.REJECTED, str(error)) from None
-    replace_former_ids(study)
     paid = [batch for batch in snapshot.of_this_judge if batch.answered or batch.unusable]
     # The sandbox and a real model can take turns at one address.
     if paid and not study.is_sandbox and study.client.simulates() != any(batch.simulated for batch in paid):
@@ -170,11 +168,3 @@ def _turned_away(study: Study, batch: Batch, error: ProviderError, uploaded: boo
             batch.key, refusal=error.refusal, token_allowance=error.token_allowance, error_message=str(error)
         )
         record_refusal(study, study.ledger.batches.get(batch.key))
-
-
-def replace_former_ids(study: Study) -> None:
-    """Requests from ledger revision 0001 have the samples' IDs in theirs, and get new ones before they go."""
-    if named := study.ledger.requests.unsent_under_former_ids():
-        ids = new_ids(study, [r.first for r in named], [r.second for r in named])
-        with study.ledger.writing():
-            study.ledger.requests.rename({request.key: id_ for request, id_ in zip(named, ids, strict=True)})
