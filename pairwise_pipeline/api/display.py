@@ -17,7 +17,7 @@ from pairwise_pipeline.wording import dollars
 class Caller:
     quiet: bool
     # The call is the agreement.
-    agrees: bool = True
+    has_consented: bool = True
 
     def say(self, text: str = "", style: str | None = None) -> None:
         if not self.quiet:

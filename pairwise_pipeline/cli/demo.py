@@ -1,11 +1,7 @@
-"""`pairwise demo` and `pairwise ui`."""
+"""`pairwise demo`."""
 
 import os
-import runpy
 import shutil
-import sys
-import warnings
-from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -14,13 +10,6 @@ import typer
 
 from pairwise_pipeline.cli.run import run
 from pairwise_pipeline.errors import InputError
-
-# The example's study.toml in 0.1.0. A folder that has it is as untouched as one that has today's.
-_FORMER_EXAMPLE = "14f21ab2c813469c49eb35b64695558521851cfa7f6ec81f01169c07ece40bb4"
-
-
-def _studies() -> str:
-    return os.environ.get("PAIRWISE_STUDIES") or "studies"
 
 
 def demo(
@@ -34,7 +23,8 @@ def demo(
     """Run the bundled example on the sandbox, through two expiries."""
     from pairwise_pipeline.study.study import Study
 
-    folder = folder or Path("studies" if "://" in _studies() else _studies(), "demo")
+    studies = os.environ.get("PAIRWISE_STUDIES") or "studies"
+    folder = folder or Path("studies" if "://" in studies else studies, "demo")
     example = {
         name: files("pairwise_pipeline").joinpath("example", name).read_bytes()
         for name in ("study.toml", "samples.csv")
@@ -42,9 +32,7 @@ def demo(
     if folder.is_dir() and any(folder.iterdir()):
         # Only an untouched example is started afresh: anything else may hold a person's work.
         untouched = all(
-            (folder / name).is_file()
-            and sha256((folder / name).read_bytes()).hexdigest()
-            in (sha256(data).hexdigest(), _FORMER_EXAMPLE)
+            (folder / name).is_file() and (folder / name).read_bytes() == data
             for name, data in example.items()
         )
         if untouched:
@@ -63,37 +51,3 @@ def demo(
     typer.echo(f"Copied the example, 40 model-written essays, to {folder}.")
     if not copy_only:
         run([str(folder)], yes=True)
-
-
-def ui(
-    studies: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="[DIR]", help="The folder of studies.", show_default="PAIRWISE_STUDIES, or studies"
-        ),
-    ] = None,
-    port: Annotated[int, typer.Option(min=1, max=65535, help="Port on 127.0.0.1.")] = 3000,
-) -> None:
-    """Start the Dagster UI and daemon on loopback."""
-    from pairwise_pipeline.commands.dagster_instance import dagster_home
-    from pairwise_pipeline.study.study import locate
-
-    root = locate(studies or _studies())
-    if (root / "study.toml").exists():
-        root = root.parent
-    os.environ.update(
-        PAIRWISE_STUDIES=str(root), DAGSTER_HOME=str(dagster_home(root)), DAGSTER_DISABLE_TELEMETRY="1"
-    )
-    typer.echo(f"Dagster, for the studies in {root}, will be at http://127.0.0.1:{port} (Ctrl-C stops it)")
-    sys.stdout.flush()
-    _dagster_dev("-m", "pairwise_pipeline.definitions", "-h", "127.0.0.1", "-p", str(port))
-
-
-def _dagster_dev(*options: str) -> None:
-    """In this process, so that Ctrl-C and signals reach Dagster once, on any system."""
-    from dagster import SupersessionWarning
-
-    # Given a module, `dg dev` calls this same code, and it would bring in the Dagster+ client.
-    warnings.filterwarnings("ignore", ".*dev_command", SupersessionWarning)
-    sys.argv = ["dagster", "dev", *options]
-    runpy.run_module("dagster", run_name="__main__")

@@ -1,23 +1,17 @@
 """`pairwise init`. Heavy imports wait for the call, to keep `pairwise --help` quick."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from pairwise_pipeline.providers import DEFAULT_MODEL
 
 ODD_FILES = "For a file that is ambiguous"
-
-
-class Provider(StrEnum):
-    openai = "openai"
-    anthropic = "anthropic"
-    gemini = "gemini"
-    sandbox = "sandbox"
+Provider = Literal["openai", "anthropic", "gemini", "sandbox"]
 
 
 def init(
+    context: typer.Context,
     folder: Annotated[str, typer.Argument(metavar="DIR", help="The study's folder; made if need be.")],
     samples: Annotated[
         str | None,
@@ -66,22 +60,12 @@ def init(
     """Look at your samples and start a study: write a commented study.toml. Sends nothing."""
     from pairwise_pipeline.readers.paths import shell_word
     from pairwise_pipeline.study.new_study import create_study
+    from pairwise_pipeline.study.settings import SampleSettings
 
-    options = {
-        "id_column": id_column,
-        "text_column": text_column,
-        "reference_column": reference_column,
-        "context_column": context_column,
-        "group_column": group_column,
-        "system_column": system_column,
-        "encoding": encoding,
-        "delimiter": delimiter,
-        "sheet": sheet,
-        "header_row": header_row,
-    }
-    whose = provider.value if provider else None
+    # The options that are named after keys of [samples] go there, in that table's order.
+    options = {key: context.params[key] for key in SampleSettings.model_fields if key in context.params}
     for line in create_study(
-        folder, samples, options, like=like, trait=trait, provider=whose, model=model, template=template
+        folder, samples, options, like=like, trait=trait, provider=provider, model=model, template=template
     ):
         typer.echo(line)
     typer.echo(f"\nNext: pairwise estimate {shell_word(folder)}")

@@ -16,7 +16,7 @@ from pairwise_pipeline.wording import dollars
 
 @dataclass
 class Terminal:
-    agrees: bool
+    has_consented: bool
 
     def say(self, text: str = "", style: str | None = None) -> None:
         output.say(text, style)
@@ -27,7 +27,7 @@ class Terminal:
 
     def confirm(self) -> None:
         with suppress(typer.Abort):
-            if self.agrees or typer.confirm("Go ahead?"):
+            if self.has_consented or typer.confirm("Go ahead?"):
                 return
         raise Stopped("Nothing was sent. To go ahead without being asked, add --yes.")
 

@@ -30,7 +30,7 @@ def cancel(folder: Any) -> Status:
     except InputError as error:
         raise InputError(f"{error}\nNothing was cancelled. Put that right, and cancel again.") from None
     with opened as study:
-        # Before Dagster loads, which takes seconds in which the study would go on spending.
+        # This comes before Dagster loads, which takes seconds in which the study would go on spending.
         control.cancel(study)
         if trouble := study.ledger.troubles().get(Activity.POLL):
             raise Stopped(f"The study is paused, but its batches are not cancelled yet. {trouble.text}")
@@ -54,7 +54,7 @@ def pilot(folder: Any, person: Person, pairs: int) -> tuple[Pilot, Estimate]:
         with study.ledger.lock():
             require_own_ledger(study)
             recover(study)
-            # A rehearsal, so that a pilot which is declined changes nothing.
+            # This is a rehearsal, so that a pilot which is declined changes nothing.
             with study.ledger.writing(keep=False):
                 requests, high_usd = choose_pilot(study, pairs)
                 _ = study.client

@@ -95,7 +95,7 @@ class Driver:
         After each step it yields the seconds to wait before the next.
         """
         while True:
-            # Opened afresh, so that a raised budget counts at once.
+            # The study is opened afresh, so that a raised budget counts at once.
             with Study(self.study.folder) as study:
                 if wait:
                     poll(study)

@@ -15,8 +15,8 @@ class Progress(NamedTuple):
 
 
 class Person(Protocol):
-    # Whether they agreed beforehand, so that nothing is asked.
-    agrees: bool
+    # Whether they consented beforehand, so that nothing is asked.
+    has_consented: bool
 
     def say(self, text: str = "", style: str | None = None) -> None: ...
 

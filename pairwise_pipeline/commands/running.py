@@ -1,4 +1,4 @@
-"""Running studies: the agreement, and then each one's course to its end."""
+"""Running studies: the person's consent, and then each one's course to its end."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -37,10 +37,10 @@ def run(folders: Sequence[Any], person: Person, wait: bool = True, **same: bool)
     with ExitStack() as stack:
         opened = [stack.enter_context(Study(folder)) for folder in folders]
         studies = list({study.folder.resolve(): study for study in opened}.values())
-        return _drive(studies, person, wait, _agree_to_all(studies, person, same))
+        return _drive(studies, person, wait, _ask_consent(studies, person, same))
 
 
-def _agree_to_all(studies: list[Study], person: Person, same: dict[str, bool]) -> Failures:
+def _ask_consent(studies: list[Study], person: Person, same: dict[str, bool]) -> Failures:
     failures: Failures = {}
     shown: dict[Study, Proposal] = {}
     for study in studies:
@@ -48,7 +48,7 @@ def _agree_to_all(studies: list[Study], person: Person, same: dict[str, bool]) -
             if ledger_is_behind(study):
                 # Its open batches may hold all that it lacks.
                 catch_up(study)
-            shown[study] = agree(study, lambda new: person.agrees or not new.needs_consent, **same)
+            shown[study] = agree(study, lambda new: person.has_consented or not new.needs_consent, **same)
         except (InputError, Stopped) as error:
             failures[study] = error
             if len(studies) > 1:
@@ -91,13 +91,13 @@ def retry(folder: Any, person: Person, live: bool = False, wait: bool = True, **
     """Send the gaps again, and carry on as `run` does. One question covers the gaps and any edits."""
     with Study(folder) as study:
         try:
-            reopens = _agree_to_retry(study, person, live, same)
+            reopens = _ask_consent_to_retry(study, person, live, same)
         except (InputError, Stopped) as error:
             return _drive([study], person, wait, {study: error})[0]
         return _drive([study], person, wait, {}, {"reopen": True, "live": live} if reopens else None)[0]
 
 
-def _agree_to_retry(study: Study, person: Person, live: bool, same: dict[str, bool]) -> bool:
+def _ask_consent_to_retry(study: Study, person: Person, live: bool, same: dict[str, bool]) -> bool:
     """Returns whether there is anything to reopen."""
     ahead: RetryPreview | None = None
 
@@ -145,10 +145,10 @@ def _drive(
             person.say(str(failures[study]), "yellow")
         person.say(f"Collecting what {study.name} has already sent.", "yellow")
     if active:
-        # Only now, since Dagster takes seconds to load.
+        # It is imported only now, since Dagster takes seconds to load.
         from pairwise_pipeline.commands.driver import driving
 
-        # First those that wait for room in the provider's queue. Last the live ones, which take long.
+        # Those that wait for room in the provider's queue go first. The live ones take long, and go last.
         active.sort(key=lambda s: (s.route == Route.LIVE, Activity.QUEUE not in s.ledger.troubles()))
         with ExitStack() as stack:
             courses = {}

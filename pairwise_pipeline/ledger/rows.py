@@ -73,7 +73,7 @@ class StudyRow(NamedTuple):
 
     key: Small
     started_at: float | None
-    # Where the agreement was given: the folder's address, and its number on the disk, which a move keeps.
+    # Where consent was given: the folder's address, and its number on the disk, which a move keeps.
     folder: str | None
     folder_number: str | None
     # study.toml and the template as last taken in, for when the files are broken or name another judge.

@@ -50,7 +50,7 @@ class Samples:
         return list(zip(*rows, strict=True)) or [()] * (2 + len(names))
 
     def anchors(self, *names: str) -> list[tuple[Any, ...]]:
-        """The same for the anchors, and then their old score and se."""
+        """The anchors' columns id, key and `names`, and then their old score and se."""
         query = sa.select(*samples.c["id", "key", *names], *old_samples.c["score", "se"])
         return self.db.all_columns(query.where(samples.c.key == old_samples.c.key).order_by(samples.c.key))
 
@@ -76,7 +76,10 @@ class Samples:
     def replace_old(
         self, old: Sequence[OldSample], anchors: Sequence[Sample], new_texts: Sequence[tuple[int, bytes]]
     ) -> int:
-        """Likewise for the samples of the anchor study."""
+        """Make `old` the anchor study's samples, and mark requests on any former anchor as stale.
+
+        Returns the number of verdicts that this sets aside.
+        """
         self.db.execute(old_samples.delete())
         self.db.insert(old_samples, OldSample._fields, old)
         return self._put(anchors, new_texts)

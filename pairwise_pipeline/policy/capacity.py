@@ -132,7 +132,7 @@ class Capacity:
                 break
             queue_is_full = (count or self.queued_tokens) and (size + more) * tokens_per_byte > free_tokens
             if queue_is_full or ceiling.of(count + 1, size + more) > free_usd:
-                # A sliver would take as long as a full batch. Better to wait for room.
+                # A sliver would take as long as a full batch, so it is better to wait for room.
                 count = 0 if count < self.in_flight * _SLIVER else count
                 break
             count, size, file_size = count + 1, size + more, file_size + line

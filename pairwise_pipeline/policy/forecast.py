@@ -11,7 +11,7 @@ from pairwise_pipeline.ledger.rows import Batch, Route, State
 from pairwise_pipeline.providers.base import Dialect
 from pairwise_pipeline.study.study import Study
 
-# Assumed until the judge has answered.
+# An answer is taken to be this long until the judge has given one.
 _VERDICT_TOKENS, _EXPLANATION_TOKENS = 20, 150
 _NEAR_CAP = 0.9
 

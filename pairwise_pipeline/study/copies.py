@@ -1,4 +1,4 @@
-"""Telling a copy of a study from one that was moved. An agreement to spend holds only for the original."""
+"""Telling a copy of a study from one that was moved. Consent to spend holds only for the original."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +13,7 @@ from pairwise_pipeline.ledger.rows import UNSETTLED
 from pairwise_pipeline.readers.paths import address
 
 HOME = ".pairwise"
-# Left in a copy, so that it stays at rest even after its original is gone.
+# This file is left in a copy, so that it stays at rest even after its original is gone.
 _MARK = "copy-of.txt"
 
 

@@ -254,7 +254,7 @@ def load_settings(folder: Any) -> Settings:
     except ValidationError as error:
         raise InputError(explain(error, _KEYS)) from None
     if settings.sandbox:
-        # Also with a real provider: a budget typed at the end of the file would otherwise be lost in it.
+        # [sandbox] is checked for any provider, or a budget typed at the file's end would be lost in it.
         sandbox_faults(settings)
     return settings
 

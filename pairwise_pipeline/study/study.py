@@ -116,7 +116,7 @@ class Study:
 
     @property
     def live_after_attempts(self) -> int | None:
-        """Likewise."""
+        """The later of the limit in study.toml and the agreed one, since going live sooner costs more."""
         wanted = self.limits.live_after_attempts
         agreed = wanted and self._recorded_settings().limits.live_after_attempts
         return max(wanted, agreed) if wanted and agreed else None

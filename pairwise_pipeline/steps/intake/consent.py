@@ -129,6 +129,6 @@ def previewing(study: Study) -> Iterator[list[str]]:
         harmless = not (edits.set_aside or (started and (edits.texts_differ or edits.settings)))
         transaction.keep = harmless and is_own
         pending = [] if transaction.keep else [f"Not yet agreed to. {line}" for line in edits.lines()]
-        with ledger.writing(keep=bool(started)):
+        with ledger.writing(keep=bool(ledger.study().started_at)):
             _start(study)
             yield [*pending, *edits.notes]

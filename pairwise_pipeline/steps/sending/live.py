@@ -1,15 +1,18 @@
 """The live route: a group of claimed requests through the synchronous API."""
 
+import signal
+import threading
 import time
 from collections import Counter, deque
+from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 
 from pairwise_pipeline.judge.answers import BILLED, Answer, Outcome
 from pairwise_pipeline.ledger.requests import InFlight
 from pairwise_pipeline.ledger.rows import Activity, Batch
 from pairwise_pipeline.providers.base import BatchState, Fault, ProviderError
 from pairwise_pipeline.steps.sending.cut_prompts import PROMPT_CUT
-from pairwise_pipeline.steps.sending.interrupts import putting_off_interrupts
 from pairwise_pipeline.steps.sending.outcomes import ALMOST_ALL, close, record_results
 from pairwise_pipeline.study.study import Study
 
@@ -153,9 +156,35 @@ class LiveGroup:
         return None if self.queue or self.calls else "completed"
 
 
+@contextmanager
+def _putting_off_interrupts() -> Iterator[list[int]]:
+    """A first Ctrl-C or SIGTERM is passed on at the end, so that paid calls finish. A second acts at once."""
+    caught: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: handler for number in numbers if (handler := signal.getsignal(number)) is not None}
+
+    def restore() -> None:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+    def note(number: int, _: object) -> None:
+        caught.append(number)
+        restore()
+
+    for number, handler in handlers.items():
+        if handler != signal.SIG_IGN:
+            signal.signal(number, note)
+    try:
+        yield caught
+    finally:
+        restore()
+    for caught_number in caught:
+        signal.raise_signal(caught_number)
+
+
 def ask_live(study: Study, batch: Batch) -> None:
     group, status = LiveGroup(study, batch), None
-    with putting_off_interrupts() as interrupted, ThreadPoolExecutor(batch.calls_at_once) as pool:
+    with _putting_off_interrupts() as interrupted, ThreadPoolExecutor(batch.calls_at_once) as pool:
         while not (interrupted or (status := group.ending())):
             group.launch(pool)
             pause = min(max(group.pace.resume_at - time.monotonic(), 0) or 1, 1)
