@@ -1,173 +1,129 @@
 """The first schema."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
 revision = "0001"
 down_revision = None
 
+_TOKENS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
+
+
+def _keys(kind: Any, *names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, primary_key=True, autoincrement=False) for name in names]
+
+
+def _required(kind: Any, *names: str, default: str | None = None) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=False, server_default=default) for name in names]
+
+
+def _from_zero(kind: Any, *names: str) -> list[sa.Column[Any]]:
+    return _required(kind, *names, default="0")
+
+
+def _optional(kind: Any, *names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind) for name in names]
+
 
 def upgrade() -> None:
     op.create_table(
         "answers",
-        sa.Column("batch", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("request", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("model", sa.Text(), nullable=True),
-        sa.Column("content", sa.Text(), nullable=True),
-        sa.Column("thoughts", sa.Text(), nullable=True),
-        sa.Column("probability", sa.Double(), nullable=True),
-        sa.Column("input_tokens", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("cached_tokens", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("cache_write_tokens", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("output_tokens", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("reasoning_tokens", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("cost_usd", sa.Double(), server_default="0", nullable=False),
-        sa.PrimaryKeyConstraint("batch", "request"),
+        *_keys(sa.Integer, "batch", "request"),
+        *_optional(sa.Text, "model", "content", "thoughts"),
+        *_optional(sa.Double, "probability"),
+        *_from_zero(sa.BigInteger, *_TOKENS),
+        *_from_zero(sa.Double, "cost_usd"),
     )
     op.create_table(
         "batches",
-        sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("token", sa.Text(), nullable=False),
-        sa.Column("phase", sa.Text(), nullable=False),
-        sa.Column("route", sa.Text(), nullable=False),
-        sa.Column("retry_of", sa.Integer(), nullable=True),
-        sa.Column("round", sa.Integer(), server_default="0", nullable=False),
-        sa.Column("model", sa.Text(), nullable=False),
-        sa.Column("judge", sa.Text(), nullable=False),
-        sa.Column("output_cap", sa.BigInteger(), nullable=True),
-        sa.Column("own_prices", sa.JSON(), nullable=True),
-        sa.Column("simulated", sa.Boolean(), server_default="0", nullable=False),
-        sa.Column("requests", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("first_request", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("last_request", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("prompt_size", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("file_size", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("queued_tokens", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("queued_before", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("reserved_usd", sa.Double(), server_default="0", nullable=False),
-        sa.Column("batch_id", sa.Text(), nullable=True),
-        sa.Column("status", sa.Text(), nullable=True),
-        sa.Column("error_code", sa.Text(), nullable=True),
-        sa.Column("error_message", sa.Text(), nullable=True),
-        sa.Column("input_file_id", sa.Text(), nullable=True),
-        sa.Column("output_file_id", sa.Text(), nullable=True),
-        sa.Column("error_file_id", sa.Text(), nullable=True),
-        sa.Column("completed", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("created_at", sa.Double(), nullable=True),
-        sa.Column("unsure_since", sa.Double(), nullable=True),
-        sa.Column("polled_at", sa.Double(), nullable=True),
-        sa.Column("expires_at", sa.Double(), nullable=True),
-        sa.Column("ended_at", sa.Double(), nullable=True),
-        sa.Column("refusal", sa.Text(), nullable=True),
-        sa.Column("problem", sa.Text(), nullable=True),
-        sa.Column("cancel_wanted", sa.Boolean(), server_default="0", nullable=False),
-        sa.Column("cleaned", sa.Boolean(), server_default="0", nullable=False),
-        sa.Column("settled", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("answered", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("expired", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("unusable", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("rejected", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("metered", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("metered_size", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("output_p90", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("input_tokens", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("cached_tokens", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("cache_write_tokens", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("output_tokens", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("reasoning_tokens", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("cost_usd", sa.Double(), server_default="0", nullable=False),
-        sa.PrimaryKeyConstraint("key"),
+        *_keys(sa.Integer, "key"),
+        *_required(sa.Text, "token", "phase", "route"),
+        *_optional(sa.Integer, "retry_of"),
+        *_from_zero(sa.Integer, "round"),
+        *_required(sa.Text, "model", "judge"),
+        *_optional(sa.BigInteger, "output_cap"),
+        *_optional(sa.JSON, "own_prices"),
+        *_from_zero(sa.Boolean, "simulated"),
+        *_from_zero(sa.BigInteger, "requests", "first_request", "last_request"),
+        *_from_zero(sa.BigInteger, "prompt_size", "file_size", "queued_tokens", "queued_before"),
+        *_from_zero(sa.Double, "reserved_usd"),
+        *_optional(sa.Text, "batch_id", "status", "error_code", "error_message"),
+        *_optional(sa.Text, "input_file_id", "output_file_id", "error_file_id"),
+        *_from_zero(sa.BigInteger, "completed"),
+        *_optional(sa.Double, "created_at", "unsure_since", "polled_at", "expires_at", "ended_at"),
+        *_optional(sa.Text, "refusal", "problem"),
+        *_from_zero(sa.Boolean, "cancel_wanted", "cleaned"),
+        *_from_zero(sa.BigInteger, "settled", "answered", "expired", "unusable", "rejected"),
+        *_from_zero(sa.BigInteger, "metered", "metered_size", "output_p90", *_TOKENS),
+        *_from_zero(sa.Double, "cost_usd"),
     )
     op.create_table(
         "outputs",
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("edition", sa.Text(), nullable=False),
-        sa.Column("written_at", sa.Double(), server_default="0", nullable=False),
-        sa.Column("summary", sa.JSON(), nullable=True),
-        sa.PrimaryKeyConstraint("name"),
+        *_keys(sa.Text, "name"),
+        *_required(sa.Text, "edition"),
+        *_from_zero(sa.Double, "written_at"),
+        *_optional(sa.JSON, "summary"),
     )
     op.create_table(
         "requests",
-        sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("custom_id", sa.Text(), nullable=False),
-        sa.Column("first", sa.Integer(), nullable=False),
-        sa.Column("second", sa.Integer(), nullable=False),
-        sa.Column("round", sa.Integer(), server_default="0", nullable=False),
-        sa.Column("size", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("state", sa.Text(), server_default="waiting", nullable=False),
-        sa.Column("stale", sa.Boolean(), server_default="0", nullable=False),
-        sa.Column("live", sa.Boolean(), server_default="0", nullable=False),
-        sa.Column("batch", sa.Integer(), nullable=True),
-        sa.Column("failed_in", sa.Integer(), nullable=True),
-        sa.Column("attempts", sa.Integer(), server_default="0", nullable=False),
-        sa.Column("forgiven", sa.Integer(), server_default="0", nullable=False),
-        sa.Column("unusable", sa.Integer(), server_default="0", nullable=False),
-        sa.Column("verdict", sa.Integer(), nullable=True),
-        sa.Column("reason", sa.Text(), nullable=True),
-        sa.Column("message", sa.Text(), nullable=True),
-        sa.PrimaryKeyConstraint("key"),
+        *_keys(sa.Integer, "key"),
+        *_required(sa.Text, "custom_id"),
+        *_required(sa.Integer, "first", "second"),
+        *_from_zero(sa.Integer, "round"),
+        *_from_zero(sa.BigInteger, "size"),
+        *_required(sa.Text, "state", default="waiting"),
+        *_from_zero(sa.Boolean, "stale", "live"),
+        *_optional(sa.Integer, "batch", "failed_in"),
+        *_from_zero(sa.Integer, "attempts", "forgiven", "unusable"),
+        *_optional(sa.Integer, "verdict"),
+        *_optional(sa.Text, "reason", "message"),
     )
-    op.create_index("requests_by_state", "requests", ["state", "key"], unique=False)
+    op.create_index("requests_by_state", "requests", ["state", "key"])
     op.create_index(
         "stale_requests",
         "requests",
         ["state"],
-        unique=False,
         sqlite_where=sa.text("stale = 1"),
         postgresql_where=sa.text("stale"),
     )
     op.create_table(
         "rounds",
-        sa.Column("round", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("judgments", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("reliability", sa.Double(), nullable=True),
-        sa.PrimaryKeyConstraint("round"),
+        *_keys(sa.Integer, "round"),
+        *_from_zero(sa.BigInteger, "judgments"),
+        *_optional(sa.Double, "reliability"),
     )
     op.create_table(
         "samples",
-        sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.Column("current", sa.Boolean(), server_default="0", nullable=False),
-        sa.Column("size", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("length", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("holds_verdict", sa.Boolean(), server_default="0", nullable=False),
-        sa.Column("reference", sa.Double(), nullable=True),
-        sa.Column("others", sa.Text(), nullable=True),
-        sa.PrimaryKeyConstraint("key"),
+        *_keys(sa.Integer, "key"),
+        *_required(sa.Text, "id", "digest"),
+        *_from_zero(sa.Boolean, "current"),
+        *_from_zero(sa.BigInteger, "size", "length"),
+        *_from_zero(sa.Boolean, "holds_verdict"),
+        *_optional(sa.Double, "reference"),
+        *_optional(sa.Text, "others"),
     )
     op.create_table(
         "study",
-        sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("started_at", sa.Double(), nullable=True),
-        sa.Column("hold", sa.Text(), nullable=True),
-        sa.Column("hold_message", sa.Text(), nullable=True),
-        sa.Column("judge", sa.JSON(), nullable=True),
-        sa.Column("design", sa.JSON(), nullable=True),
-        sa.Column("source", sa.Text(), nullable=True),
-        sa.Column("samples", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("other_columns", sa.JSON(), nullable=True),
-        sa.Column("reference_column", sa.Text(), nullable=True),
-        sa.Column("mean_prompt_size", sa.Double(), server_default="0", nullable=False),
-        sa.Column("unpaired", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("rounds_left", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("spared", sa.BigInteger(), server_default="0", nullable=False),
-        sa.PrimaryKeyConstraint("key"),
+        *_keys(sa.Integer, "key"),
+        *_optional(sa.Double, "started_at"),
+        *_optional(sa.Text, "hold", "hold_message"),
+        *_optional(sa.JSON, "judge", "design"),
+        *_optional(sa.Text, "source"),
+        *_from_zero(sa.BigInteger, "samples"),
+        *_optional(sa.JSON, "other_columns"),
+        *_optional(sa.Text, "reference_column"),
+        *_from_zero(sa.Double, "mean_prompt_size"),
+        *_from_zero(sa.BigInteger, "unpaired", "rounds_left", "spared"),
     )
-    op.create_table(
-        "texts",
-        sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("escaped", sa.LargeBinary(), nullable=False),
-        sa.PrimaryKeyConstraint("key"),
-    )
+    op.create_table("texts", *_keys(sa.Integer, "key"), *_required(sa.LargeBinary, "escaped"))
     op.create_table(
         "troubles",
-        sa.Column("activity", sa.Text(), nullable=False),
-        sa.Column("message", sa.Text(), nullable=False),
-        sa.Column("needs_person", sa.Boolean(), server_default="0", nullable=False),
-        sa.Column("strikes", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("since", sa.Double(), server_default="0", nullable=False),
-        sa.Column("last_at", sa.Double(), server_default="0", nullable=False),
-        sa.PrimaryKeyConstraint("activity"),
+        *_keys(sa.Text, "activity"),
+        *_required(sa.Text, "message"),
+        *_from_zero(sa.Boolean, "needs_person"),
+        *_from_zero(sa.BigInteger, "strikes"),
+        *_from_zero(sa.Double, "since", "last_at"),
     )
     op.execute("INSERT INTO study (key) VALUES (1)")
