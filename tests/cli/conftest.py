@@ -1,19 +1,4 @@
-from contextlib import nullcontext
-
 import pytest
-
-from pairwise_pipeline.commands.driver import Driver
-from pairwise_pipeline.policy.next_action import Task
-from pairwise_pipeline.steps.control import reopen_gaps
-from pairwise_pipeline.steps.sending.poll import poll
-from pairwise_pipeline.study.study import Study
-from tests.support import do
-
-_TASKS = {
-    "run_study": [Task.SEND, Task.COLLECT, Task.RETRY, Task.PUBLISH],
-    "retry_gaps": [Task.COLLECT, Task.RETRY],
-    "cancel_batches": [Task.COLLECT],
-}
 
 
 @pytest.fixture
@@ -24,22 +9,19 @@ def answers(monkeypatch):
     return given
 
 
-@pytest.fixture
-def light_jobs(monkeypatch):
-    """Each job's own steps, without the second that Dagster takes for a run."""
-
-    def launch(driver, job, expired_batches=(), retry_batches=None, **_):
-        with Study(driver.study.folder) as study:
-            if retry_batches:
-                with study.ledger.lock():
-                    reopen_gaps(study, retry_batches["live"])
-            for task in _TASKS.get(job) or [Task(job)]:
-                if task == Task.COLLECT:
-                    poll(study, at_once=True)
-                do(study, task)
-
-    monkeypatch.setattr(Driver, "launch", launch)
-    monkeypatch.setattr(Driver, "start", lambda driver, wait: launch(driver, "run_study"))
-    monkeypatch.setattr(
-        "pairwise_pipeline.commands.driver.driving", lambda study: nullcontext(Driver(study, None, None))
+@pytest.fixture(scope="session")
+def _shared_history(tmp_path_factory):
+    home = tmp_path_factory.mktemp("history")
+    (home / "dagster.yaml").write_text(
+        "event_log_storage:\n  module: dagster._core.storage.event_log\n  class: InMemoryEventLogStorage\n"
     )
+    return home
+
+
+@pytest.fixture
+def quick_history(_shared_history, monkeypatch):
+    """A DAGSTER_HOME whose tables are made once, and that keeps the runs but not their events.
+
+    Making the tables and writing the events to disk take a third of a command's time.
+    """
+    monkeypatch.setenv("DAGSTER_HOME", str(_shared_history))

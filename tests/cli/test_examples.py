@@ -42,7 +42,8 @@ def essays(tmp_path, monkeypatch, sandbox):
         (1, "models", ["luna", "haiku", "panel"]),
     ],
 )
-def test_siblings_go_from_a_spreadsheet_to_one_table(essays, answers, light_jobs, example, folder, columns):
+@pytest.mark.usefixtures("quick_history")
+def test_siblings_go_from_a_spreadsheet_to_one_table(essays, answers, example, folder, columns):
     answers.append(True)
     for line in blocks("siblings.md", "sh")[example].splitlines():
         code, out, err = cli(*shlex.split(line)[1:])
@@ -53,7 +54,7 @@ def test_siblings_go_from_a_spreadsheet_to_one_table(essays, answers, light_jobs
 
 
 def test_a_study_runs_in_a_real_notebook_and_leaves_the_kernel_as_it_was(
-    essays, sandbox, light_jobs, tmp_path, monkeypatch
+    essays, sandbox, tmp_path, monkeypatch
 ):
     kernel = tmp_path / "kernels/ours"
     kernel.mkdir(parents=True)

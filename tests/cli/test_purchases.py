@@ -14,7 +14,7 @@ from pairwise_pipeline.sandbox.server import serve
 from pairwise_pipeline.wording import dollars
 from tests.support import Lab, cli, essays, point_at
 
-pytestmark = pytest.mark.usefixtures("light_jobs")
+pytestmark = pytest.mark.usefixtures("quick_history")
 PAIRWISE = [sys.executable, "-m", "pairwise_pipeline.cli.main"]
 
 
