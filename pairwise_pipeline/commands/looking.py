@@ -33,7 +33,7 @@ def current_status(study: Study) -> Status:
     """What the ledger holds or, before the start, what the study's files ask for."""
     if study.ledger.study().started_at or ledger_is_behind(study):
         return status(study)
-    # Only here, since it loads pandas.
+    # It is imported only here, since it loads pandas.
     from pairwise_pipeline.steps.intake.edits import take_samples
 
     with study.ledger.writing(keep=False):

@@ -13,10 +13,6 @@ from pairwise_pipeline.study.study import Study
 from pairwise_pipeline.wording import dollars
 
 
-def _ending(batch: Batch) -> str | None:
-    return batch.status if batch.route == Route.LIVE else batch.state
-
-
 def _events(batch: Batch, ids: dict[int, str | None]) -> Iterator[tuple[str, str | None]]:
     """What has happened to the batch so far, each with its style."""
     if not batch.batch_id:
@@ -31,11 +27,12 @@ def _events(batch: Batch, ids: dict[int, str | None]) -> Iterator[tuple[str, str
     else:
         yield f"{batch.batch_id}: sent {batch.requests:,} requests of round {batch.round}{live}", None
     if batch.phase == Phase.INGESTED:
+        ending = batch.status if batch.route == Route.LIVE else batch.state
         short = batch.requests - batch.answered
         rest = f", {short:,} not" if short else ""
         cause = f" ({batch.error_message})" if batch.error_message else ""
         yield (
-            f"{batch.batch_id}: {_ending(batch)}, {batch.answered:,} answered{rest}{cause}",
+            f"{batch.batch_id}: {ending}, {batch.answered:,} answered{rest}{cause}",
             "yellow" if short else "green",
         )
 

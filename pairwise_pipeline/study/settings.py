@@ -237,10 +237,7 @@ def read_text(path: UPath) -> str:
 def load_settings(folder: Any) -> Settings:
     path = address(folder) / "study.toml"
     try:
-        # A missing section reads as an empty one, so that the message names the missing key.
-        settings = Settings.model_validate(
-            {"samples": {}, "trait": {}, "judge": {}} | tomllib.loads(read_text(path))
-        )
+        return parse_settings(tomllib.loads(read_text(path)))
     except FileNotFoundError, NotADirectoryError:
         raise InputError(
             f"{folder} has no study.toml. Give the study's folder, or make one with: "
@@ -251,6 +248,12 @@ def load_settings(folder: Any) -> Settings:
             f'{path} is not valid TOML: {error}. Text goes in straight "quotes", decimals take a point, '
             "true and false are in small letters, spaces are plain ones, and a path takes / between folders."
         ) from None
+
+
+def parse_settings(tables: dict[str, Any]) -> Settings:
+    try:
+        # A missing section reads as an empty one, so that the message names the missing key.
+        settings = Settings.model_validate({"samples": {}, "trait": {}, "judge": {}} | tables)
     except ValidationError as error:
         raise InputError(explain(error, _KEYS)) from None
     if settings.sandbox:

@@ -76,6 +76,7 @@ class Study:
         self.copy = look_for_original(self.folder, self.ledger)
         self.limits = self.settings.limits
         self._clients: dict[str, Client] = {}
+        self._formats: dict[bool, RequestFormat] = {}
         self._escaped: dict[int, bytes] = {}
 
     def __enter__(self) -> Self:
@@ -134,31 +135,24 @@ class Study:
     @property
     def format(self) -> RequestFormat:
         """Once the provider has refused token probabilities, they are no longer asked for."""
-        return self._format_without_logprobs if self.ledger.study().logprobs_refused else self._format
-
-    @cached_property
-    def _format(self) -> RequestFormat:
-        return self._format_in(self.dialect)
-
-    @cached_property
-    def _format_without_logprobs(self) -> RequestFormat:
-        return self._format_in(dialect_for(_without_logprobs(self.settings).judge))
-
-    def _format_in(self, dialect: Dialect) -> RequestFormat:
-        return RequestFormat(
-            dialect, self.settings.trait.resolved(), self.template, self.settings.trait.context
-        )
+        refused = self.ledger.study().logprobs_refused
+        if refused not in self._formats:
+            dialect = dialect_for(_without_logprobs(self.settings).judge) if refused else self.dialect
+            trait = self.settings.trait
+            self._formats[refused] = RequestFormat(dialect, trait.resolved(), self.template, trait.context)
+        return self._formats[refused]
 
     def escaped_texts(self, keys: set[int]) -> Mapping[int, bytes]:
         """At least these samples' texts, as they go into a request. A key's text never changes."""
-        unread = self.ledger.samples.escaped(keys.difference(self._escaped))
-        self._escaped.update((key, self._format.defuse(text)) for key, text in unread)
+        unread, defuse = self.ledger.samples.escaped(keys.difference(self._escaped)), self.format.defuse
+        self._escaped.update((key, defuse(text)) for key, text in unread)
         return self._escaped
 
     def escaped_contexts(self, first: Sequence[int], second: Sequence[int]) -> list[tuple[bytes, bytes]]:
         """Those of each pair's two samples, as they go into a request. Empty if the samples have none."""
         found = self.ledger.samples.contexts({*first, *second}) if self.settings.has_context else {}
-        safe = {text: self._format.defuse(text) for text in set(found.values())}
+        defuse = self.format.defuse
+        safe = {text: defuse(text) for text in set(found.values())}
         own = defaultdict(bytes, {key: safe[text] for key, text in found.items()})
         return [(own[one], own[other]) for one, other in zip(first, second, strict=True)] if found else []
 

@@ -1,7 +1,7 @@
 """From the samples to the first attempts. Only submitted_batches consents to edits, and spends."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import asdict
 
 import dagster as dg
@@ -22,7 +22,10 @@ from pairwise_pipeline.study.study import Study, digest
 @contextmanager
 def _as_planned(context: Context, study: Study) -> Iterator[None]:
     """A person is shown the study with its edits. Any other run works on what was agreed to."""
-    with previewing(study) if is_by_person(context) else nullcontext([]) as warnings:
+    if not is_by_person(context):
+        yield
+        return
+    with previewing(study) as warnings:
         for line in warnings:
             context.log.warning(line)
         yield
