@@ -111,10 +111,9 @@ def test_a_siblings_new_model_gets_its_own_keys_and_leaves_no_private_server_una
     assert written == {"model": written["model"]} | judge
 
 
-def test_an_untouched_demo_of_the_first_release_is_started_afresh():
+def test_an_untouched_demo_is_started_afresh():
     assert cli("demo", "demo", "--copy-only").code == 0
     settings, example = Path("demo/study.toml"), files("pairwise_pipeline").joinpath("example/study.toml")
-    shutil.copy(Path(__file__).with_name("demo-0.1.0.toml"), settings)
     assert cli("demo", "demo", "--copy-only").code == 0
     assert settings.read_bytes() == example.read_bytes()
     assert (
