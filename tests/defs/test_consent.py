@@ -119,6 +119,24 @@ def test_a_changed_model_stops_the_sensors_and_is_confirmed_in_the_launchpad(loc
     assert (lab.status().answered, len(sandbox.bill())) == (30, 30)
 
 
+def test_samples_records_a_confirmation_but_never_the_edits_that_come_with_it(
+    location, lab, sandbox, monkeypatch
+):
+    def confirm():
+        run_config = {"ops": {"samples": {"config": {"same_server": True}}}}
+        location.materialize("samples", run_config=run_config, raise_on_error=False)
+        with lab.open() as study:
+            return study.judge_changes(study.ledger.study().judge), study.ledger.study().samples
+
+    lab.finish()
+    with serve(sandbox) as moved:
+        point_at(monkeypatch, moved)
+        (lab.folder / "samples.csv").unlink()
+        assert confirm() == (["server"], 10)
+        lab.write_samples(essays(11))
+        assert confirm() == ([], 10)
+
+
 def test_a_pilot_is_a_run_and_starts_nothing(location, lab, sandbox, monkeypatch):
     monkeypatch.setenv("DAGSTER_HOME", location.instance.root_directory)
     assert cli("pilot", lab.folder, "--pairs", 2).code == 0
