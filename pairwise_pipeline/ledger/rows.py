@@ -73,7 +73,7 @@ class StudyRow(NamedTuple):
 
     key: Small
     started_at: float | None
-    # Where the agreement was given: the folder's address, and its number on the disk, which a move keeps.
+    # Where consent was given: the folder's address, and its number on the disk, which a move keeps.
     folder: str | None
     folder_number: str | None
     # study.toml and the template as last taken in, for when the files are broken or name another judge.
@@ -161,6 +161,8 @@ class Request(NamedTuple):
     custom_id: str
     # Its id in ledger revision 0001, which held the samples' own IDs. That is never sent again.
     former_id: str | None
+    # For such a request, the id without names that becomes its custom_id when it is claimed again.
+    next_id: str | None
     first: Small
     second: Small
     round: Small

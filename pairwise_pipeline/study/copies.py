@@ -1,4 +1,4 @@
-"""Telling a copy of a study from one that was moved. An agreement to spend holds only for the original."""
+"""Telling a copy of a study from one that was moved. Consent to spend holds only for the original."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +13,7 @@ from pairwise_pipeline.ledger.rows import UNSETTLED
 from pairwise_pipeline.readers.paths import address
 
 HOME = ".pairwise"
-# Left in a copy, so that it stays at rest even after its original is gone.
+# This file is left in a copy, so that it stays at rest even after its original is gone.
 _MARK = "copy-of.txt"
 
 
@@ -46,7 +46,7 @@ def _number(folder: UPath) -> str | None:
 
 
 def look_for_original(folder: UPath, ledger: Ledger) -> Copy | None:
-    """None if the study is where it was agreed to, or was moved here, which is then recorded."""
+    """None if the study is where it was agreed to, or was moved here. It records a move, and marks a copy."""
     record, number, mark = ledger.study(), _number(folder), folder / HOME / _MARK
     if not record.started_at or (record.folder, record.folder_number) == (str(folder), number):
         return None

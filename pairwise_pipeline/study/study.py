@@ -20,7 +20,7 @@ from pairwise_pipeline.providers import dialect_for
 from pairwise_pipeline.providers.base import Client, Dialect
 from pairwise_pipeline.providers.requests import RequestFormat
 from pairwise_pipeline.readers.paths import address
-from pairwise_pipeline.study.copies import HOME, Copy, look_for_original
+from pairwise_pipeline.study.copies import HOME, look_for_original
 from pairwise_pipeline.study.settings import PairSettings, Settings, check_name, load_settings, sandbox_faults
 from pairwise_pipeline.study.template import read_template
 
@@ -72,8 +72,11 @@ class Study:
             self.dialect = dialect_for(self.settings.judge)
         elif record.judge and not record.settings and not self.judge_changes(record.judge):
             self.record_settings()
+        # Set if this folder is a copy of a started study, and nobody has agreed to run it as its own.
+        self.copy = look_for_original(self.folder, self.ledger)
         self.limits = self.settings.limits
         self._clients: dict[str, Client] = {}
+        self._formats: dict[bool, RequestFormat] = {}
         self._escaped: dict[int, bytes] = {}
 
     def __enter__(self) -> Self:
@@ -114,7 +117,7 @@ class Study:
 
     @property
     def live_after_attempts(self) -> int | None:
-        """Likewise."""
+        """The later of the limit in study.toml and the agreed one, since going live sooner costs more."""
         wanted = self.limits.live_after_attempts
         agreed = wanted and self._recorded_settings().limits.live_after_attempts
         return max(wanted, agreed) if wanted and agreed else None
@@ -125,11 +128,6 @@ class Study:
         recorded = self.ledger.study().design
         return PairSettings.model_construct(**recorded) if recorded else self.settings.pairs
 
-    @cached_property
-    def copy(self) -> Copy | None:
-        """Set if this folder is a copy of a started study, and nobody has agreed to run it as its own."""
-        return look_for_original(self.folder, self.ledger)
-
     @property
     def is_sandbox(self) -> bool:
         return self.settings.judge.provider == "sandbox"
@@ -137,31 +135,24 @@ class Study:
     @property
     def format(self) -> RequestFormat:
         """Once the provider has refused token probabilities, they are no longer asked for."""
-        return self._format_without_logprobs if self.ledger.study().logprobs_refused else self._format
-
-    @cached_property
-    def _format(self) -> RequestFormat:
-        return self._format_in(self.dialect)
-
-    @cached_property
-    def _format_without_logprobs(self) -> RequestFormat:
-        return self._format_in(dialect_for(_without_logprobs(self.settings).judge))
-
-    def _format_in(self, dialect: Dialect) -> RequestFormat:
-        return RequestFormat(
-            dialect, self.settings.trait.resolved(), self.template, self.settings.trait.context
-        )
+        refused = self.ledger.study().logprobs_refused
+        if refused not in self._formats:
+            dialect = dialect_for(_without_logprobs(self.settings).judge) if refused else self.dialect
+            trait = self.settings.trait
+            self._formats[refused] = RequestFormat(dialect, trait.resolved(), self.template, trait.context)
+        return self._formats[refused]
 
     def escaped_texts(self, keys: set[int]) -> Mapping[int, bytes]:
         """At least these samples' texts, as they go into a request. A key's text never changes."""
-        unread = self.ledger.samples.escaped(keys.difference(self._escaped))
-        self._escaped.update((key, self._format.defuse(text)) for key, text in unread)
+        unread, defuse = self.ledger.samples.escaped(keys.difference(self._escaped)), self.format.defuse
+        self._escaped.update((key, defuse(text)) for key, text in unread)
         return self._escaped
 
     def escaped_contexts(self, first: Sequence[int], second: Sequence[int]) -> list[tuple[bytes, bytes]]:
         """Those of each pair's two samples, as they go into a request. Empty if the samples have none."""
         found = self.ledger.samples.contexts({*first, *second}) if self.settings.has_context else {}
-        safe = {text: self._format.defuse(text) for text in set(found.values())}
+        defuse = self.format.defuse
+        safe = {text: defuse(text) for text in set(found.values())}
         own = defaultdict(bytes, {key: safe[text] for key, text in found.items()})
         return [(own[one], own[other]) for one, other in zip(first, second, strict=True)] if found else []
 

@@ -5,6 +5,7 @@ import shutil
 import dagster as dg
 import pytest
 
+from pairwise_pipeline.commands.driver import driving
 from pairwise_pipeline.sandbox.server import serve
 from tests.support import Lab, cli, essays, point_at
 
@@ -30,7 +31,36 @@ def test_looking_at_edits_changes_nothing_and_a_launch_that_can_send_agrees(loca
     assert len(sandbox.batches()[-1].custom_ids) == to_buy > 0
 
 
-def test_a_launch_refused_for_its_budget_is_no_agreement(location, lab, sandbox):
+def test_an_unstarted_study_is_shown_alike_whether_or_not_the_run_goes_on_to_send(location, lab, sandbox):
+    def shown():
+        return [(location.latest(name).tags["dagster/data_version"], location.rows(name)) for name in LOOK]
+
+    location.materialize(*LOOK)
+    looked = shown()
+    assert (lab.status().state, lab.status().unpaired, sandbox.files()) == ("not_started", 30, [])
+    location.materialize(*LOOK, "submitted_batches")
+    assert shown() == looked
+    assert sandbox.batches()[0].custom_ids[:10] == [row["custom_id"] for row in looked[2][1]]
+
+
+@pytest.mark.parametrize("launcher", ["person", "command line"])
+def test_publishing_calls_no_provider(location, lab, sandbox, monkeypatch, launcher):
+    monkeypatch.setenv("DAGSTER_HOME", location.instance.root_directory)
+    sandbox.arm(expire_batches=1)
+    lab.set(limits={"requests_per_batch": 15})
+    lab.begin()
+    with lab.open() as study:
+        before = study.ledger.batches.all()
+        if launcher == "person":
+            location.launch("publish_results")
+        else:
+            with driving(study) as driver:
+                driver.launch("publish_results")
+        assert study.ledger.batches.all() == before
+    assert len(sandbox.batches()) == 2 and (lab.folder / "results/report.html").exists()
+
+
+def test_a_launch_refused_for_its_budget_is_no_consent(location, lab, sandbox):
     lab.set(limits={"budget_usd": 1e-6})
     with pytest.raises(dg.Failure, match="budget_usd"):
         location.launch("run_study")
@@ -87,6 +117,24 @@ def test_a_changed_model_stops_the_sensors_and_is_confirmed_in_the_launchpad(loc
         "samples", "submitted_batches", run_config={"ops": {"samples": {"config": {"same_model": True}}}}
     )
     assert (lab.status().answered, len(sandbox.bill())) == (30, 30)
+
+
+def test_samples_records_a_confirmation_but_never_the_edits_that_come_with_it(
+    location, lab, sandbox, monkeypatch
+):
+    def confirm():
+        run_config = {"ops": {"samples": {"config": {"same_server": True}}}}
+        location.materialize("samples", run_config=run_config, raise_on_error=False)
+        with lab.open() as study:
+            return study.judge_changes(study.ledger.study().judge), study.ledger.study().samples
+
+    lab.finish()
+    with serve(sandbox) as moved:
+        point_at(monkeypatch, moved)
+        (lab.folder / "samples.csv").unlink()
+        assert confirm() == (["server"], 10)
+        lab.write_samples(essays(11))
+        assert confirm() == ([], 10)
 
 
 def test_a_pilot_is_a_run_and_starts_nothing(location, lab, sandbox, monkeypatch):

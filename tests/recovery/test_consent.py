@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 from pairwise_pipeline.errors import InputError, Stopped
+from pairwise_pipeline.policy.status import status
 from pairwise_pipeline.steps.intake.consent import agree
+from pairwise_pipeline.study.study import Study
 from tests.recovery.rig import HOUR
 from tests.support import Lab, essays
 
@@ -31,7 +33,7 @@ def test_edits_are_shown_with_their_cost_and_change_nothing_until_they_are_agree
     touched = rig.table("judgments").query("ID1 in ['a_001', 'a_002'] or ID2 in ['a_001', 'a_002']")
     rig.write_samples(texts)
     shown = proposal(rig)
-    assert shown.needs_agreement and shown.estimate.expected_usd > 0
+    assert shown.needs_consent and shown.estimate.expected_usd > 0
     assert (shown.edits.added, shown.edits.changed, shown.edits.removed) == (
         ["a_050", "a_051"],
         ["a_001"],
@@ -47,11 +49,11 @@ def test_edits_are_shown_with_their_cost_and_change_nothing_until_they_are_agree
     )
 
 
-def test_resuming_and_renaming_need_no_new_agreement(rig):
+def test_resuming_and_renaming_need_no_new_consent(rig):
     rig.set(pairs={"design": "adaptive"})
     rig.begin()
     rig.write_samples({f"new {id_}": text for id_, text in rig.texts.items()})
-    assert not proposal(rig).needs_agreement
+    assert not proposal(rig).needs_consent
 
 
 def test_the_dearer_route_is_taken_only_once_it_is_agreed_to(rig):
@@ -64,11 +66,11 @@ def test_the_dearer_route_is_taken_only_once_it_is_agreed_to(rig):
 
 
 @pytest.mark.parametrize("dearer", [{"judge": {"route": "live"}}, {"limits": {"live_after_attempts": 1}}])
-def test_the_live_route_needs_agreement_while_the_last_batch_can_still_leave_gaps(rig, dearer):
+def test_the_live_route_needs_consent_while_the_last_batch_can_still_leave_gaps(rig, dearer):
     rig.begin()
     rig.set(**dearer)
     assert rig.status().waiting == 0
-    assert proposal(rig).needs_agreement
+    assert proposal(rig).needs_consent
 
 
 def test_a_backup_among_the_studies_takes_nothing_from_the_original(rig):
@@ -106,6 +108,16 @@ def test_a_moved_study_carries_on_and_the_backup_that_moved_with_it_does_not(rig
     rig.folder, backup.folder = moved / "essays", moved / "backup"
     assert backup.follow().state == "stopped"
     rig.assert_complete(rig.follow())
+
+
+@pytest.mark.parametrize("bring", [shutil.copytree, shutil.move])
+def test_deciding_what_a_copied_or_moved_study_does_next_writes_nothing(rig, bring):
+    rig.begin()
+    rig.restart()
+    with Study(bring(rig.folder, rig.folder.with_name("elsewhere"))) as study:
+        before = study.snapshot(), set(study.folder.rglob("*"))
+        assert status(study).state == ("running" if bring is shutil.move else "stopped")
+        assert (study.snapshot(), set(study.folder.rglob("*"))) == before
 
 
 def test_a_finished_studys_copy_can_be_run_as_a_study_of_its_own(rig, monkeypatch):
