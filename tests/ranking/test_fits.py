@@ -4,7 +4,7 @@ from scipy.optimize import linprog, minimize
 from scipy.special import expit, log_expit
 
 from benchmarks.judges import Judge, run_study
-from pairwise_pipeline.ranking.fit import ep, mle
+from pairwise_pipeline.ranking.fit import ep, mle, tuned
 from pairwise_pipeline.ranking.pairing.plan import Design
 from pairwise_pipeline.ranking.ranks import ranks
 
@@ -40,7 +40,7 @@ def test_bayes_agrees_with_the_posterior_found_by_importance_sampling():
 
 
 @pytest.mark.parametrize("judge", [Judge(1, 0.5), Judge(5, 2.45), Judge(3, -1.5)], ids=str)
-@pytest.mark.parametrize(("n", "studies"), [(50, 25), (ep.EXACT_UP_TO + 500, 2)])
+@pytest.mark.parametrize(("n", "studies"), [(50, 25), (tuned.EXACT_UP_TO + 500, 2)])
 def test_intervals_and_reliability_are_true_under_adaptive_pairing(judge, n, studies):
     rows = []
     for seed in range(studies):
