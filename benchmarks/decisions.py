@@ -23,16 +23,8 @@ from pairwise_pipeline.analyses.audit.effects import audit
 from pairwise_pipeline.analyses.grades.boundaries import from_marks, from_shares, worth_marking
 from pairwise_pipeline.analyses.grades.held_out import agreement, held_out_grades
 from pairwise_pipeline.analyses.growth import growth_errors, mean_growth
-from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.model import Z_95
-from pairwise_pipeline.ranking.pairing.group_rounds import part_of
-from pairwise_pipeline.ranking.pairing.links import (
-    centred,
-    link_requests,
-    next_links,
-)
-from pairwise_pipeline.ranking.pairing.plan import Design, total_requests
-from pairwise_pipeline.ranking.pairing.rounds import next_round
+from pairwise_pipeline.ranking.pairing.plan import Design
 
 SAMPLES = 400
 RANKINGS = 40
@@ -255,18 +247,9 @@ def audits(studies):
 
 def linked_study(design, old, ask):
     """A study of as many samples as the old one has, round by round as the pipeline runs it."""
-    n, fit, (first, second), outcome = len(old.score), None, np.zeros((2, 0), np.int64), np.zeros(0)
+    n = len(old.score)
     known = np.append(np.full(n, np.nan), old.score), np.append(np.full(n, np.nan), old.se)
-    for done in range(design.rounds):
-        own, rounds_left = np.maximum(first, second) < n, design.rounds - done
-        turn = {"left": total_requests(design, n) - own.sum(), "rounds_left": rounds_left, "number": done + 1}
-        among = next_round(design, n, first[own], second[own], fit and centred(fit), **turn)
-        count = -((~own).sum() - link_requests(n, n)) // rounds_left
-        links = next_links(n, old.score, first[~own], second[~own], fit, count, design.seed)
-        new = np.hstack([[among.first, among.second], links])
-        (first, second), outcome = np.hstack([[first, second], new]), np.append(outcome, ask(*new))
-        fit = part_of(ep.fit(2 * n, first, second, outcome, known=known), np.arange(n))
-    return fit
+    return run_study(design, 2 * n, ask, known=known)[0].part(np.arange(n))
 
 
 def two_terms(judge, growth, seed, n=SAMPLES):

@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +10,9 @@ from scipy.special import expit, logit
 
 from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.model import Fit, Floats, Ints
-from pairwise_pipeline.ranking.pairing.plan import Design, total_requests
-from pairwise_pipeline.ranking.pairing.rounds import next_round
+from pairwise_pipeline.ranking.pairing.plan import Design
+from pairwise_pipeline.ranking.pairing.rounds import next_round, remainder
+from pairwise_pipeline.scoring.pairs import unanswered
 
 Ask = Callable[[Ints, Ints], Floats]
 """Gives the verdicts on some pairs, or three rows: the verdicts, log-odds and margins."""
@@ -133,20 +134,29 @@ def fit_answers(n: int, first: Ints, second: Ints, answers: Floats, fit=ep.fit, 
     return fit(n, first, second, answers[0], log_odds=answers[1], margin=answers[2], **options)
 
 
-def run_study(
-    design: Design, n: int, ask: Ask, pair=next_round, fit=ep.fit, late: float = 0.0
-) -> tuple[Fit, Ints, Ints, Floats]:
-    """Pair, ask and fit, round by round. Returns the last fit and all judgments.
+def run_rounds(
+    design: Design, n: int, ask: Ask, pair=next_round, fit=ep.fit, late: float = 0.0, groups=None, known=None
+) -> tuple[Fit, Ints, Ints, Floats, Ints]:
+    """Pair, ask and fit, round by round. Returns the last fit, all judgments, and the round of each.
 
     The share `late` of a round's answers comes only after the next round has been paired.
     """
-    first, second, answers, latest = np.zeros(0, np.int64), np.zeros(0, np.int64), [], None
-    rounds = design.rounds if design.kind == "adaptive" else 1
-    for done in range(rounds):
-        left = total_requests(design, n) - len(first)
-        new = pair(design, n, first, second, latest, left=left, rounds_left=rounds - done, number=done + 1)
-        first, second = np.append(first, new.first), np.append(second, new.second)
-        answers.append(ask(new.first, new.second))
-        back = len(first) - (round(late * len(new)) if done + 1 < rounds else 0)
-        latest = fit_answers(n, first[:back], second[:back], np.hstack(answers)[..., :back], fit)
-    return latest, first, second, np.hstack(answers)
+    pairs, asked_in, answers, latest = np.zeros((2, 0), np.int64), np.zeros(0, np.int64), [], None
+    asked = replace(unanswered(n, *pairs), group=groups, known=known)
+    rest = remainder(design, asked)
+    for done in range(rest.rounds):
+        turn = {"left": rest.requests - len(asked), "rounds_left": rest.rounds - done, "number": done + 1}
+        new = pair(design, asked, latest, asked_in, **turn)
+        pairs, asked_in = np.hstack([pairs, new]), np.append(asked_in, np.full(new.shape[1], done + 1))
+        asked = replace(unanswered(n, *pairs), group=groups, known=known)
+        answers.append(ask(*new))
+        back = len(asked) - (round(late * new.shape[1]) if done + 1 < rest.rounds else 0)
+        latest = fit_answers(
+            n, *pairs[:, :back], np.hstack(answers)[..., :back], fit, groups=groups, known=known
+        )
+    return latest, *pairs, np.hstack(answers), asked_in
+
+
+def run_study(*arguments, **options) -> tuple[Fit, Ints, Ints, Floats]:
+    """`run_rounds`, for callers that do not need the rounds."""
+    return run_rounds(*arguments, **options)[:4]

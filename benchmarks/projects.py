@@ -18,7 +18,7 @@ from scipy.special import expit
 from scipy.stats import spearmanr
 
 from benchmarks import yardstick
-from benchmarks.judges import run_study
+from benchmarks.judges import run_rounds, run_study
 from benchmarks.measure import PAIRWISE, cpu_seconds, make_study, process, samples, sandbox
 from benchmarks.yardstick import header
 from pairwise_pipeline.analyses.systems.leaderboard import leaderboard
@@ -26,7 +26,6 @@ from pairwise_pipeline.compare.panel import combine
 from pairwise_pipeline.ranking.correlation import agreement, correlations, differences
 from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.fit.raters import fit_raters
-from pairwise_pipeline.ranking.pairing.group_rounds import next_group_round, remainder
 from pairwise_pipeline.ranking.pairing.plan import Design
 
 
@@ -101,18 +100,8 @@ def panels(studies, n=300):
 
 def run_groups(design, groups, ask):
     """`run_study`, within groups. Also says which judgments came from later rounds."""
-    first, second, outcome, fit = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0), None
-    later, rounds = np.zeros(0, bool), design.rounds if design.kind == "adaptive" else 1
-    for done in range(rounds):
-        if left := remainder(design, groups, first, second).requests:
-            new = next_group_round(
-                design, groups, first, second, fit, left=left, rounds_left=rounds - done, number=done + 1
-            )
-            first, second = np.append(first, new.first), np.append(second, new.second)
-            outcome = np.append(outcome, ask(new.first, new.second))
-            later = np.append(later, np.full(len(new), done > 0))
-            fit = ep.fit(len(groups), first, second, outcome, groups=groups)
-    return fit, first, second, outcome, later
+    *study, asked_in = run_rounds(design, len(groups), ask, groups=groups)
+    return *study, asked_in > 1
 
 
 BOARDS = {

@@ -92,9 +92,9 @@ def graded(path: Path, repeats: int) -> None:
                 for held in fold == np.arange(FOLDS)[:, None]:
                     seen, held = own & ~held, own & held
                     fit = ep.fit(len(ids), first[seen], second[seen], outcome[seen], margin=size[seen])
-                    doubt = fit.variance[first[held]] + fit.variance[second[held]]
+                    variance = fit.variance[first[held]] + fit.variance[second[held]]
                     lead[repeat, held] = fit.margin(first[held], second[held]) / np.sqrt(
-                        1 + np.pi / 8 * doubt
+                        1 + np.pi / 8 * variance
                     )
         lead = (lead * np.sign(grade))[:, grade != 0]
         row(name, f"{np.mean(lead > 0):.1%}", f"{-np.log(expit(lead)).mean():.3f}")

@@ -9,7 +9,6 @@ import pandas as pd
 from pairwise_pipeline.analyses.people import compare_with_people
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ranking.model import Fit, Floats
-from pairwise_pipeline.ranking.pairing.group_rounds import part_of
 from pairwise_pipeline.readers.judgments.pooling import fit_pool
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.study.people import read_people
@@ -35,7 +34,7 @@ def people_of(study: Study, ids: list[str], fit: Fit) -> People:
         # The file was readable when it was taken in. Its loss must not hold up scores that are paid for.
         return People({"error": str(error).replace(str(path.parent), "")}, np.full(n, np.nan))
     found = fit_pool(rows)
-    theirs = part_of(found.fit, np.arange(n))
+    theirs = found.fit.part(np.arange(n))
     compared = (rows.first < n) & (rows.second < n) & found.heard(rows)
     verdicts = rows.first[compared], rows.second[compared], rows.outcome[compared]
     summary = asdict(compare_with_people(fit, theirs, *verdicts))

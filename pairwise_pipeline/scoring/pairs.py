@@ -1,15 +1,16 @@
 """Pairs of samples as a table, chosen as a study chooses them."""
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ranking.fit import ep
+from pairwise_pipeline.ranking.judgments import Judgments
 from pairwise_pipeline.ranking.model import Fit, Ints
-from pairwise_pipeline.ranking.pairing.plan import Design, Kind, total_requests
-from pairwise_pipeline.ranking.pairing.rounds import next_round
+from pairwise_pipeline.ranking.pairing.plan import Design, Kind
+from pairwise_pipeline.ranking.pairing.rounds import next_round, remainder
 from pairwise_pipeline.readers.files import listed, quoted
 from pairwise_pipeline.readers.judgments.layouts import Layout
 from pairwise_pipeline.readers.judgments.table import read_judgments
@@ -44,16 +45,30 @@ def sample_pairs(
         cast(Kind, design), comparisons_per_sample, rounds, reversed_share, seed, n_pairs, share, top
     )
     ids, texts = _checked(samples)
-    n, total = len(ids), total_requests(plan, len(ids))
     first, second, fit = _so_far(as_text(ids), judgments)
-    left, rounds = total - len(first), rounds if design == "adaptive" else 1
-    rounds_left = max(round(rounds * left / total), 1)
-    number = max(rounds - rounds_left + 1, 2) if len(first) else 1
-    new = next_round(plan, n, first, second, fit, left=left, rounds_left=rounds_left, number=number)
-    columns = {"ID1": (ids, new.first), "text1": (texts, new.first)}
-    columns |= {"ID2": (ids, new.second), "text2": (texts, new.second)}
+    asked = unanswered(len(ids), first, second)
+    rest = remainder(plan, asked)
+    number = max((rounds if design == "adaptive" else 1) - rest.rounds + 1, 2) if len(asked) else 1
+    first, second = next_round(plan, asked, fit, left=rest.requests, rounds_left=rest.rounds, number=number)
+    columns = {"ID1": (ids, first), "text1": (texts, first), "ID2": (ids, second), "text2": (texts, second)}
     return pd.DataFrame(
         {name: cells.take(rows).reset_index(drop=True) for name, (cells, rows) in columns.items()}
+    )
+
+
+def unanswered(n: int, first: Ints, second: Ints) -> Judgments:
+    """Pairs among `n` samples without their verdicts, which the planner reads only through a fit."""
+    unknown, zero = np.full(len(first), np.nan), np.zeros(len(first), np.int64)
+    answers: dict[str, Any] = dict.fromkeys(("outcome", "log_odds", "margin"), unknown)
+    return Judgments(
+        ids=pd.RangeIndex(n),
+        raters=pd.RangeIndex(1),
+        first=first,
+        second=second,
+        rater=zero,
+        ordered=zero == 0,
+        choice=zero,
+        **answers,
     )
 
 

@@ -14,7 +14,7 @@ from pairwise_pipeline.steps.intake.replan import replan
 from pairwise_pipeline.steps.pairing import add_requests, plan_round
 from pairwise_pipeline.steps.sending.attempts import attempting
 from pairwise_pipeline.steps.sending.send import prepare, send_batch
-from pairwise_pipeline.study.pairs import Pairs, load_pairs
+from pairwise_pipeline.study.judgments import load_judgments
 from pairwise_pipeline.study.study import Study
 
 Pair = tuple[int, int]
@@ -54,7 +54,7 @@ def choose_pilot(study: Study, count: int) -> tuple[int, float]:
             )
         ledger.update_study(started_at=None, hold=None, hold_message=None)
         plan_round(study)
-        _move_into_pilot(study, load_pairs(study), count)
+        _move_into_pilot(study, count)
         unsent = _mark_live(study)
         # The rest of the round is paired again, around the pilot's pairs, when the study starts.
         replan(study, ledger.study(), afresh=True)
@@ -63,11 +63,13 @@ def choose_pilot(study: Study, count: int) -> tuple[int, float]:
     return unsent, forecast(study, snapshot).most(*work)
 
 
-def _move_into_pilot(study: Study, pairs: Pairs, count: int) -> None:
+def _move_into_pilot(study: Study, count: int) -> None:
+    pairs, stock = load_judgments(study)
     planned: list[Pair] = list(zip(pairs.first.tolist(), pairs.second.tolist(), strict=True))
-    request_of = dict(zip(planned, pairs.request.tolist(), strict=True))
-    chosen = {frozenset(planned[at]): planned[at] for at in np.flatnonzero(pairs.round == PILOT_ROUND)}
-    worth_asking = np.flatnonzero(pairs.text[pairs.first] != pairs.text[pairs.second])
+    request_of = dict(zip(planned, stock.request.tolist(), strict=True))
+    chosen = {frozenset(planned[at]): planned[at] for at in np.flatnonzero(stock.round == PILOT_ROUND)}
+    among_new = np.maximum(pairs.first, pairs.second) < pairs.new
+    worth_asking = np.flatnonzero(among_new & (stock.text[pairs.first] != stock.text[pairs.second]))
     for at in np.random.default_rng(study.settings.pairs.seed).permutation(worth_asking):
         if len(chosen) >= count:
             break
@@ -75,14 +77,14 @@ def _move_into_pilot(study: Study, pairs: Pairs, count: int) -> None:
     both_orders = [pair for first, second in chosen.values() for pair in ((first, second), (second, first))]
     study.ledger.requests.update([request_of[p] for p in both_orders if p in request_of], round=PILOT_ROUND)
     first, second = np.array([p for p in both_orders if p not in request_of], np.int64).reshape(-1, 2).T
-    add_requests(study, pairs, first, second, PILOT_ROUND)
+    add_requests(study, stock, first, second, PILOT_ROUND)
 
 
 def _mark_live(study: Study) -> int:
     """Make the pilot's unanswered requests, and no others, ready to go live. Returns their number."""
     requests = study.ledger.requests
     gaps = [*requests.select(state=State.RETRY), *requests.select(state=State.GAP)]
-    # Outside the pilot, these are from a start that brought no verdict, and are planned again.
+    # Gaps outside the pilot come from a start that brought no verdict, so they are planned again.
     requests.update([r.key for r in gaps if not r.unusable], state=State.WAITING)
     requests.update([r.key for r in gaps if r.unusable], state=State.VOID)
     requests.update([r.key for r in gaps if r.round == PILOT_ROUND], state=State.RETRY)

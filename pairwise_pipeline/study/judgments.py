@@ -14,7 +14,7 @@ from pairwise_pipeline.study.study import Study
 
 
 class Stock(NamedTuple):
-    """What the ledger holds of each sample of the `Judgments`. Sizes are in escaped bytes."""
+    """What else the ledger holds of the `Judgments`' samples and requests. Sizes are in escaped bytes."""
 
     keys: Ints
     sizes: Ints
@@ -22,6 +22,9 @@ class Stock(NamedTuple):
     text: Ints
     context: Ints
     context_sizes: Ints
+    # These two have an entry for each request: its key, and its round.
+    request: Ints
+    round: Ints
 
 
 def load_judgments(study: Study) -> tuple[Judgments, Stock]:
@@ -51,7 +54,7 @@ def load_judgments(study: Study) -> tuple[Judgments, Stock]:
     )
     texts = numbered(digest.removeprefix(ANCHOR_MARK) for digest in digests)
     return judgments, Stock(
-        np.array(keys), np.array(sizes), texts, numbered(contexts), np.array(context_sizes)
+        np.array(keys), np.array(sizes), texts, numbered(contexts), np.array(context_sizes), request, rounds
     )
 
 

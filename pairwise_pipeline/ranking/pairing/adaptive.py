@@ -1,88 +1,82 @@
 """Choosing the pairs whose verdicts will do most for the ranking.
 
 A pair is worth the variance that its verdict is expected to remove from its two scores, weighted by how
-crowded their part of the scale is, because only there does doubt about a score become doubt about a rank.
+crowded their part of the scale is, because only there does an uncertain score make an uncertain rank.
 Pairs are chosen greedily, many at a time: in each wave the neediest samples pick a partner each.
 """
 
 import numpy as np
 
-from pairwise_pipeline.ranking.graph import pair_keys, times_first_less_second
+from pairwise_pipeline.ranking.graph import times_first_less_second
 from pairwise_pipeline.ranking.model import MARGINS, Fit, Floats, Ints
+from pairwise_pipeline.ranking.pairing import tuned
 from pairwise_pipeline.ranking.pairing.draws import Pairing
 from pairwise_pipeline.ranking.ranks import above_cut
 
-WAVE_SHARE = 1 / 4
-SIDES = np.array([1, -1] * 4)
-"""One candidate partner for each entry, from above the sample or below it by the position effect."""
-REACH = 0.1
-"""How far from an even match candidates are drawn, in standard deviations of the margin."""
-MIN_REACH = 6
-"""The same in ranks. It doubles each time that a sample finds all its candidates used."""
-MAX_MISSES = 12
-NEARLY = 0.8
-"""An answer with a confidence tells this share of the most that it can on a whole plateau of margins."""
-PLATEAU_REACH = 0.7
-"""How far across that plateau candidates are drawn."""
 
-
-def add_informative(pairing: Pairing, fit: Fit, count: int, top: int | None = None) -> None:
-    """Add up to `count` unused pairs among the judged samples; fewer when such pairs grow scarce."""
-    judged = np.flatnonzero(fit.component)
-    if len(judged) < 2 or count <= 0:
+def add_informative(pairing: Pairing, fit: Fit, count: Ints, top: int | None) -> None:
+    """Add up to `count` unused pairs among each group's judged samples; fewer when such pairs grow scarce."""
+    judged = np.flatnonzero((fit.component > 0) & (count[pairing.group] > 0))
+    count = np.where(pairing.tally(judged) > 1, count, 0)
+    if not count.any():
         return
-    samples = judged[np.argsort(fit.score[judged], kind="stable")]
-    waves = _Waves(pairing, samples, fit, count, top)
-    chosen = []
-    while count > 0 and waves.misses.max() < MAX_MISSES:
-        chosen.append(waves.choose(min(max(int(len(samples) * WAVE_SHARE), 1), count)))
-        count -= chosen[-1].shape[1]
-    pairing.add(*samples[np.hstack(chosen)])
+    samples = pairing.by_group(judged[np.argsort(fit.score[judged], kind="stable")])
+    waves, chosen = _Waves(pairing, samples, fit, int(count.sum()), top), []
+    wave = (pairing.tally(samples) * tuned.WAVE_SHARE).astype(np.int64).clip(1)
+    while count.any():
+        chosen.append(samples[waves.choose(np.minimum(wave, count))])
+        count -= pairing.tally(chosen[-1][0])
+        count[waves.group[waves.misses >= tuned.MAX_MISSES]] = 0
+    pairing.add(*np.hstack(chosen))
 
 
 class _Waves:
-    """The state of the greedy choice. Samples are numbered by rising score here."""
+    """The state of the greedy choice. Samples are numbered by group and then by rising score here."""
 
     def __init__(self, pairing: Pairing, samples: Ints, fit: Fit, count: int, top: int | None) -> None:
-        self.rng, self.n, self.samples = pairing.rng, pairing.n, samples
+        self.pairing, self.samples, self.group = pairing, samples, pairing.group[samples]
+        self.end = np.cumsum(size := pairing.tally(samples))
+        self.start = self.end - size
         self.score, self.variance = fit.score[samples], fit.variance[samples]
         self.position = fit.position or 0.0
         self.information, self.plateau = None, 0.0
         if fit.answer_information is not None:
             self.information = _blurred(fit.answer_information, 2 * float(np.median(self.variance)))
-            self.plateau = float(MARGINS[self.information >= NEARLY * self.information.max()][-1])
-        self.lead = times_first_less_second(self.n, pairing.first, pairing.second)[samples]
-        self.crowding = crowding(self.score, self.variance, np.zeros(len(samples), np.int64), top)
+            self.plateau = MARGINS[self.information >= tuned.PLATEAU_LEVEL * self.information.max()][-1]
+        self.lead = times_first_less_second(pairing.n, *pairing.pairs)[samples]
+        self.crowding = _crowding(self.score, self.variance, self.group, top)
         self.misses = np.zeros(len(samples), np.int64)
-        # Keys that share a slot hide an unused pair now and then, which costs nothing. Small studies,
+        # Keys that share a slot hide an unused pair now and then, which costs nothing. Small groups,
         # which need every pair, get a slot for each.
-        self.used = np.zeros(min(self.n**2, 32 * (len(pairing) + count) + 1), bool)
-        self.used[pairing.keys() % len(self.used)] = True
-        even = self.score + SIDES[:, None] * self.position
-        reach = np.maximum(REACH * np.sqrt(2 * self.variance + 1), PLATEAU_REACH * self.plateau)
-        self.low, self.high = (
-            np.searchsorted(self.score, even - reach),
-            np.searchsorted(self.score, even + reach),
+        slots = min(
+            pairing.n * (pairing.largest + 1), tuned.SLOTS_PER_PAIR * (pairing.pairs.shape[1] + count) + 1
         )
+        self.used = np.zeros(slots, bool)
+        self.used[pairing.keys(*pairing.pairs) % slots] = True
+        # The position effect puts an even match above or below a sample, so candidates come from both sides.
+        reach = np.maximum(tuned.REACH * np.sqrt(2 * self.variance + 1), tuned.PLATEAU_REACH * self.plateau)
+        axis = self.score + self.group * (np.ptp(self.score) + abs(self.position) + reach.max() + 1)
+        even = axis + np.array([[self.position], [-self.position]])
+        self.low, self.high = np.searchsorted(axis, [even - reach, even + reach])
 
-    def choose(self, size: int) -> Ints:
-        """Up to `size` pairs with no sample in common, as the rows first and second."""
-        variance = self.variance
+    def choose(self, size: Ints) -> Ints:
+        """Up to `size` pairs in each group, with no sample in common, as the rows first and second."""
+        variance, rng = self.variance, self.pairing.rng
         worth = self.crowding * variance**2
-        own = np.flatnonzero(worth / (2 + variance) >= np.partition(worth / (2 + variance), -size)[-size])
-        own = self.rng.permutation(own)[:size]
+        own = self._neediest(worth / (tuned.NEED_DAMPING + variance), size)
         other = self._candidates(own)
-        slot = pair_keys(self.n, self.samples[own], self.samples[other]) % len(self.used)
+        slot = self.pairing.keys(self.samples[own], self.samples[other]) % len(self.used)
         gap = self.score[own] - self.score[other]
         removed = self._gain(np.abs(gap) - abs(self.position), variance[own] + variance[other])
         value = np.where(self.used[slot] | (other == own), -1, (worth[own] + worth[other]) * removed)
-        best = value.argmax(axis=0), np.arange(size)
+        turn = np.arange(len(own))
+        best = value.argmax(axis=0), turn
         found = value[best] >= 0
         self.misses[own[~found]] += 1
-        self.crowding[own[~found]] *= 0.7
+        self.crowding[own[~found]] *= tuned.MISS_DISCOUNT
 
         # Where two pairs want the same sample, the earlier gets it.
-        turn, earliest = np.where(found, np.arange(size), size), np.full(len(variance), size)
+        turn, earliest = np.where(found, turn, len(own)), np.full(len(variance), len(own))
         earliest[own] = turn
         np.minimum.at(earliest, other[best], turn)
         kept = np.flatnonzero(found & (earliest[own] == turn) & (earliest[other[best]] == turn))
@@ -92,7 +86,7 @@ class _Waves:
         variance[pairs] -= removed[best] * variance[pairs] ** 2
         # The favoured position goes to the weaker sample, which makes the verdict harder to foresee.
         advantage = gap[best] * self.position
-        in_order = np.where(advantage == 0, self.rng.random(len(kept)) < 0.5, advantage < 0)
+        in_order = np.where(advantage == 0, rng.random(len(kept)) < 0.5, advantage < 0)
         if self.information is not None:
             # Where either order tells as much, samples take turns, so that a liking for one side cancels.
             ahead = self.lead[pairs[0]] - self.lead[pairs[1]]
@@ -102,38 +96,40 @@ class _Waves:
         self.lead[pairs] += [[1], [-1]]
         return pairs
 
+    def _neediest(self, need: Floats, size: Ints) -> Ints:
+        """The `size` samples of each group with the largest need, in random order."""
+        axis = need + self.group * 2 * need.max()
+        least = np.where(size > 0, np.sort(axis)[self.end - size.clip(1)], np.inf)
+        own = self.pairing.rng.permutation(np.flatnonzero(axis >= least[self.group]))
+        return own if len(own) == size.sum() else own[self.pairing.earliest(self.samples[own], size)]
+
     def _gain(self, margin: Floats, variance: Floats) -> Floats:
+        """An answer is expected to lower the variance v of each of its two scores by this times v²."""
         if self.information is None:
-            return gain(margin, variance)
+            flattening = 1 / (1 + np.pi / 8 * variance)
+            return np.asarray(flattening / (2 + 2 * np.cosh(np.sqrt(flattening) * margin)))
         information = np.interp(np.abs(margin), MARGINS, self.information)
         return np.asarray(information / (1 + information * variance))
 
     def _candidates(self, own: Ints) -> Ints:
-        spare = MIN_REACH << self.misses[own]
-        low = np.maximum(self.low[:, own] - spare, 0)
-        high = np.minimum(self.high[:, own] + spare, len(self.score))
-        return np.asarray(low + self.rng.random(low.shape) * (high - low), np.int64)
+        spare, group = tuned.MIN_REACH << self.misses[own], self.group[own]
+        low = np.maximum(self.low[:, own] - spare, self.start[group])
+        high = np.minimum(self.high[:, own] + spare, self.end[group])
+        drawn = low + self.pairing.rng.random((tuned.CANDIDATES // 2, *low.shape)) * (high - low)
+        return np.asarray(drawn, np.int64).reshape(-1, len(own))
 
 
-def crowding(score: Floats, variance: Floats, scale: Ints, top: int | None) -> Floats:
-    """How much doubt about each score matters: by the crowd around it, or its density at the cut for `top`.
-
-    `scale` numbers each sample's scale, where each has a top of its own.
-    """
-    if top and top < np.bincount(scale).max():
-        distance = above_cut(score, variance, scale, top)
-        return np.asarray((np.exp(-(distance**2) / 2) + 1e-9) / np.sqrt(variance))
-    width = score.var() + 4 * variance
+def _crowding(score: Floats, variance: Floats, group: Ints, top: int | None) -> Floats:
+    """How much each score's variance matters: by the crowd around it, or its density at the cut for `top`."""
+    if top and top < np.bincount(group).max():
+        distance = above_cut(score, variance, group, top)
+        return np.asarray((np.exp(-(distance**2) / 2) + tuned.MIN_DENSITY) / np.sqrt(variance))
+    width = score.var() + tuned.CROWD_WIDENING * variance
     return np.asarray(np.exp(-((score - score.mean()) ** 2) / width) / width)
-
-
-def gain(margin: Floats, variance: Floats) -> Floats:
-    """A verdict is expected to lower the variance v of each of its scores by this times v²."""
-    flattening = 1 / (1 + np.pi / 8 * variance)
-    return np.asarray(flattening / (2 + 2 * np.cosh(np.sqrt(flattening) * margin)))
 
 
 def _blurred(information: Floats, variance: float) -> Floats:
     """The information to expect at each of `MARGINS`, where the margin is only known with this variance."""
-    near = sum(np.exp(-((MARGINS[:, None] - side * MARGINS) ** 2) / (2 * variance + 0.1)) for side in (1, -1))
+    width = 2 * variance + tuned.MIN_BLUR
+    near = sum(np.exp(-((MARGINS[:, None] - side * MARGINS) ** 2) / width) for side in (1, -1))
     return np.asarray(np.dot(near, information) / np.sum(near, axis=1))

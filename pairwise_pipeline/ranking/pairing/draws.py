@@ -1,103 +1,162 @@
-"""The pairs of a study while a round is being chosen, and the ways of adding random ones."""
+"""The ways of drawing pairs, their sides and their reversed requests at random."""
+
+from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pairwise_pipeline.ranking.graph import appearances, occurrence, pair_keys, times_first_less_second
-from pairwise_pipeline.ranking.model import Ints
-
-REPAIR_TRIES = 20_000
-"""Swaps that one matching may try, beyond ten for each clash. Only nearly complete designs need many."""
+from pairwise_pipeline.ranking.model import Bools, Ints
+from pairwise_pipeline.ranking.pairing import tuned
+from pairwise_pipeline.ranking.pairing.plan import reversed_on_top
 
 
 class Pairing:
-    """Every request so far, the taken ones first. Only `add_reversed` ever repeats a pair."""
+    """Every request so far, as the rows first and second. Only `add_reversed` ever repeats a pair.
 
-    def __init__(self, n: int, first: Ints, second: Ints, rng: np.random.Generator) -> None:
-        self.n, self.rng = n, rng
-        self.first, self.second = first, second
+    Samples are numbered group by group, and each `count` has an entry for each group. All groups are
+    paired at once, because a call for each of thousands would be too slow.
+    """
 
-    def __len__(self) -> int:
-        return len(self.first)
+    def __init__(self, size: Ints, pairs: Ints, rng: np.random.Generator) -> None:
+        self.size, self.pairs, self.rng = size, pairs, rng
+        self.n, self.largest, self.start = int(size.sum()), int(size.max()), np.cumsum(size) - size
+        self.group = np.repeat(np.arange(len(size)), size)
+        self.place = np.arange(self.n) - self.start[self.group]
+        self.before, self.taken = pairs.shape[1], self.tally(pairs[0])
 
-    def keys(self) -> Ints:
-        return pair_keys(self.n, self.first, self.second)
+    @property
+    def new(self) -> Ints:
+        return self.pairs[:, self.before :]
 
-    def distinct(self) -> int:
-        """The number of pairs, counting one that is there in both orders once."""
-        return int(np.count_nonzero(np.diff(np.sort(self.keys()), prepend=-1)))
+    def keys(self, first: Ints, second: Ints) -> Ints:
+        """One number for each pair. It is unique because two samples of a group have near numbers."""
+        return pair_keys(self.largest, first, second)
 
-    def unused(self) -> int:
-        return self.n * (self.n - 1) // 2 - self.distinct()
+    def tally(self, samples: Ints) -> Ints:
+        """How many of `samples` each group has."""
+        return np.bincount(self.group[samples], minlength=len(self.size))
+
+    def distinct(self) -> Ints:
+        """Each group's number of pairs, counting one that is there in both orders once."""
+        keys = np.sort(self.keys(*self.pairs))
+        return self.tally(keys[np.diff(keys, prepend=-1) > 0] // (self.largest + 1))
+
+    def unused(self) -> Ints:
+        return self.size * (self.size - 1) // 2 - self.distinct()
+
+    def short_of(self, count: Ints) -> Ints:
+        """The requests that each group still needs, to have `count` new ones."""
+        return (count - self.tally(self.new[0])).clip(0)
+
+    def earliest(self, samples: Ints, count: Ints) -> Bools:
+        """Marks the first `count` entries of each group."""
+        return occurrence(self.group[samples]) < count[self.group[samples]]
+
+    def by_group(self, samples: Ints) -> Ints:
+        return samples[np.argsort(self.group[samples], kind="stable")]
+
+    def cycle(self, samples: Ints, count: Ints) -> Ints:
+        """`count` entries for each group, which go through its `samples` again and again."""
+        have, group = self.tally(samples), np.repeat(np.arange(len(count)), count)
+        return self.by_group(samples)[(np.cumsum(have) - have)[group] + occurrence(group) % have[group]]
 
     def add(self, first: Ints, second: Ints) -> None:
-        self.first, self.second = np.append(self.first, first), np.append(self.second, second)
+        self.pairs = np.hstack([self.pairs, [first, second]])
 
-    def add_ring(self, count: int) -> None:
-        """Add up to `count` links of one random cycle through all samples, which connects them.
+    def add_ring(self, count: Ints) -> None:
+        """Add up to `count` links of a random cycle through each group, which connects it.
 
         Alternate links come first, so a ring that is cut short still reaches as many samples as it can.
         """
-        order = self.rng.permutation(self.n)
-        links = np.r_[0 : self.n - 1 : 2, self.n - 1 : self.n if self.n > 2 else 0, 1 : self.n - 1 : 2]
-        first, second = order[links], order[(links + 1) % self.n]
-        fresh = ~np.isin(pair_keys(self.n, first, second), self.keys())
-        self.add(first[fresh][:count], second[fresh][:count])
+        order = self.by_group(self.rng.permutation(np.flatnonzero(count[self.group] > 0)))
+        size = self.size[self.group[order]]
+        place = occurrence(self.group[order])
+        closes = place == size - 1
+        links = np.argsort(np.where(closes, 1, 2 * (place % 2)), kind="stable")
+        links = links[~(closes & (size <= 2))[links]]
+        pairs = order[np.array([links, links + 1 - (closes * size)[links]])]
+        pairs = pairs[:, ~np.isin(self.keys(*pairs), self.keys(*self.pairs))]
+        self.add(*pairs[:, self.earliest(pairs[0], count)])
 
-    def add_reversed(self, count: int, start: int = 0) -> None:
+    def add_reversed(self, count: Ints, start: int = 0) -> None:
         """Repeat in the other order up to `count` pairs that have one order, the earliest from `start` on."""
-        if count > 0:
-            single = ~np.isin(self.second * self.n + self.first, self.first * self.n + self.second)
-            rows = np.roll(np.arange(len(self)), -start)
-            rows = rows[single[rows]][:count]
-            self.add(self.second[rows], self.first[rows])
+        if (count > 0).any():
+            pairs = np.roll(self.pairs, -start, axis=1)
+            pairs = pairs[:, count[self.group[pairs[0]]] > 0]
+            keys = self.keys(*pairs)
+            pairs = pairs[
+                :, ~np.isin(keys, np.intersect1d(keys[pairs[0] < pairs[1]], keys[pairs[0] > pairs[1]]))
+            ]
+            self.add(*pairs[::-1, self.earliest(pairs[0], count)])
 
-    def add_even(self, count: int) -> None:
+    def add_even(self, count: Ints) -> None:
         """Add `count` unused pairs, if there are that many, levelling appearances and positions."""
-        count = min(count, self.unused()) if count > 0 else 0
-        if not count:
+        if not count.any() or not (count := np.minimum(count, self.unused())).any():
             return
-        goal = len(self) + count
+        goal = self.tally(self.new[0]) + count
         seats = self._least_used(2 * count)
-        lead = times_first_less_second(self.n, self.first, self.second)
-        # A seat goes first if its sample is then still not ahead in first positions.
-        urge = lead[seats] + 2 * occurrence(seats) + 1 - np.bincount(seats, minlength=self.n)[seats]
-        seats = seats[np.argsort(urge + self.rng.random(len(seats)))]
-        self.add(*self._match(self.rng.permutation(seats[:count]), self.rng.permutation(seats[count:])))
-        self._add_any(goal - len(self))
+        # A sample that has been shown first more often than second is now shown second, and the reverse.
+        lead = times_first_less_second(self.n, *self.pairs)
+        lead = lead[seats] + 2 * occurrence(seats) + 1 - np.bincount(seats, minlength=self.n)[seats]
+        seats = seats[np.argsort(lead + self.rng.random(len(seats)))]
+        goes_first = self.earliest(seats, count)
+        self.add(
+            *self._match(self.rng.permutation(seats[goes_first]), self.rng.permutation(seats[~goes_first]))
+        )
+        if (missing := self.short_of(goal)).any():
+            pairs = self._unused_pairs(self._draw(self.unused(), missing))
+            self.add(*np.where(self.rng.random(pairs.shape[1]) < 0.5, pairs[::-1], pairs))
 
-    def add_links(self, outsiders: Ints, insiders: Ints) -> None:
-        """Pair each entry of `outsiders` with a random one of `insiders`, in alternating positions."""
-        outsiders = outsiders[occurrence(outsiders) < len(insiders)]
+    def add_all(self, groups: Bools) -> None:
+        """Add every unused pair of these groups. `add_even` would, but slowly, as most of its draws clash."""
+        if groups.any():
+            pairs = self._unused_pairs(np.flatnonzero(np.repeat(groups, self.unused())))
+            used = appearances(self.n, *self.pairs)
+            self._add_in_turns(*np.where(used[pairs[0]] <= used[pairs[1]], pairs, pairs[::-1]))
+
+    def add_bridges(self, outsiders: Ints, insiders: Ints) -> None:
+        """Pair each entry of `outsiders` with a random one of the `insiders` in its group."""
+        outsiders = outsiders[occurrence(outsiders) < self.tally(insiders)[self.group[outsiders]]]
         if len(outsiders):
-            partners = self.rng.permutation(np.resize(self.rng.permutation(insiders), len(outsiders)))
-            own, other = self._match(outsiders, partners)
-            leads = (occurrence(own) + self.rng.integers(2, size=self.n)[own]) % 2 == 0
-            self.add(np.where(leads, own, other), np.where(leads, other, own))
+            partners = self.cycle(self.rng.permutation(insiders), self.tally(outsiders))
+            self._add_in_turns(*self._match(outsiders, self.rng.permutation(partners)))
 
-    def _least_used(self, count: int) -> Ints:
-        """Hand out `count` seats one by one, each to the sample that then appears least."""
-        samples, used = np.arange(self.n), appearances(self.n, self.first, self.second)
-        low, high = int(used.min()), int(used.max()) + count
-        while low < high:
-            level = (low + high + 1) // 2
-            low, high = (level, high) if (level - used).clip(0).sum() <= count else (low, level - 1)
-        seats = np.repeat(samples, (low - used).clip(0))
-        return np.append(seats, self.rng.choice(samples[used <= low], count - len(seats), replace=False))
+    def _add_in_turns(self, own: Ints, other: Ints) -> None:
+        """Each sample of `own` is shown first and second in turn, so that the position effect cancels."""
+        leads = (occurrence(own) + self.rng.integers(2, size=self.n)[own]) % 2 == 0
+        self.add(*np.where(leads, [own, other], [other, own]))
 
-    def _match(self, left: Ints, right: Ints) -> tuple[Ints, Ints]:
-        """Pair the two lists row by row, swapping partners until no pair is a repeat or a self-pair.
+    def _draw(self, among: Ints, count: Ints) -> Ints:
+        """Random places in a list that has `among` entries for each group in turn."""
+        groups = np.column_stack([np.cumsum(among) - among, among, count])[count > 0].tolist()
+        drawn = [start + self.rng.choice(size, wanted, replace=False) for start, size, wanted in groups]
+        return np.concatenate([count[:0], *drawn])
+
+    def _least_used(self, count: Ints) -> Ints:
+        """Hand out `count` seats in pairs one by one, each to the sample that then appears least."""
+        used, level = appearances(self.n, *self.pairs), np.zeros_like(count)
+        # This bisection finds the highest number of appearances to which a whole group can be raised.
+        for step in 2 ** np.arange(int(2 * self.largest).bit_length())[::-1]:
+            level += step * (np.add.reduceat((level[self.group] + step - used).clip(0), self.start) <= count)
+        seats = np.repeat(np.arange(self.n), (level[self.group] - used).clip(0))
+        lowest = np.flatnonzero(used <= level[self.group])
+        return np.append(seats, lowest[self._draw(self.tally(lowest), count - self.tally(seats))])
+
+    def _match(self, left: Ints, right: Ints) -> Ints:
+        """Pair the two lists within groups, swapping partners until no pair is a repeat or a self-pair.
 
         Rows that cannot be mended are dropped.
         """
-        keys, taken = pair_keys(self.n, left, right), self.keys()
+        left, right = self.by_group(left), self.by_group(right)
+        keys, taken = self.keys(left, right), self.keys(*self.pairs)
         clash = (left == right) | (occurrence(np.append(taken, keys))[len(taken) :] > 0)
         used = set(np.append(taken, keys[~clash]).tolist())
         ours, theirs, bad = left.tolist(), right.tolist(), clash.tolist()
-        waiting = np.flatnonzero(clash).tolist()
 
         def key(row: int) -> int:
             a, b = ours[row], theirs[row]
-            return int(a * self.n + b if a < b else b * self.n + a)
+            return int(a * self.largest + b if a < b else b * self.largest + a)
 
         def claim(row: int) -> bool:
             bad[row] = ours[row] == theirs[row] or key(row) in used
@@ -105,32 +164,67 @@ class Pairing:
                 used.add(key(row))
             return not bad[row]
 
-        for other in self.rng.integers(len(left), size=REPAIR_TRIES + 10 * len(waiting)).tolist():
-            while waiting and not bad[waiting[-1]]:
-                waiting.pop()
-            if not waiting:
-                break
-            row = waiting.pop()
-            if not bad[other]:
-                used.remove(key(other))
-            theirs[row], theirs[other] = theirs[other], theirs[row]
-            # Mending one row at the other's cost is kept too: it moves the clash out of a dead end.
-            if not claim(row) | (other != row and claim(other)):
+        ends = np.unique(np.append(0, np.cumsum(self.tally(left)))).tolist()
+        for start, end in pairwise(ends):
+            waiting = [row for row in range(start, end) if bad[row]]
+            swaps = tuned.SWAPS // (len(ends) - 1) + tuned.SWAPS_PER_CLASH * len(waiting)
+            for other in self.rng.integers(start, end, swaps).tolist():
+                while waiting and not bad[waiting[-1]]:
+                    waiting.pop()
+                if not waiting:
+                    break
+                row = waiting.pop()
+                if not bad[other]:
+                    used.remove(key(other))
                 theirs[row], theirs[other] = theirs[other], theirs[row]
-                claim(other)
-            waiting += [each for each in (other, row) if bad[each]]
-        good = ~np.array(bad)
-        return left[good], np.array(theirs)[good]
+                # A swap that mends one row and spoils the other is kept, as it may lead out of a dead end.
+                if not claim(row) | (other != row and claim(other)):
+                    theirs[row], theirs[other] = theirs[other], theirs[row]
+                    claim(other)
+                waiting += [each for each in (other, row) if bad[each]]
+        return np.array([left, theirs])[:, ~np.array(bad)]
 
-    def _add_any(self, count: int) -> None:
-        """Add `count` unused pairs drawn uniformly, without listing the pairs that exist."""
-        if count <= 0:
-            return
-        low, high = np.divmod(np.unique(self.keys()), self.n)
-        starts = np.cumsum(np.arange(self.n)) - np.arange(self.n)
-        used = np.sort(starts[high] + low)
-        drawn = self.rng.choice(self.unused(), count, replace=False)
-        drawn += np.searchsorted(used - np.arange(len(used)), drawn, side="right")
-        high = np.searchsorted(starts, drawn, side="right") - 1
-        low, flip = drawn - starts[high], self.rng.random(count) < 0.5
-        self.add(np.where(flip, high, low), np.where(flip, low, high))
+    def _unused_pairs(self, places: Ints) -> Ints:
+        """The pairs at these places in the list of all unused ones, which is too long to build."""
+        starts = np.cumsum(self.place) - self.place
+        used = np.unique(starts[self.pairs.max(axis=0)] + self.place[self.pairs.min(axis=0)])
+        places = places + np.searchsorted(used - np.arange(len(used)), places, side="right")
+        high = np.searchsorted(starts, places, side="right") - 1
+        return np.array([high - self.place[high] + places - starts[high], high])
+
+
+def reversals(first: Ints, second: Ints, share: float, seed: int) -> Ints:
+    """Random ones of the given pairs in the other order, so that such requests are `share` of all.
+
+    Pairs that are already there in both orders count towards the share.
+    """
+    n = int(max(first.max(initial=0), second.max(initial=0))) + 1
+    rng = np.random.default_rng(seed)
+    pairs = np.array(np.divmod(rng.permutation(np.unique(first * n + second)), n))
+    pairing = Pairing(np.array([n]), pairs, rng)
+    distinct = pairing.distinct()
+    pairing.add_reversed(reversed_on_top(int(distinct[0]), share) - (pairing.taken - distinct))
+    return pairing.new
+
+
+def draw_sides(first: Ints, second: Ints, keys: Ints, seed: int) -> tuple[Ints, Ints]:
+    """The given pairs, each turned round or not at random. `keys` holds a lasting number for each sample.
+
+    The side depends only on the seed and the pair's two keys, so other rows and samples never change it.
+    A pair that is listed in both orders stays as it is.
+    """
+    own, other = np.asarray(keys, np.int64)[np.stack([first, second])].astype(np.uint64)
+    bits = np.full(len(first), seed % 2**64, np.uint64)
+    for key in (np.minimum(own, other), np.maximum(own, other)):
+        bits = _scramble(_scramble(bits) ^ key)
+    in_both = np.isin(second * len(keys) + first, first * len(keys) + second)
+    stays = in_both | ((own < other) == (bits >> 63 == 1))
+    return np.where(stays, first, second), np.where(stays, second, first)
+
+
+def _scramble(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """SplitMix64 (Steele, Lea and Flood, 2014). NumPy's generators cannot be seeded a million at a time."""
+    bits = bits + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(bits ^ (bits >> 31), np.uint64)

@@ -1,5 +1,6 @@
-"""How many requests a study makes. No NumPy here: `pairwise status` imports this module."""
+"""How many requests a study makes. This module avoids NumPy, because `pairwise status` imports it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -57,18 +58,33 @@ class Design:
                 raise InputError(message)
 
 
-def total_requests(design: Design, n: int) -> int:
-    """The requests of a whole study of `n` samples, reversed ones included."""
-    return sum(request_counts(design, n))
+def request_counts(design: Design, sizes: Sequence[int]) -> list[tuple[int, int]]:
+    """For groups of these sizes: each one's distinct pairs, and how many are also asked in the other order.
+
+    The design applies to each group by itself, except that `n_pairs` is the whole study's.
+    """
+    if design.n_pairs is None:
+        by_size = {size: _counts_of_group(design, size) for size in set(sizes)}
+        counts = [by_size[size] for size in sizes]
+    else:
+        shares = _share_out(int(design.n_pairs), sizes)
+        counts = [(pairs, reversed_on_top(pairs, design.reversed_share)) for pairs in shares]
+
+    # A small group's reversed share rounds to nothing, so such groups take turns to have one reversed pair.
+    on_top = design.kind == "all" or design.n_pairs is not None or design.share is not None
+    share, owed = design.reversed_share, 0.0
+    for at, (distinct, repeats) in enumerate(counts):
+        if distinct and not repeats and (on_top or distinct >= sizes[at]):
+            owed += distinct * share / (1 - share * on_top)
+            if owed > 0.5:
+                counts[at], owed = (distinct if on_top else distinct - 1, 1), owed - 1
+    return counts
 
 
-def request_counts(design: Design, n: int) -> tuple[int, int]:
-    """A whole study's distinct pairs, and how many of them are also asked in the other order."""
+def _counts_of_group(design: Design, n: int) -> tuple[int, int]:
     possible = n * (n - 1) // 2
     if design.kind == "all":
         distinct = possible
-    elif design.n_pairs is not None:
-        distinct = min(int(design.n_pairs), possible)
     elif design.share is not None:
         distinct = min(max(round(design.share * possible), 1), possible)
     else:
@@ -83,3 +99,13 @@ def request_counts(design: Design, n: int) -> tuple[int, int]:
 def reversed_on_top(distinct: int, share: float) -> int:
     """The reversed requests to add to `distinct` pairs so that they are `share` of the total."""
     return min(round(distinct * share / (1 - share)), distinct)
+
+
+def _share_out(pairs: int, sizes: Sequence[int]) -> list[int]:
+    """Divide `pairs` by the number that it takes to connect each group, and pass on what one cannot use."""
+    shares, links_left = [0] * len(sizes), sum(size - 1 for size in sizes if size > 1)
+    for at in sorted((at for at, size in enumerate(sizes) if size > 1), key=sizes.__getitem__):
+        links = sizes[at] - 1
+        shares[at] = min(round(pairs * links / links_left), sizes[at] * links // 2)
+        pairs, links_left = pairs - shares[at], links_left - links
+    return shares

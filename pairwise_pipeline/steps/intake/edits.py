@@ -17,7 +17,7 @@ from pairwise_pipeline.providers.requests import escape
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.samples import left_out, read_samples, source_digest
 from pairwise_pipeline.steps.intake.columns import check_columns
-from pairwise_pipeline.steps.intake.old_scale import take_anchor
+from pairwise_pipeline.steps.intake.old_scale import take_old_scale
 from pairwise_pipeline.steps.intake.replan import replan
 from pairwise_pipeline.steps.sending.recover import release_dead_claims
 from pairwise_pipeline.study.people import read_people
@@ -26,7 +26,7 @@ from pairwise_pipeline.study.study import SERVER, Study, digest
 from pairwise_pipeline.study.template import check_no_column_is_named
 from pairwise_pipeline.wording import some_of
 
-# They move requests to the live route. `Study` has each under the same name, as it was agreed to.
+# These settings move requests to the dearer live route. `Study` has the agreed values under the same names.
 PRICE_SETTINGS = ("route", "live_after_attempts")
 
 
@@ -34,17 +34,16 @@ PRICE_SETTINGS = ("route", "live_after_attempts")
 class Edits:
     """How the study's files differ from what its ledger had."""
 
-    # Samples, by ID.
+    # The first four list samples by ID. A regrouped sample now shares its group with other samples.
     added: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
-    # Those that now share their group with other samples.
     regrouped: list[str] = field(default_factory=list)
-    # The names of the settings that changed, among those that decide what is bought.
+    # This names the settings that changed, among those that decide what is bought.
     settings: list[str] = field(default_factory=list)
-    # Verdicts that no longer count.
+    # This many verdicts no longer count.
     set_aside: int = 0
-    # What the reader has to say, such as which files it left out.
+    # These come from the reader of the samples, which says here which files it left out.
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -91,15 +90,15 @@ def take_samples(study: Study) -> Edits:
         design_changes = [name for name, value in design.items() if recorded.get(name) != value]
         edits = _store_samples(study) if before.source != source else Edits()
         ledger.update_study(source=source, design=design, grades=settings.grades.model_dump())
-        other_anchors, unlinked = take_anchor(study, before.source != source)
-        if other_anchors:
+        other_old_samples, unlinked = take_old_scale(study, before.source != source)
+        if other_old_samples:
             design_changes.append("anchor")
         if not ledger.requests.bind_judge():
             columns = ledger.study().other_columns or []
             check_no_column_is_named(settings.judge.template, study.template, columns)
         afresh = bool(judge_changes or design_changes or edits.regrouped or not before.design)
         if afresh or edits.texts_differ:
-            replan(study, before, afresh)
+            replan(study, before, afresh, new_texts=bool(edits.added or edits.changed))
         price_changes = [name for name, value in agreed.items() if getattr(study, name) != value]
     changes = judge_changes + design_changes + price_changes
     return replace(edits, settings=changes, set_aside=edits.set_aside + voided + unlinked)
@@ -114,7 +113,7 @@ def _take_judge(study: Study, before: StudyRow) -> tuple[list[str], int]:
         release_dead_claims(study)
         if ledger.requests.bind_judge():
             if changes == [SERVER]:
-                # That matters only when something is to be sent, and is refused then.
+                # A new server matters only when something is to be sent, and it is refused then.
                 return [], 0
             raise InputError(changed_judge_message(changes))
         voided = ledger.requests.count_by_state()[0][State.ANSWERED]

@@ -1,31 +1,23 @@
-"""Putting a study on an older one's scale: taking in that study's samples, and pairing against them."""
+"""Putting a study on an older one's scale, by taking in that study's samples with their scores."""
 
-import math
 from contextlib import suppress
 from itertools import product, starmap
 from typing import Any
 
-import numpy as np
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.judge.context import block_size
 from pairwise_pipeline.ledger.rows import ANCHOR_MARK, OldSample, Sample
 from pairwise_pipeline.providers.models import same_model
 from pairwise_pipeline.ranking.graph import middles
-from pairwise_pipeline.ranking.model import Fit, Ints
-from pairwise_pipeline.ranking.pairing.links import link_requests, next_links
+from pairwise_pipeline.ranking.pairing.tuned import MOST_OLD_SAMPLES
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.steps.intake.old_study import OldStudy, open_finished, refusal, stamp, students
-from pairwise_pipeline.study.pairs import Pairs
 from pairwise_pipeline.study.settings import ScaleSettings
 from pairwise_pipeline.study.study import SERVER, Study, locate
 
-MOST_ANCHORS = 500
-"""Of the old study's samples, spread evenly over its ranking. Many, so that their errors average out."""
 
-
-def take_anchor(study: Study, samples_changed: bool) -> tuple[bool, int]:
+def take_old_scale(study: Study, samples_changed: bool) -> tuple[bool, int]:
     """Bring the ledger's copy of the old scale up to date.
 
     Returns whether other texts are now to be sent, and the number of verdicts that this sets aside.
@@ -110,14 +102,14 @@ def _store(study: Study, scale: ScaleSettings, folder: UPath, old: OldStudy) -> 
     _one_each(student_of, folder.name, scale.match_column or "")
     versions = ledger.samples.versions()
     key_of = {version.digest: version.key for version in versions}
-    anchors, new_texts = dict[str, Sample](), list[tuple[int, bytes]]()
+    sent, new_texts = dict[str, Sample](), list[tuple[int, bytes]]()
     chosen = _choose(study, old)
     for sample in chosen:
         digest = ANCHOR_MARK + sample.digest
         if digest not in key_of:
             key_of[digest] = len(versions) + len(new_texts) + 1
             new_texts += [(key_of[digest], text) for _, text in old.ledger.samples.escaped([sample.key])]
-        anchors[sample.id] = sample._replace(
+        sent[sample.id] = sample._replace(
             key=key_of[digest],
             id=f"{folder.name}/{sample.id}",
             digest=digest,
@@ -127,9 +119,9 @@ def _store(study: Study, scale: ScaleSettings, folder: UPath, old: OldStudy) -> 
             group_name=None,
         )
     rows = [
-        OldSample(id_, score, se, student_of.get(id_), anchors[id_].key if id_ in anchors else None)
+        OldSample(id_, score, se, student_of.get(id_), sent[id_].key if id_ in sent else None)
         for id_, score, se in zip(*(scores[name].tolist() for name in ("ID", "score", "se")), strict=True)
-        if id_ in anchors or id_ in student_of
+        if id_ in sent or id_ in student_of
     ]
     ledger.update_study(
         anchor={
@@ -139,7 +131,7 @@ def _store(study: Study, scale: ScaleSettings, folder: UPath, old: OldStudy) -> 
             "judge": old.ledger.study().judge,
             "models": old.ledger.study().models,
             "simulated": any(batch.simulated for batch in old.ledger.snapshot(None).of_this_judge),
-            "anchors": len(anchors),
+            "anchors": len(sent),
             "mean": float(scores["score"].mean()),
             "sd": float(scores["score"].std(ddof=0)),
             "grading": old.summary.get("grading"),
@@ -147,11 +139,11 @@ def _store(study: Study, scale: ScaleSettings, folder: UPath, old: OldStudy) -> 
     )
     contexts = old.ledger.samples.contexts(sample.key for sample in chosen)
     ledger.samples.add_contexts({one.context: contexts[one.key] for one in chosen if one.context})
-    return ledger.samples.replace_old(rows, list(anchors.values()), new_texts)
+    return ledger.samples.replace_old(rows, list(sent.values()), new_texts)
 
 
 def _choose(study: Study, old: OldStudy) -> list[Sample]:
-    """The old samples to send again, each text once. Those that were met before keep their verdicts."""
+    """The old samples to send again, spread over the ranking. Earlier ones stay, to keep their verdicts."""
     by_id = {sample.id: sample for sample in old.ledger.samples.first(None)}
     ranked = {by_id[id_].digest: by_id[id_] for id_ in old.scores["ID"]}
     had = {digest.removeprefix(ANCHOR_MARK) for digest in study.ledger.samples.anchors("digest")[2]}
@@ -160,36 +152,4 @@ def _choose(study: Study, old: OldStudy) -> list[Sample]:
     # A text that speaks to the judge has a score that says nothing of its quality.
     fit = [sample for sample in ranked.values() if not sample.addresses_judge]
     fit = fit or list(ranked.values())
-    return [fit[at] for at in middles(len(fit), MOST_ANCHORS)]
-
-
-def links_left(pairs: Pairs) -> int:
-    if not (whole := pairs.with_anchors):
-        return 0
-    n = len(pairs.ids)
-    return max(link_requests(n, len(whole.ids) - n) - (len(whole.first) - len(pairs.first)), 0)
-
-
-def plan_for_links(study: Study, pairs: Pairs) -> None:
-    """Add the links that are still to be made to what is left to pair."""
-    if pairs.with_anchors and (links := links_left(pairs)):
-        record = study.ledger.study()
-        n, whole = len(pairs.ids), pairs.with_anchors
-        context = block_size(whole.context_sizes[:n].mean(), whole.context_sizes[n:].mean(), False)
-        size = study.format.prompt_size(whole.sizes[:n].mean(), whole.sizes[n:].mean(), context)
-        unpaired = record.unpaired + links
-        study.ledger.update_study(
-            unpaired=unpaired,
-            rounds_left=max(record.rounds_left, 1),
-            mean_prompt_size=float(record.unpaired * record.mean_prompt_size + links * size) / unpaired,
-        )
-
-
-def links_of_round(pairs: Pairs, fit: Fit | None, left: int, rounds: int, seed: int) -> tuple[Ints, Ints]:
-    """This round's part of the `left` links, with samples as positions in `pairs.with_anchors`."""
-    n, whole = len(pairs.ids), pairs.with_anchors
-    if not (whole and whole.known):
-        return pairs.first[:0], pairs.second[:0]
-    made = np.maximum(whole.first, whole.second) >= n
-    count = math.ceil(left / rounds)
-    return next_links(n, whole.known[0][n:], whole.first[made], whole.second[made], fit, count, seed)
+    return [fit[at] for at in middles(len(fit), MOST_OLD_SAMPLES)]
