@@ -150,10 +150,13 @@ def run_rounds(
         pairs, asked_in = np.hstack([pairs, new]), np.append(asked_in, np.full(new.shape[1], done + 1))
         asked = replace(unanswered(n, *pairs), group=groups, known=known)
         answers.append(ask(*new))
-        back = len(asked) - (round(late * new.shape[1]) if done + 1 < rest.rounds else 0)
+        last = len(asked) == rest.requests
+        back = len(asked) - (0 if last else round(late * new.shape[1]))
         latest = fit_answers(
             n, *pairs[:, :back], np.hstack(answers)[..., :back], fit, groups=groups, known=known
         )
+        if last:
+            break
     return latest, *pairs, np.hstack(answers), asked_in
 
 

@@ -1,7 +1,5 @@
 """The ways of drawing pairs, their sides and their reversed requests at random."""
 
-from itertools import pairwise
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -39,8 +37,7 @@ class Pairing:
 
     def distinct(self) -> Ints:
         """Each group's number of pairs, counting one that is there in both orders once."""
-        keys = np.sort(self.keys(*self.pairs))
-        return self.tally(keys[np.diff(keys, prepend=-1) > 0] // (self.largest + 1))
+        return self.tally(self._used()[0])
 
     def unused(self) -> Ints:
         return self.size * (self.size - 1) // 2 - self.distinct()
@@ -122,6 +119,12 @@ class Pairing:
             partners = self.cycle(self.rng.permutation(insiders), self.tally(outsiders))
             self._add_in_turns(*self._match(outsiders, self.rng.permutation(partners)))
 
+    def _used(self) -> tuple[Ints, Ints]:
+        """The lower and the higher sample of each distinct pair."""
+        keys = np.sort(self.keys(*self.pairs))
+        low, distance = np.divmod(keys[np.diff(keys, prepend=-1) > 0], self.largest + 1)
+        return low, low + distance
+
     def _add_in_turns(self, own: Ints, other: Ints) -> None:
         """Each sample of `own` is shown first and second in turn, so that the position effect cancels."""
         leads = (occurrence(own) + self.rng.integers(2, size=self.n)[own]) % 2 == 0
@@ -134,10 +137,10 @@ class Pairing:
         return np.concatenate([count[:0], *drawn])
 
     def _least_used(self, count: Ints) -> Ints:
-        """Hand out `count` seats in pairs one by one, each to the sample that then appears least."""
+        """The samples to fill `count` seats, where a pair has two. Each goes to whichever appears least."""
         used, level = appearances(self.n, *self.pairs), np.zeros_like(count)
         # This bisection finds the highest number of appearances to which a whole group can be raised.
-        for step in 2 ** np.arange(int(2 * self.largest).bit_length())[::-1]:
+        for step in 2 ** np.arange(int(used.max() + count.max()).bit_length())[::-1]:
             level += step * (np.add.reduceat((level[self.group] + step - used).clip(0), self.start) <= count)
         seats = np.repeat(np.arange(self.n), (level[self.group] - used).clip(0))
         lowest = np.flatnonzero(used <= level[self.group])
@@ -149,7 +152,9 @@ class Pairing:
         Rows that cannot be mended are dropped.
         """
         left, right = self.by_group(left), self.by_group(right)
-        keys, taken = self.keys(left, right), self.keys(*self.pairs)
+        # Only a pair with a sample from each list can be repeated, and newcomers have few of those.
+        near = np.isin(self.pairs, left).any(axis=0) & np.isin(self.pairs, right).any(axis=0)
+        keys, taken = self.keys(left, right), self.keys(*self.pairs[:, near])
         clash = (left == right) | (occurrence(np.append(taken, keys))[len(taken) :] > 0)
         used = set(np.append(taken, keys[~clash]).tolist())
         ours, theirs, bad = left.tolist(), right.tolist(), clash.tolist()
@@ -164,10 +169,12 @@ class Pairing:
                 used.add(key(row))
             return not bad[row]
 
-        ends = np.unique(np.append(0, np.cumsum(self.tally(left)))).tolist()
-        for start, end in pairwise(ends):
+        # A lone group draws swaps even with nothing to mend, so that a seed gives the pairs it always gave.
+        rows, mended = self.tally(left), (self.tally(left[clash]) > 0) | (len(self.size) == 1)
+        spans = np.column_stack([np.cumsum(rows) - rows, np.cumsum(rows)])[mended].tolist()
+        for start, end in spans:
             waiting = [row for row in range(start, end) if bad[row]]
-            swaps = tuned.SWAPS // (len(ends) - 1) + tuned.SWAPS_PER_CLASH * len(waiting)
+            swaps = tuned.SWAPS // len(spans) + tuned.SWAPS_PER_CLASH * len(waiting)
             for other in self.rng.integers(start, end, swaps).tolist():
                 while waiting and not bad[waiting[-1]]:
                     waiting.pop()
@@ -187,7 +194,8 @@ class Pairing:
     def _unused_pairs(self, places: Ints) -> Ints:
         """The pairs at these places in the list of all unused ones, which is too long to build."""
         starts = np.cumsum(self.place) - self.place
-        used = np.unique(starts[self.pairs.max(axis=0)] + self.place[self.pairs.min(axis=0)])
+        low, high = self._used()
+        used = np.sort(starts[high] + self.place[low])
         places = places + np.searchsorted(used - np.arange(len(used)), places, side="right")
         high = np.searchsorted(starts, places, side="right") - 1
         return np.array([high - self.place[high] + places - starts[high], high])

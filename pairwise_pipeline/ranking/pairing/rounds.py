@@ -39,9 +39,8 @@ def remainder(
     own, total = int(wanted.sum()), int(needs.total.sum())
     links = _links_left(judgments) if fill or needs.joining.any() else 0
     # Newcomers get two rounds, so that the second can match them with their equals.
-    fewest = (
-        2 if asked_in is not None and asked_in.any() and wanted[needs.joining & needs.adapts].any() else 1
-    )
+    started = asked_in is not None and asked_in.any()
+    fewest = 2 if started and wanted[needs.joining & needs.adapts].any() else 1
     most = design.rounds if wanted[needs.adapts].any() else 1
     return Remainder(own + links, links, min(max(round(most * own / max(total, 1)), fewest), most), total)
 
@@ -69,8 +68,9 @@ def next_round(
         opening = (count > 0) & ((pairing.taken == 0) | (number == 1))
         fit_of_members = fit and fit.part(needs.members)
         count = np.where(opening, _add_opening(needs, opening, count, wanted), count)
-        pairing.add_all(~opening & (count > 0) & (count >= needs.unused))
-        if (later := ~opening & (pairing.short_of(count) > 0) & (count < needs.unused)).any():
+        completing = ~opening & ~needs.adapts & (count > 0) & (count >= needs.unused)
+        pairing.add_all(completing)
+        if (later := ~opening & ~completing & (count > 0)).any():
             count = _add_bridges(pairing, fit_of_members, later, count, wanted, design.comparisons_per_sample)
             if fit_of_members and design.kind == "adaptive":
                 add_informative(pairing, fit_of_members, later * pairing.short_of(count), design.top)
@@ -97,10 +97,12 @@ class _Needs:
 
         distinct, self.repeats = np.array(request_counts(design, size.tolist()), np.int64).T
         self.total, self.unused, possible = distinct + self.repeats, pairing.unused(), size * (size - 1) // 2
-        # A group that asks every pair anyway has nothing to adapt, so it asks them all in one round.
+        # Groups that ask every pair anyway do so in one round. A lone group still takes its rounds while it
+        # has sides to choose, which ranks it better if the judge favours one position.
         asks_all = distinct == possible
-        self.adapts: Bools = ~asks_all & (design.kind == "adaptive")
-        # Spare reversed requests, such as a pilot's, do not stand in for a pair that such a group is missing.
+        has_choice = self.total < 2 * possible if len(size) == 1 else ~asks_all
+        self.adapts: Bools = has_choice & (design.kind == "adaptive")
+        # Spare reversed requests, such as a pilot's, do not stand in for a pair that is still missing.
         lacking = np.maximum(self.total - pairing.taken, asks_all * self.unused)
 
         # A group's newcomers are the samples that got their first pair last, or have none. A pilot is round
@@ -139,8 +141,8 @@ def _add_opening(needs: _Needs, opening: Bools, count: Ints, wanted: Ints) -> In
     count = np.minimum(np.max([count + repeats // 2, pairing.size + repeats, 2 * repeats], axis=0), wanted)
     repeats = np.maximum(np.minimum(repeats, count // 2), count - needs.unused)
 
-    # Drawing for thousands of like groups is slow. So the first is drawn, and the others seat their samples
-    # in its pattern at random.
+    # Drawing for each of thousands of groups with the same counts is ten times slower. So only the first is
+    # drawn, and the others copy its pairs, with their own samples in a random order.
     models, copies = dict[tuple[int, ...], int](), dict[int, list[int]]()
     shapes = np.column_stack([np.arange(len(count)), pairing.size, count, repeats])
     for at, *shape in shapes[opening & (pairing.taken == 0)].tolist():

@@ -2,12 +2,12 @@
 
 # `python -m benchmarks.savings essay judges` measures what these save with bare verdicts.
 WAVE_SHARE = 1 / 4  # This share of a group's samples looks for a partner in each wave.
-CANDIDATES = 8  # Each of them weighs this many partners.
+CANDIDATES = 8  # Each of them weighs this many partners, half on each side of itself.
 REACH = 0.1  # Candidates are drawn this far from an even match, in standard deviations of the margin.
 MIN_REACH = 6  # They are drawn this many ranks further, and twice as far after each miss.
 MISS_DISCOUNT = 0.7  # A sample misses if all its candidates are used, and then matters this much as before.
 MAX_MISSES = 12  # A group gets random pairs for the rest of the round once a sample has missed this often.
-NEED_DAMPING = 2  # One verdict removes roughly v² / (v + this) of a sample's variance v.
+NEED_DAMPING = 2  # A sample with the variance v has a need of its crowding times v² / (v + this).
 CROWD_WIDENING = 4  # The crowd around a score is blurred by this many times the score's variance.
 SLOTS_PER_PAIR = 32  # The table of used pairs takes one unused pair in this many for a used one.
 
@@ -19,8 +19,9 @@ PLATEAU_LEVEL = 0.8  # The plateau is the margins at which an answer tells this 
 PLATEAU_REACH = 0.7  # Candidates are drawn across this share of the plateau.
 MIN_BLUR = 0.1  # This is added to twice a margin's variance, so that the plateau's edge is never sharp.
 
-# `python -m benchmarks.decisions growth` measures the bias and coverage of growth on an old scale.
-MOST_OLD_SAMPLES = 500  # So many of the old study's samples are sent again, that their errors average out.
+# `python -m benchmarks.decisions growth` measures the bias and coverage of growth on an old scale. Its
+# studies are too small to reach MOST_OLD_SAMPLES or MOST_LINKS.
+MOST_OLD_SAMPLES = 500  # Many of the old study's samples are sent again, so that their errors average out.
 LINKS_PER_SAMPLE, FEWEST_LINKS, MOST_LINKS = 2, 100, 4_000
 LINK_REACH = 0.1  # An old partner is drawn this share of the old ranking away from an even match.
 LINK_TRIES = 30  # A link that repeats a pair is drawn again from twice as far, at most this often.
