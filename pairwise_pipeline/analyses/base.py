@@ -86,6 +86,11 @@ def restore[T](stored: Any, kind: type[T]) -> T:
     return msgspec.convert(stored, kind, dec_hook=lambda _, values: np.array(values))
 
 
+def without_nan(table: pd.DataFrame) -> pd.DataFrame:
+    """With None for NaN, which JSON cannot hold, and which never equals itself."""
+    return table.astype(object).where(table.notna(), None)
+
+
 class Others:
     """Runs each analysis once, when its result is first asked for."""
 

@@ -1,6 +1,8 @@
 """The one list of analyses, and all that they found. Every front reads its checks and figures from here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from inspect import getfile
 from pkgutil import resolve_name
 from typing import Any, cast
 
@@ -11,6 +13,7 @@ from pairwise_pipeline.analyses.base import Analysis, Options, Others, Result, r
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.report.checks import Check, untested
 from pairwise_pipeline.report.contents import Overview, Page
+from pairwise_pipeline.report.frame import template_of
 from pairwise_pipeline.report.page import render
 
 # In the order of their checks, columns and sections.
@@ -62,7 +65,12 @@ class Findings:
         return [line for result in self.results.values() for line in result.lines()]
 
     def report(self, page: Page) -> bytes:
-        sections = [section for result in self.results.values() if (section := result.section(page))]
+        sections = []
+        for analysis, result in self.results.items():
+            if section := result.section(page):
+                template = section.template or template_of(getfile(analysis))
+                values = {"found": result, **section.values}
+                sections.append(replace(section, template=template, values=values))
         return render(page, sections, self.checks(page.complete))
 
     def stored(self) -> dict[str, Any]:
@@ -77,8 +85,8 @@ class Findings:
         return Findings(restore(stored["Overview"], Overview), results)
 
 
-def analyse(scores: Scores, options: Options) -> Findings:
+def analyse(scores: Scores, options: Options, analyses: Sequence[Analysis] = ANALYSES) -> Findings:
     overview, others = Overview.of(scores), Others(scores, options)
     if not scores.component.any():
         return Findings(overview)
-    return Findings(overview, {each: result for each in ANALYSES if (result := others.get(each))})
+    return Findings(overview, {each: result for each in analyses if (result := others.get(each))})

@@ -9,7 +9,6 @@ from pairwise_pipeline.analyses.base import Options, Others, Result
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.report.checks import SAMPLES_NAMED
 from pairwise_pipeline.report.contents import Page, Section
-from pairwise_pipeline.report.frame import template_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,4 +35,4 @@ class Groups(Result):
     def section(self, page: Page) -> Section:
         empty = " An empty text was ranked last in its group without a verdict." if self.empty else ""
         methods = f"Pairs stayed within each of the {self.count:,} values of {page.overview.group_column}."
-        return Section("groups", "Groups", template_of(__file__), {"grouping": self}, methods + empty)
+        return Section("groups", "Groups", methods=methods + empty)

@@ -12,13 +12,12 @@ from pairwise_pipeline.ranking.model import Z_95, Floats
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.contents import Column, Page, Section
-from pairwise_pipeline.report.frame import template_of
 from pairwise_pipeline.wording import counted
 
 
 @dataclass(frozen=True, kw_only=True)
 class Growth(Result):
-    anchor: str
+    old_study: str
     # Of the old scores.
     sd: float
     # The verdicts that set a new sample against an old one.
@@ -40,7 +39,7 @@ class Growth(Result):
         links = len(scores.judgments.answered()) - len(scores.heard)
         cohort = scores.cohort if links else None
         shift = Interval.around(cohort.mean - old.mean, cohort.se) if cohort else None
-        found = cls(anchor=old.name, sd=old.sd, links=links, cohort=shift, match_column=old.match_column)
+        found = cls(old_study=old.name, sd=old.sd, links=links, cohort=shift, match_column=old.match_column)
         if not old.match_column:
             return found
         previous, previous_se = old.previous
@@ -62,14 +61,12 @@ class Growth(Result):
     def lines(self) -> list[str]:
         if self.growth:
             return [f"Growth of {counted(self.growth.n, 'student')}: {self.growth}."]
-        return [f"The mean score, less that of {self.anchor}, is {self.cohort}."] if self.cohort else []
+        return [f"The mean score, less that of {self.old_study}, is {self.cohort}."] if self.cohort else []
 
     def section(self, page: Page) -> Section:
-        name, scores, template = self.anchor, page.scores, template_of(__file__)
-        values: dict[str, Any] = {"scale": self}
+        name, scores, values = self.old_study, page.scores, dict[str, Any]()
         if not self.cohort:
-            caution = f"No verdict links this study to {name} yet."
-            return Section("scale", "Scale", template, values, caution=caution)
+            return Section("scale", "Scale", caution=f"No verdict links this study to {name} yet.")
         title, columns, means = "Scale", [], [("This study’s mean, less the old one’s", self.cohort)]
         methods = (
             f"Scores are on the scale of the study {name}. {counted(self.links, 'judgment')} set a new "
@@ -88,9 +85,7 @@ class Growth(Result):
                 f"was {growth}, where the interval includes the error of the link."
             )
         values["means"] = plots.forest("Points on the shared scale", means)
-        return Section(
-            "scale", title, template, values, methods, columns, f"Scores are on the scale of {name}."
-        )
+        return Section("scale", title, values, methods, columns, f"Scores are on the scale of {name}.")
 
 
 def growth_errors(old: Floats, old_se: Floats, new: Floats, new_se: Floats) -> Floats:

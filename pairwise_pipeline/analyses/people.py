@@ -1,7 +1,7 @@
 """A model's scores beside those from people's pairwise judgments of the same samples."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -16,7 +16,6 @@ from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.checks import Check, inconclusive, tested, untested
 from pairwise_pipeline.report.contents import Column, Page, Section
-from pairwise_pipeline.report.frame import template_of
 from pairwise_pipeline.wording import counted
 
 SHARP = 2.5
@@ -95,10 +94,9 @@ class People(Result):
         return [] if (check := self.people_agreement()).failed else [check.message]
 
     def section(self, page: Page) -> Section:
-        # The summary is not to say that the scores went unchecked against people's.
-        section = Section("people", "People", template_of(__file__), {"people": self}, validity=Markup())
+        # An empty `validity` keeps the summary from saying that the scores were not checked against people's.
         if self.error:
-            return section
+            return Section("people", "People", validity=Markup())
         scores = page.scores.set_index("ID")
         plot = plots.scatter("The model’s score", scores["score"], "People’s score", scores["people_score"])
         methods = (
@@ -107,9 +105,11 @@ class People(Result):
         )
         if self.correlation:
             methods += f" Spearman’s correlation between their scores and the model’s was {self.correlation}."
-        return replace(
-            section,
-            values={"people": self, "plot": plot},
+        return Section(
+            "people",
+            "People",
+            {"plot": plot},
+            validity=Markup(),
             methods=methods,
             columns=[Column("People", scores["people_score"])],
             caution="The scores disagree with people’s judgments." if self.people_agreement().failed else "",

@@ -1,18 +1,17 @@
 """How each of several judges stands to the rest."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from pairwise_pipeline.analyses.base import Options, Others, Result
+from pairwise_pipeline.analyses.base import Options, Others, Result, without_nan
 from pairwise_pipeline.ranking.fit.raters import Raters
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.readers.files import listed, quoted
 from pairwise_pipeline.report.checks import Check, tested
 from pairwise_pipeline.report.contents import Page, Section
-from pairwise_pipeline.report.frame import fixed, template_of
 
 LISTED, MOST_NAMED, NAMED_FIRST = 50, 10, 3
 
@@ -20,8 +19,8 @@ LISTED, MOST_NAMED, NAMED_FIRST = 50, 10, 3
 @dataclass(frozen=True, kw_only=True)
 class Judges(Result):
     count: int
-    # The rows of the report's table, for the judges with the least weight.
-    rows: list[list[str]]
+    # The rows of its table for the judges with the least weight.
+    rows: list[dict[Any, Any]]
     # A sentence on each judge who stands out.
     named: list[str]
     # The verdicts of judges with no weight.
@@ -46,10 +45,10 @@ class Judges(Result):
                 "weight": raters.weight,
             }
         )
-        shown = table.nsmallest(LISTED, "weight").sort_index().itertuples(index=False)
+        shown = table.nsmallest(LISTED, "weight").sort_index()
         return cls(
             count=len(table),
-            rows=[_row(*values) for values in shown],
+            rows=without_nan(shown).to_dict("records"),
             named=_sentences(judged.judgments.raters, raters),
             left_out=int(raters.judgments[raters.weight == 0].sum()),
             tables={"judges": table},
@@ -73,29 +72,25 @@ class Judges(Result):
         )
         if self.left_out:
             methods += f" The {self.left_out:,} verdicts of judges with no weight were left out."
-        return Section("judges", "Judges", template_of(__file__), vars(self), methods)
-
-
-def _row(judge: str, count: int, position: float, infit: float, share: float, weight: float) -> list[str]:
-    side = "–" if np.isnan(position) else fixed(position)
-    return [str(judge), f"{count:,}", side, f"{infit:.2f}", f"{share:.0%}", f"{weight:.2f}"]
+        return Section("judges", "Judges", methods=methods)
 
 
 def _sentences(names: pd.Index, judges: Raters) -> list[str]:
     found, sentences = np.flatnonzero(judges.contrary | judges.careless), []
-    for at in found[np.argsort(judges.agreement[found])][:MOST_NAMED].tolist():
+    found = found[np.argsort(judges.agreement[found])]
+    for at in found[:MOST_NAMED].tolist():
         name = f"Judge {quoted(str(names[at]))}"
         share = f"{judges.agreement[at]:.0%} of {judges.judgments[at]:,} verdicts agree"
         if judges.careless[at]:
             weight = f"Each has a weight of {judges.weight[at]:.2f}."
             sentences.append(f"{name} has little in common with the others: {share} with the rest. {weight}")
         else:
-            doubt = " With two judges, it may as well be the other one." if len(names) == 2 else ""
+            caveat = " With two judges, it may as well be the other one." if len(names) == 2 else ""
             sentences.append(
                 f"{name} is contrary: only {share} with the rest. All of them are left out of the scores. "
-                f"Check whether that judge chose the worse sample, or at random.{doubt}"
+                f"Check whether that judge chose the worse sample, or at random.{caveat}"
             )
-    if len(rest := names[found[np.argsort(judges.agreement[found])][MOST_NAMED:]]):
+    if len(rest := names[found[MOST_NAMED:]]):
         sentences.append(
             f"These judges also disagree with the rest: {listed(map(quoted, rest.astype('str')))}."
         )

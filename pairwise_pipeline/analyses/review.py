@@ -19,7 +19,6 @@ from pairwise_pipeline.ranking.model import Floats, Ints
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.contents import Page, Section
-from pairwise_pipeline.report.frame import template_of
 from pairwise_pipeline.wording import counted
 
 REVIEW_BELOW = 0.7
@@ -79,8 +78,7 @@ class Review(Result):
         return Section(
             "review",
             "Samples to read",
-            template_of(__file__),
-            {"review": self, "reasons": REASONS, "bars": bars},
+            {"reasons": REASONS, "bars": bars},
             methods=f"{counted(self.samples, 'sample was', 'samples were')} listed for a person to read; "
             "none was removed or rescored for that.",
             attention=Markup(

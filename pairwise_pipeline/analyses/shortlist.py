@@ -7,7 +7,6 @@ from pairwise_pipeline.analyses.base import Options, Others, Result
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.contents import Column, Page, Section
-from pairwise_pipeline.report.frame import template_of
 
 SURE = 0.95
 
@@ -36,7 +35,6 @@ class Shortlist(Result):
         return Section(
             name="top",
             title=f"The top {top:,}{within}",
-            template=template_of(__file__),
             values={
                 "sure": SURE,
                 "surely_in": surely_in.index.tolist(),

@@ -2,22 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pairwise_pipeline.comparison.page import render_comparison
-from pairwise_pipeline.comparison.paired import Difference, Judged, conclusions, differences
+from pairwise_pipeline.analyses.findings import Findings
+from pairwise_pipeline.comparison.paired import Difference, Judged, better_first, conclusions, differences
 from pairwise_pipeline.comparison.siblings import Sibling, read_siblings
 from pairwise_pipeline.comparison.trait import combined, marker_of
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ranking.correlation import correlation
 from pairwise_pipeline.ranking.intervals import Interval
+from pairwise_pipeline.report import plots
+from pairwise_pipeline.report.frame import fill, template_of
 from pairwise_pipeline.study.study import locate
 from pairwise_pipeline.table_files import beside, csv_bytes, write_atomically
-from pairwise_pipeline.wording import counted, some_of
+from pairwise_pipeline.wording import counted, p_text, some_of
 
 FOLDER = "comparison"
 _ESTIMATE = ("n", "value", "lower", "upper")
@@ -55,7 +58,7 @@ class Comparison:
         files = {
             "studies.csv": csv_bytes(self.studies),
             "scores.csv": csv_bytes(self.scores),
-            "report.html": render_comparison(self),
+            "report.html": _page(self),
         }
         if any((folder / name).exists() for name in (*files, "study.toml")) and not _is_comparison(folder):
             raise InputError(
@@ -70,16 +73,13 @@ class Comparison:
             if beside(folder / name).exists()
         ]
 
-    def brief(self) -> pd.DataFrame:
-        """The main columns of `studies`."""
-        columns = ["study", "trait", "model", "reliability", "agreement", "position_effect", "cost_usd"]
-        return self.studies[columns].dropna(axis="columns", how="all").round(dict.fromkeys(columns[3:6], 2))
-
     def __repr__(self) -> str:
+        columns = ["study", "trait", "model", "reliability", "agreement", "position_effect", "cost_usd"]
+        brief = self.studies[columns].dropna(axis="columns", how="all").round(dict.fromkeys(columns[3:6], 2))
         simulated = (
             ["SIMULATED: the sandbox judged, and no model."] if self.studies["simulated"].any() else []
         )
-        return "\n".join([*simulated, self.brief().to_string(index=False), *self.conclusions, *self.notes])
+        return "\n".join([*simulated, brief.to_string(index=False), *self.conclusions, *self.notes])
 
 
 def _is_comparison(folder: Any) -> bool:
@@ -104,9 +104,10 @@ def compare(folders: Sequence[Any]) -> Comparison:
     for judges in traits:
         (marker, people), weights = marker_of(judges), [np.nan]
         if len(judges) > 1:
-            column, (panel, together, graded, checks) = next(free), combined(judges, codes, marker, people)
-            scores = scores.assign(**{column: panel.score}).join(graded.add_prefix(f"{column}_"))
-            notes += [f"{column}: {check.fact}" for check in checks if check.failed]
+            column, (panel, together, found) = next(free), combined(judges, codes, marker, people)
+            scores[column] = panel.score
+            scores = scores.join(pd.DataFrame(found.columns).add_prefix(f"{column}_"))
+            notes += _failures(column, found)
             tests += differences([each.judged for each in judges], people) if people else []
             weights, studies = panel.weight.tolist(), [each.name for each in judges]
             about = {"column": column, "trait": marker.trait, "studies": studies, "assumed": panel.assumed}
@@ -165,8 +166,11 @@ def _notes(sibling: Sibling, first: Sibling) -> list[str]:
         notes.append(f"{name} has no score for {missing:,} of the {len(sibling.samples):,} samples.")
     if now.provisional:
         notes.append(f"{name} is provisional: {now.answered:,} of {now.planned:,} requests are answered.")
-    checks = sibling.findings.checks().values()
-    return notes + [f"{name}: {found.fact}" for found in checks if found.failed]
+    return notes + _failures(name, sibling.findings)
+
+
+def _failures(name: str, found: Findings) -> list[str]:
+    return [f"{name}: {check.fact}" for check in found.checks().values() if check.failed]
 
 
 def _by_trait(siblings: list[Sibling]) -> list[list[Sibling]]:
@@ -210,3 +214,42 @@ def _row(sibling: Sibling, people: Judged | None, weight: float) -> dict[str, An
         "panel_weight": weight,
         "simulated": sibling.status.simulated,
     }
+
+
+def _page(found: Comparison) -> bytes:
+    studies, panels = found.studies, found.panels
+    names = studies["study"].tolist()
+    with_panels = pd.concat([studies, panels.rename(columns={"column": "study"})])
+    scores = found.scores[["ID", *with_panels["study"]]]
+
+    def intervals(rows: pd.DataFrame, column: str) -> list[tuple[str, Interval]]:
+        return [(name, Interval(*ends)) for name, *ends in rows[["study", *_ends(column)]].to_numpy()]
+
+    between = {(row["a"], row["b"]): row for row in found.correlations.to_dict("records")}
+    order = panels["column"][0] if len(panels) == 1 else names[0]
+    shown = scores.sort_values(order, ascending=False).head(plots.MOST_ROWS)
+    nav = {"summary": "Summary", "studies": "Studies", "correlations": "Correlations"}
+    nav |= {"panel": "Panel"} if len(panels) else {}
+    return fill(
+        template_of(__file__),
+        title=", ".join(names) if len(names) <= 3 else f"{len(names)} studies",
+        simulated=bool(studies["simulated"].any()),
+        nav=nav | {"scores": "Scores", "methods": "Methods"},
+        studies=studies.to_dict("records"),
+        samples=len(scores),
+        notes=found.notes,
+        grouped=found.grouped,
+        conclusions=found.conclusions,
+        differences=better_first(found.tests),
+        p_text=p_text,
+        panels=panels.to_dict("records"),
+        reliability=plots.forest("Reliability", intervals(studies, "reliability"), neutral=None),
+        agreement=plots.forest("Rank correlation", intervals(with_panels, "agreement"), neutral=None),
+        position=plots.forest("Points for being shown first", intervals(studies, "position_effect")),
+        between=between,
+        scatter=len(names) == 2 and plots.scatter(names[0], scores[names[0]], names[1], scores[names[1]]),
+        order=order,
+        columns=list(scores),
+        rows=shown.to_numpy().tolist(),
+        version=version("pairwise-pipeline"),
+    ).encode(errors="replace")

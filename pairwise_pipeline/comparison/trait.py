@@ -1,12 +1,9 @@
 """The judges of one trait: each against the same marks, and all together as a panel."""
 
-from typing import NamedTuple
-
 import numpy as np
-import pandas as pd
 
 from pairwise_pipeline.analyses.audit.result import Audit
-from pairwise_pipeline.analyses.base import Others
+from pairwise_pipeline.analyses.findings import Findings, analyse
 from pairwise_pipeline.analyses.grades.result import Grades
 from pairwise_pipeline.analyses.people import People
 from pairwise_pipeline.comparison.paired import Judged
@@ -15,16 +12,7 @@ from pairwise_pipeline.comparison.siblings import Sibling
 from pairwise_pipeline.publish.scores import options_of, people_of, samples_of
 from pairwise_pipeline.ranking.model import Ints
 from pairwise_pipeline.ranking.scores import Scores
-from pairwise_pipeline.report.checks import Check
 from pairwise_pipeline.study.study import Study
-
-
-class Combined(NamedTuple):
-    panel: Panel
-    scores: Scores
-    # The columns and the checks of its grades and its audit.
-    columns: pd.DataFrame
-    checks: list[Check]
 
 
 def marker_of(judges: list[Sibling]) -> tuple[Sibling, Judged | None]:
@@ -41,7 +29,9 @@ def marker_of(judges: list[Sibling]) -> tuple[Sibling, Judged | None]:
     return judges[0], None
 
 
-def combined(judges: list[Sibling], groups: Ints | None, marker: Sibling, people: Judged | None) -> Combined:
+def combined(
+    judges: list[Sibling], groups: Ints | None, marker: Sibling, people: Judged | None
+) -> tuple[Panel, Scores, Findings]:
     """The panel, graded and audited under the settings of `marker`."""
     # A score on an anchored scale is not centred on zero, as the panel needs it to be.
     centred = [(score := each.column("score")) - np.nanmean(score) for each in judges]
@@ -64,7 +54,4 @@ def combined(judges: list[Sibling], groups: Ints | None, marker: Sibling, people
         ids=ids,
         **known,
     )
-    others = Others(scores, options)
-    results = [result for each in (Grades, Audit) if (result := others.get(each))]
-    columns = pd.DataFrame({name: each for result in results for name, each in result.columns.items()})
-    return Combined(panel, scores, columns, [check(result) for result in results for check in result.checks])
+    return panel, scores, analyse(scores, options, [Grades, Audit])

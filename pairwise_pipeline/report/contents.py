@@ -105,17 +105,18 @@ class Column:
 class Section:
     """A part of the report that appears only when the study uses it."""
 
-    # The section's anchor.
+    # Its `id` in the page.
     name: str
     title: str
-    # The Jinja source of its body, and that template's variables. It also has `overview` and `checks`.
-    template: str
+    # Its template's variables, beside `overview`, `checks` and the analysis's result, which is `found`.
     values: Mapping[str, Any] = field(default_factory=dict)
     # Sentences for the methods.
     methods: str = ""
     columns: Sequence[Column] = ()
     # What a score of zero means, if not the average sample.
     origin: str = ""
+    # The Jinja source of its body. By default, that is the .html file beside the analysis's module.
+    template: str = ""
     # What it adds to the summary: an item that needs attention, and how the scores compare with people's.
     attention: Markup | None = None
     validity: Markup | None = None

@@ -19,7 +19,14 @@ def render(page: Page, sections: Sequence[Section], checks: Mapping[str, Check])
     # The checks close the findings, but their sentences open the methods.
     shown = sorted(sections, key=lambda section: section.name == "checks")
     table = ranking_table(page, shown) if ranked else None
-    shared = {"status": status or None, "overview": page.overview, "checks": checks}
+    # The sections' templates get these too.
+    shared = {
+        "status": status or None,
+        "overview": page.overview,
+        "checks": checks,
+        "story": story(page),
+        "confidence": confidence(page) if ranked else "",
+    }
     nav = {section.name: section.title for section in shown if section.lead}
     nav |= {"ranking": "Ranking", **{section.name: section.title for section in shown}} if ranked else {}
     nav |= {"batches": "Batches and gaps"} if status else {}
@@ -32,9 +39,7 @@ def render(page: Page, sections: Sequence[Section], checks: Mapping[str, Check])
         page=page,
         headline=headline(page, shown),
         width=rank_width(page) if ranked else None,
-        confidence=confidence(page) if ranked else "",
         failed=[check for check in checks.values() if check.failed],
-        story=story(page),
         compared=int((page.scores["comparisons"] > 0).sum()),
         sections=shown,
         sentences=[section.methods for section in sections],

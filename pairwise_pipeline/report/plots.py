@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,14 +41,6 @@ class Chart:
     of: int = 0
 
 
-class Row(NamedTuple):
-    label: str
-    value: float
-    lower: float
-    upper: float
-    flagged: bool = False
-
-
 @dataclass(frozen=True)
 class Rows:
     """A plot with a labelled row for each value."""
@@ -56,9 +48,12 @@ class Rows:
     # "forest" or "bars"
     kind: str
     x: Axis
-    rows: Sequence[Row]
+    rows: Sequence[tuple[str, Interval]]
+    # The number of rows that there were before the plot was cut short.
     of: int
     neutral: float | None = None
+    # The places of the rows that stand out, from 0.
+    flagged: Collection[int] = ()
 
 
 def axis(title: str, values: Iterable[float], *, whole: bool = False) -> Axis:
@@ -115,20 +110,14 @@ def forest(
     flagged: Collection[int] = (),
 ) -> Rows | None:
     """Labelled values with their intervals, and a dashed line at `neutral`. None if there is no value."""
-    rows = [
-        Row(label, each.value, each.lower, each.upper, at in flagged)
-        for at, (label, each) in enumerate(values)
-        if math.isfinite(each.value + each.lower + each.upper)
-    ]
+    rows = [(label, each) for label, each in values if math.isfinite(each.value + each.lower + each.upper)]
     if not rows:
         return None
-    ends = [end for row in rows[:MOST_ROWS] for end in (row.lower, row.upper)]
+    ends = [end for _, each in rows[:MOST_ROWS] for end in (each.lower, each.upper)]
     x = axis(title, ends if neutral is None else [*ends, neutral])
-    return Rows("forest", x, rows[:MOST_ROWS], len(rows), neutral)
+    return Rows("forest", x, rows[:MOST_ROWS], len(rows), neutral, flagged)
 
 
-def bars(labels: Iterable[Any], counts: Iterable[int]) -> Rows | None:
-    rows = [Row(str(label), count, 0, count) for label, count in zip(labels, counts, strict=True)]
-    if not rows:
-        return None
-    return Rows("bars", Axis("", 0, max(row.value for row in rows) or 1, {}), rows[:MOST_ROWS], len(rows))
+def bars(labels: Iterable[Any], counts: Collection[int]) -> Rows:
+    rows = [(str(label), Interval(count, 0, count)) for label, count in zip(labels, counts, strict=True)]
+    return Rows("bars", Axis("", 0, max(counts) or 1, {}), rows[:MOST_ROWS], len(rows))

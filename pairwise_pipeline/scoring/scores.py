@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pairwise_pipeline.analyses.base import Options, Others
-from pairwise_pipeline.analyses.findings import analyse
+from pairwise_pipeline.analyses.base import Options, Others, without_nan
 from pairwise_pipeline.analyses.raters import Judges
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ranking.fit import mle
@@ -21,11 +20,7 @@ from pairwise_pipeline.ranking.judgments import Judgments
 from pairwise_pipeline.ranking.scores import Scores, score
 from pairwise_pipeline.readers.files import listed, quoted
 from pairwise_pipeline.readers.judgments.layouts import Layout
-from pairwise_pipeline.readers.judgments.pooling import (
-    pool,
-    read_tables,
-    reading_notes,
-)
+from pairwise_pipeline.readers.judgments.pooling import pool, read_tables, reading_notes
 from pairwise_pipeline.readers.judgments.table import Table
 from pairwise_pipeline.readers.tables.columns import NO_SCORE
 from pairwise_pipeline.report.contents import Page
@@ -116,7 +111,8 @@ def fit_scores(
         "position_se": fit.position_se,
         "confidence_worth": fit.worth,
         "converged": fit.converged,
-        "judges": _plain(judges.tables["judges"]) if judges else {},
+        # pandas compares and copies `attrs`, which a DataFrame or a NaN in them would break.
+        "judges": without_nan(judges.tables["judges"]).to_dict("list") if judges else {},
         "notes": notes,
     }
     if method == "mle":
@@ -127,6 +123,8 @@ def fit_scores(
 
 
 def _write_report(path: Path, fit: Scores, table: pd.DataFrame, **about: Any) -> None:
+    from pairwise_pipeline.analyses.findings import analyse  # It loads Jinja, which is slow.
+
     # `pairwise score --report a.csv b.csv` must not write over a table.
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: the report is a web page. Give it a name that ends in .html.")
@@ -149,11 +147,6 @@ def _by_name(judgments: Any, name: str) -> Mapping[str, pd.DataFrame]:
     if isinstance(judgments, Mapping) and judgments:
         return {str(key): table for key, table in judgments.items()}
     return {name: judgments}
-
-
-def _plain(table: pd.DataFrame) -> dict[Any, Any]:
-    """Lists by column. pandas compares and copies `attrs`, which a DataFrame or a NaN in them would break."""
-    return table.astype(object).where(table.notna(), None).to_dict("list")
 
 
 def _names(ids: pd.Index) -> str:

@@ -2,6 +2,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
@@ -150,6 +151,10 @@ def test_a_low_mark_at_the_top_of_the_ranking_is_the_worst_disagreement():
     assert len(found) < 8
 
 
+def as_factor(group):
+    return pd.DataFrame({"class": group}, dtype="str")
+
+
 def audited(seed, n=400, group_bias=0.0, length_bias=0.0, group=None):
     """The groups truly differ by a whole SD, long texts are truly better, and the markers are noisy."""
     rng = np.random.default_rng(seed)
@@ -158,7 +163,7 @@ def audited(seed, n=400, group_bias=0.0, length_bias=0.0, group=None):
     size = 0.5 * quality + rng.normal(0, 0.87, n)
     score, variance = scored(quality + group_bias * (group == 1) + length_bias * size, rng)
     marks = np.round(quality + rng.normal(0, 0.6, n))
-    return audit(score, variance, marks, (1000 * np.exp(size / 3)).astype(int), [group])
+    return audit(score, variance, marks, (1000 * np.exp(size / 3)).astype(int), as_factor(group))
 
 
 def test_a_fair_judge_is_not_accused_when_groups_truly_differ():
@@ -177,10 +182,10 @@ def test_planted_biases_are_found_with_their_signs():
 def test_small_groups_are_pooled_or_left_out():
     def reported(*sizes):
         group = np.repeat(np.arange(len(sizes)), sizes)
-        return [(e.group, e.n) for e in audited(1, len(group), group=group) if e.factor == 0]
+        return [(e.level, e.n) for e in audited(1, len(group), group=group) if e.factor == "class"]
 
-    assert reported(200, 188, 6, 6) == [(0, 200), (1, 188), (POOLED, 12)]
-    assert reported(200, 197, 3) == [(0, 200), (1, 197)]
+    assert reported(200, 188, 6, 6) == [("0", 200), ("1", 188), (POOLED, 12)]
+    assert reported(200, 197, 3) == [("0", 200), ("1", 197)]
     # "The rest" would be three people.
     assert reported(397, 3) == []
 
@@ -188,5 +193,5 @@ def test_small_groups_are_pooled_or_left_out():
 def test_marks_that_have_nothing_to_do_with_the_scores_support_no_audit():
     score, variance, marks = study(8)
     lengths, group = np.arange(400) + 100, np.arange(400) % 2
-    assert audit(score, variance, marks[::-1] * 1.0, lengths, [group]) == []
-    assert audit(score, variance, np.full(400, np.nan), lengths, [group]) == []
+    assert audit(score, variance, marks[::-1] * 1.0, lengths, as_factor(group)) == []
+    assert audit(score, variance, np.full(400, np.nan), lengths, as_factor(group)) == []

@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -76,3 +78,12 @@ def test_slips_on_the_command_line_lose_and_double_nothing(arguments, cause, tmp
         judgments(5).to_csv(name, index=False)
     code, _, err = cli("score", *arguments)
     assert code == 2 and cause in err and len(pd.read_csv("a.csv")) == 300
+
+
+def test_scoring_without_a_report_does_not_load_the_templates():
+    program = (
+        "import sys, pandas, pairwise_pipeline\n"
+        "pairwise_pipeline.fit_scores(pandas.DataFrame({'winner': ['a', 'b'], 'loser': ['b', 'c']}))\n"
+        "assert 'jinja2' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

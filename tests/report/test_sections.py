@@ -89,8 +89,8 @@ def test_a_section_adds_to_the_table_the_summary_and_the_methods(finished):
     section = Section(
         "top",
         "Levels",
-        "<p>{{ said }}</p>",
         {"said": HOSTILE},
+        template="<p>{{ said }}</p>",
         methods=HOSTILE,
         columns=[Column("Level", pd.Series({"s7": HOSTILE}))],
         caution="Mind the levels.",

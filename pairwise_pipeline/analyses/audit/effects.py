@@ -9,16 +9,17 @@ two regression slopes (Frisch, 1934), and an effect's interval covers both.
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from pairwise_pipeline.ranking.intervals import Interval
-from pairwise_pipeline.ranking.model import Floats, Ints
+from pairwise_pipeline.ranking.model import Bools, Floats, Ints
 
 SMALLEST_GROUP = 10
 """Marked samples. Fewer say little, and could identify somebody."""
 FEWEST_MARKS = 2 * SMALLEST_GROUP
 MOST_GROUPS = 30
 """For each factor. The smaller ones beyond it are pooled."""
-POOLED = -1
+POOLED = "(small groups together)"
 NOTABLE = 0.1
 """In SDs. A large study can prove a smaller effect, but coarse marks alone can cause one."""
 FALSE_ALARMS = 0.05
@@ -26,58 +27,66 @@ DRAWS = 20_000
 
 
 @dataclass(frozen=True)
-class Effect:
-    factor: int | None
-    """Its place among the factors that were given. None for length."""
-    group: int | None
-    """The group's number, or POOLED for the small ones together. None for length."""
+class Bias:
+    """A row of the audit."""
+
+    factor: str
+    level: str | None
+    """The group's name. It is None where the factor is the texts' length."""
     n: int
     """Marked samples."""
     size: Interval
     """In SDs of the scores: for the group against the other groups, or for one SD of log length."""
     flagged: bool
 
+    def __str__(self) -> str:
+        size, way = (self.size, "higher") if self.size.value > 0 else (-self.size, "lower")
+        gap = f"{size.value:z.2f} SD {way} than people do (interval {size.lower:z.2f} to {size.upper:z.2f})"
+        if self.level is None:
+            return f"For each SD of extra length, the judge places a text {gap}."
+        whose = f"whose {self.factor} is “{self.level}”"
+        return f"The judge places samples {whose} {gap}, compared with the other groups."
+
 
 def audit(
-    score: Floats, variance: Floats, reference: Floats, lengths: Ints, factors: list[Ints]
-) -> list[Effect]:
-    """`reference` is NaN where unknown. Each factor numbers the samples' groups from 0, with -1 for none.
+    score: Floats, variance: Floats, reference: Floats, lengths: Ints, factors: pd.DataFrame
+) -> list[Bias]:
+    """`reference` is NaN where unknown. Each column of `factors` names the samples' groups, as text.
 
     The intervals hold together with 95% confidence. A test that the marks cannot support is left out.
     """
     marked = np.isfinite(reference)
     if marked.sum() < FEWEST_MARKS:
         return []
-    reported = [_reported(factor, reference) for factor in factors]
+    reported = {str(factor): _reported(cells, marked) for factor, cells in factors.items()}
     # Two groups are one comparison, seen from both sides.
-    tests = 1 + sum(1 if len(groups) == 2 else len(groups) for groups in reported)
+    tests = 1 + sum(1 if len(groups) == 2 else len(groups) for groups in reported.values())
     tail = FALSE_ALARMS / tests / 2
 
     effects = []
     size = np.log(np.maximum(lengths, 1))
     if np.ptp(size) and (found := _effect(score, variance, reference, size / size.std(), tail)):
-        effects.append(Effect(None, None, int(marked.sum()), *found))
-    for number, (factor, groups) in enumerate(zip(factors, reported, strict=True)):
-        members = {name: np.isin(factor, parts) for name, parts in groups.items()}
+        effects.append(Bias("length", None, int(marked.sum()), *found))
+    for factor, groups in reported.items():
         # Samples of no reported group stay out of the comparison, or subtraction would give their effect.
-        rows = np.flatnonzero(np.any(list(members.values()), axis=0))
-        for name, inside in members.items():
-            if found := _effect(
-                score[rows], variance[rows], reference[rows], inside[rows].astype(float), tail
-            ):
-                effects.append(Effect(number, name, int((inside & marked).sum()), *found))
+        rows = np.flatnonzero(np.any(list(groups.values()), axis=0))
+        for level, inside in groups.items():
+            if found := _effect(score[rows], variance[rows], reference[rows], 1.0 * inside[rows], tail):
+                effects.append(Bias(factor, level, int((inside & marked).sum()), *found))
     return effects
 
 
-def _reported(factor: Ints, reference: Floats) -> dict[int, list[int]]:
-    """The groups that can be reported, each with the groups that it is made of."""
-    count = np.bincount(factor[(factor >= 0) & np.isfinite(reference)], minlength=factor.max() + 1)
+def _reported(cells: pd.Series[str], marked: Bools) -> dict[str, Bools]:
+    """The members of each group that can be reported. "Girl" and "girl " are one group; a blank is none."""
+    written = cells.fillna("").str.strip()
+    group, _ = pd.factorize(written.str.lower().mask(written == ""), sort=True)
+    count = np.bincount(group[(group >= 0) & marked])
     large = np.argsort(-count, kind="stable")[:MOST_GROUPS]
     large = np.sort(large[count[large] >= SMALLEST_GROUP])
-    groups = {group: [group] for group in large.tolist()}
-    small = np.setdiff1d(np.arange(len(count)), large)
-    if count[small].sum() >= SMALLEST_GROUP:
-        groups[POOLED] = small.tolist()
+    groups = {written.iloc[(group == each).argmax()]: group == each for each in large}
+    small = (group >= 0) & ~np.isin(group, large)
+    if (small & marked).sum() >= SMALLEST_GROUP:
+        groups[POOLED] = small
     return groups if len(groups) > 1 else {}
 
 

@@ -7,19 +7,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from pairwise_pipeline.analyses.audit.effects import FEWEST_MARKS, NOTABLE, POOLED, SMALLEST_GROUP, audit
+from pairwise_pipeline.analyses.audit.effects import FEWEST_MARKS, NOTABLE, SMALLEST_GROUP, Bias, audit
 from pairwise_pipeline.analyses.base import Options, Others, Result
 from pairwise_pipeline.analyses.marks import comparable_marks, on_scale
-from pairwise_pipeline.ranking.intervals import Interval
 from pairwise_pipeline.ranking.model import Floats
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.checks import Check, inconclusive, tested, untested
 from pairwise_pipeline.report.contents import Page, Section
-from pairwise_pipeline.report.frame import template_of
 from pairwise_pipeline.wording import counted
 
-SMALL_GROUPS = "(small groups together)"
 LARGE = 0.5
 """In SDs. An audit whose intervals reach this far cannot be said to have found nothing."""
 COLUMNS = {
@@ -29,25 +26,6 @@ COLUMNS = {
     **dict.fromkeys(("effect", "lower", "upper"), "float64"),
     "flagged": "bool",
 }
-
-
-@dataclass(frozen=True)
-class Bias:
-    """A row of the audit. For length, `level` is None."""
-
-    factor: str
-    level: str | None
-    n: int
-    size: Interval
-    flagged: bool
-
-    def __str__(self) -> str:
-        size, way = (self.size, "higher") if self.size.value > 0 else (-self.size, "lower")
-        gap = f"{size.value:z.2f} SD {way} than people do (interval {size.lower:z.2f} to {size.upper:z.2f})"
-        if self.level is None:
-            return f"For each SD of extra length, the judge places a text {gap}."
-        whose = f"whose {self.factor} is “{self.level}”"
-        return f"The judge places samples {whose} {gap}, compared with the other groups."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,7 +105,6 @@ class Audit(Result):
         )
         levels = Counter(row.factor for row in groups)
         values = {
-            "audit": self,
             "plot": plot,
             # Of two groups, one's gain is the other's loss, which needs saying once.
             "flagged": [
@@ -145,7 +122,6 @@ class Audit(Result):
         return Section(
             "audit",
             "Audit",
-            template_of(__file__),
             values,
             methods=methods if rows else f"Bias was not tested. {self._why_not()}",
             caution="The audit found signs of bias." if any(row.flagged for row in rows) else "",
@@ -163,23 +139,6 @@ def _unflagged(rows: list[Bias], what: str) -> Check:
 
 def _effects(scores: Scores, names: list[str], reference: Floats) -> list[Bias]:
     rows = scores.table.index[on_scale(scores)[scores.table.index]]
-    groups = [_groups(scores.columns[name].iloc[rows]) for name in names]
     variance = np.full(len(rows), scores.variance[scores.placed].mean())
     lengths = scores.texts.length[rows] if scores.texts else np.ones(len(rows), np.int64)
-    effects = []
-    for found in audit(
-        scores.score[rows], variance, reference[rows], lengths, [codes for codes, _ in groups]
-    ):
-        factor, level = "length", None
-        if found.factor is not None and found.group is not None:
-            factor = names[found.factor]
-            level = SMALL_GROUPS if found.group == POOLED else groups[found.factor][1][found.group]
-        effects.append(Bias(factor, level, found.n, found.size, found.flagged))
-    return effects
-
-
-def _groups(cells: pd.Series[str]) -> tuple[np.ndarray, list[str]]:
-    """A number for each cell, and each group's name. "Girl" and "girl " are one group; a blank is none."""
-    written = cells.fillna("").str.strip()
-    codes, _ = pd.factorize(written.str.lower().mask(written == ""), sort=True)
-    return codes, written[codes >= 0].groupby(codes[codes >= 0]).first().tolist()
+    return audit(scores.score[rows], variance, reference[rows], lengths, scores.columns[names].reindex(rows))

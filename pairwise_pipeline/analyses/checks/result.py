@@ -1,15 +1,15 @@
 """The checks that every set of scores gets."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from markupsafe import Markup
 
 from pairwise_pipeline.analyses.base import Options, Others, Result
-from pairwise_pipeline.analyses.checks import section as drawing
 from pairwise_pipeline.analyses.checks.measures import Reversals, misfits, reversals
-from pairwise_pipeline.analyses.checks.section import FOLLOWS_LENGTH
 from pairwise_pipeline.analyses.marks import marks_of
 from pairwise_pipeline.analyses.systems.result import Systems
 from pairwise_pipeline.ranking.correlation import correlation, pearson
@@ -27,9 +27,12 @@ from pairwise_pipeline.report.checks import (
 )
 from pairwise_pipeline.report.contents import Overview, Page, Section
 from pairwise_pipeline.report.frame import fixed
+from pairwise_pipeline.report.methods import story
+from pairwise_pipeline.report.plots import MOST_DOTS, Axis, Chart, axis, scatter, spread_evenly
 from pairwise_pipeline.wording import counted, p_text
 
 _AGREES, _CONSISTENT = 0.5, 0.7
+_FOLLOWS_LENGTH = 0.7
 _FEW_SAMPLES, _FEW_COMPARISONS = 8, 3
 _NOTABLE_POSITION_EFFECT, _RULING_POSITION_EFFECT = 0.5, 3
 _ONE_SIDED, _ENOUGH_VERDICTS = 0.85, 15
@@ -61,7 +64,7 @@ class Diagnostics(Result):
     def run(cls, scores: Scores, options: Options, others: Others) -> Self | None:
         if scores.judgments is None:
             return None
-        rows, texts, marks, ids = scores.heard, scores.texts, scores.marks, scores.ids.astype("str")
+        rows, texts, marks, ids = scores.heard, scores.texts, marks_of(scores), scores.ids.astype("str")
         # Adaptive pairs are close rivals, whose reversals would understate the judge's consistency.
         unadapted = rows.take(rows.ordered & (rows.choice != Choice.ADAPTIVE))
         random = rows.outcome[rows.choice == Choice.RANDOM]
@@ -69,12 +72,12 @@ class Diagnostics(Result):
         if unpaired := scores.unpaired:
             unjudged &= ~(unpaired.empty | unpaired.alone | unpaired.unopposed)
             fields = np.bincount(scores.component)[1:]
-        reference = None if marks is None else correlation(scores.fitted, marks, scores.component)
+        reference = correlation(scores.fitted, marks, scores.component)
         systems = others.get(Systems)
         return cls(
             overview=Overview.of(scores),
             has_texts=bool(texts),
-            has_marks=marks is not None,
+            has_marks=scores.marks is not None,
             has_leaderboard=bool(systems and systems.leaders),
             has_adaptive_pairs=bool((rows.choice == Choice.ADAPTIVE).any()),
             possible=int(fields @ (fields - 1)),
@@ -83,13 +86,9 @@ class Diagnostics(Result):
             unjudged=(int(unjudged.sum()), ids[unjudged][:SAMPLES_NAMED].tolist()),
             misfits=ids[misfits(scores, *rows.verdicts)].tolist(),
             addresses_judge=ids[texts.addresses_judge].tolist() if texts else [],
-            length=correlation(scores.fitted, texts.length.astype(float), scores.component)
-            if texts
-            else None,
+            length=correlation(scores.fitted, 1.0 * texts.length, scores.component) if texts else None,
             reference=reference,
-            reference_pearson=pearson(scores.fitted, marks_of(scores), scores.component)
-            if reference
-            else None,
+            reference_pearson=pearson(scores.fitted, marks, scores.component) if reference else None,
         )
 
     def reliable(self) -> Check:
@@ -204,7 +203,7 @@ class Diagnostics(Result):
         if not (length := self.length):
             return untested("There are too few samples, or lengths, to compare scores with length.")
         return tested(
-            length.least < FOLLOWS_LENGTH,
+            length.least < _FOLLOWS_LENGTH,
             f"The rank correlation of score with length{self._within} is {length}.",
             "Check that length belongs to your trait. If not, say so in the trait's description.",
         )
@@ -263,14 +262,25 @@ class Diagnostics(Result):
         return Section(
             "checks",
             "Checks",
-            drawing.TEMPLATE,
-            {"found": self, **drawing.values(page, self.reversals, bool(self.length), bool(self.reference))},
+            {"charts": self._charts(page), "RELIABLE": RELIABLE, "FOLLOWS_LENGTH": _FOLLOWS_LENGTH},
             methods=methods,
             validity=validity,
             caution=self.connected().fact if fit.components > fit.groups else "",
             objection=objection,
             habit=self._habit(),
         )
+
+    def _charts(self, page: Page) -> dict[str, Any]:
+        """A chart is left out where there is nothing to draw."""
+        position, column, trend = page.overview.position, page.overview.reference_column, story(page).trend
+        shares = Axis("Same winner in both orders", -0.04, 1.04, {n / 4: f"{n / 4:.0%}" for n in range(5)})
+        return {
+            "rounds": trend and _rounds(trend),
+            "position": position and _position(position),
+            "consistency": self.reversals and _gauge(shares, self.reversals.consistency, 0.5),
+            "length": self.length and _against_length(page),
+            "reference": self.reference and column and _against("Reference score", page.scores, column),
+        }
 
     def _habit(self) -> str:
         """Only random pairs can show one, as only they put the better sample first half of the time."""
@@ -281,3 +291,43 @@ class Diagnostics(Result):
         return (
             f"The judge picked whichever sample was shown {position} in {most:,} of {total:,} random pairs."
         )
+
+
+def _against(title: str, scores: pd.DataFrame, column: str) -> Chart | None:
+    values = scores[column]
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        title += ": its level, from 1"
+        values = (values.cat.codes + 1).where(values.notna())
+    values = values.astype(float).where(scores["score"].notna())
+    if scores["component"].max() > 1:
+        title += ", less the group’s mean"
+        values -= values.groupby(scores["component"]).transform("mean")
+    return scatter(title, values, "Score", scores["score"])
+
+
+def _against_length(page: Page) -> Chart | None:
+    scores, sizes = page.scores[["ID", "score", "component"]], page.overview.sizes
+    # Looking lengths up is slow, and only the means of several components need them all.
+    if len(sizes) == 1:
+        scores = scores.iloc[spread_evenly(sizes[0], MOST_DOTS)]
+    chart = _against(
+        "Length in characters", scores.assign(length=scores["ID"].map(page.lengths.get)), "length"
+    )
+    return chart and replace(chart, of=sum(sizes))
+
+
+def _rounds(rounds: list[dict[str, Any]]) -> Chart:
+    dots = [(row["round"], row["reliability"]) for row in rounds]
+    x = axis("Round", [dots[0][0] - 0.3, dots[-1][0] + 0.3], whole=True)
+    guide = (x.low, RELIABLE), (x.high, RELIABLE)
+    return Chart("trend", x, axis("Reliability", [0, 1]), dots, list(pairwise(dots)), [guide])
+
+
+def _position(effect: Interval) -> Chart:
+    reach = max(1, effect.most)
+    return _gauge(axis("← favours second · favours first →", [-reach, reach]), effect, 0)
+
+
+def _gauge(x: Axis, estimate: Interval, neutral: float) -> Chart:
+    interval, guide = ((estimate.lower, 0), (estimate.upper, 0)), ((neutral, -1), (neutral, 1))
+    return Chart("gauge", x, Axis("", -1, 1, {}), [(estimate.value, 0)], [interval], [guide])

@@ -1,7 +1,7 @@
 """Grade boundaries, from people's marks or from a curve, and how sure each grade is."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +18,18 @@ ENOUGH_MARKS = 3
 
 @dataclass(frozen=True)
 class Grading:
+    """A study that continues this one's scale stores a copy, so the fields' names must stay."""
+
     boundaries: Floats
     """The lowest score of each level but the first. A higher score never gets a lower grade."""
     markers: Markers
+    levels: list[Any]
+    """Their names. They are numbered from 0 until the caller names them."""
+    source: str
+    """Where the boundaries come from: "marks", "shares", or "anchor" for an old scale."""
+    shares: list[float] | None
+    by_markers: bool
+    """Whether a grade's probability is that of a marker giving it."""
 
     def grade(self, score: Floats) -> Ints:
         return np.searchsorted(self.boundaries, score, side="right")
@@ -31,26 +40,26 @@ class Grading:
 
 
 def from_marks(
-    score: Floats, variance: Floats, mark: Ints, levels: int, shares: Sequence[float] | None = None
+    score: Floats, variance: Floats, mark: Ints, levels: int, shares: list[float] | None = None
 ) -> Grading:
     """Give each grade as often as the markers would, or in the given shares. Unmarked samples have -1.
 
     Giving each sample its likeliest level instead would crowd the middle, and hardly use the top grade.
     """
     markers = fit_markers(score, variance, mark, levels)
-    if shares is None:
-        few = np.argsort(score, kind="stable")[middles(len(score), STAND_INS)]
-        shares = markers.chances(score[few], variance[few]).mean(axis=0).tolist()
-    return Grading(_cuts(score, shares), markers)
+    few = np.argsort(score, kind="stable")[middles(len(score), STAND_INS)]
+    boundaries = _cuts(score, shares or markers.chances(score[few], variance[few]).mean(axis=0).tolist())
+    return Grading(boundaries, markers, list(range(levels)), "shares" if shares else "marks", shares, True)
 
 
-def from_shares(score: Floats, variance: Floats, shares: Sequence[float]) -> Grading:
+def from_shares(score: Floats, variance: Floats, shares: list[float]) -> Grading:
     """Grade on a curve. The marker here is an ideal one, who knows every sample's error-free score."""
     noise = np.random.default_rng(0).standard_normal((max(DRAWS // len(score), 1), len(score)))
     cuts = _cuts((score + np.sqrt(variance) * noise).ravel(), shares)
     typical = float(variance.mean())
     slope = (LOGISTIC_VARIANCE / typical) ** 0.5
-    return Grading(_cuts(score, shares), Markers(slope * cuts, slope, np.zeros((len(shares),) * 2), typical))
+    ideal = Markers(slope * cuts, slope, np.zeros((len(shares),) * 2), typical)
+    return Grading(_cuts(score, shares), ideal, list(range(len(shares))), "shares", shares, False)
 
 
 def worth_marking(score: Floats, variance: Floats, mark: Ints, levels: int, free: Bools, count: int) -> Ints:
@@ -76,5 +85,5 @@ def worth_marking(score: Floats, variance: Floats, mark: Ints, levels: int, free
     return np.asarray(samples[np.maximum.accumulate(wanted - turn).clip(0, len(samples) - count) + turn])
 
 
-def _cuts(values: Floats, shares: Sequence[float]) -> Floats:
+def _cuts(values: Floats, shares: list[float]) -> Floats:
     return np.asarray(np.quantile(values, np.cumsum(shares)[:-1] / sum(shares), method="hazen"))

@@ -16,25 +16,12 @@ from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.checks import Check, tested, untested
 from pairwise_pipeline.report.contents import Column, Page, Section
-from pairwise_pipeline.report.frame import template_of
 from pairwise_pipeline.wording import counted
 
 FEWEST_TO_TEST = 5
 """The marks that it takes to test the grades against them."""
 AGREES = 0.6
 """The QWK below which grades should not be handed out unread."""
-
-
-@dataclass(frozen=True)
-class Scheme(Grading):
-    """A grading, with where it came from. A study that is anchored on this one keeps a copy."""
-
-    levels: list[Any]
-    # "marks", "shares" or "anchor"
-    source: str
-    shares: list[float] | None
-    # Whether a grade's probability is that of a marker giving it.
-    by_markers: bool
 
 
 def levels_of(options: Options) -> list[Any]:
@@ -49,7 +36,7 @@ class Grades(Result):
     # The samples that people marked at each level.
     marked: list[int]
     # The rest is empty until there are boundaries.
-    grading: Scheme | None = None
+    grading: Grading | None = None
     counts: tuple[int, ...] = ()
     mean_probability: float = 0.0
     ungraded: int = 0
@@ -69,17 +56,17 @@ class Grades(Result):
         marked = np.bincount(mark[mark >= 0], minlength=len(levels)).tolist()
         grade, probability = np.full(len(placed), -1), np.full(len(placed), np.nan)
         found = cls(levels=levels, marked=marked)
-        if scheme := _scheme(options, levels, score, variance, mark):
-            grade[placed], probability[placed] = scheme.grade(score), scheme.probability(score, variance)
+        if grading := _grading(options, levels, score, variance, mark):
+            grade[placed], probability[placed] = grading.grade(score), grading.probability(score, variance)
             counts = np.bincount(grade[placed], minlength=len(levels)).tolist()
-            table = {"grade": levels, "lowest_score": [None, *scheme.boundaries], "samples": counts}
+            table = {"grade": levels, "lowest_score": [None, *grading.boundaries], "samples": counts}
             found = replace(
                 found,
-                grading=scheme,
+                grading=grading,
                 counts=tuple(counts),
                 mean_probability=float(probability[placed].mean()),
                 ungraded=int((~placed).sum()),
-                accuracy=_accuracy(scheme, score, variance, mark),
+                accuracy=_accuracy(grading, score, variance, mark),
                 tables={"boundaries": pd.DataFrame(table | {"marked": marked})},
             )
         return replace(found, columns={"grade": labelled(grade, levels), "grade_probability": probability})
@@ -124,67 +111,56 @@ class Grades(Result):
         return [f"Grades: {each}. {'' if agrees.failed else agrees.message}".strip()]
 
     def section(self, page: Page) -> Section:
-        section = Section("grades", "Grades", template_of(__file__), {"grades": self})
         if not self.grading:
-            return section
+            return Section("grades", "Grades")
         graded = page.scores[page.scores["grade"].notna()].set_index("ID")
         levels, sure = [str(level) for level in self.levels], graded["grade_probability"]
         written = graded["grade"].astype(object).map(dict(zip(self.levels, levels, strict=True)))
         grade = written.astype(pd.CategoricalDtype(levels, ordered=True))
         guides = self.grading.boundaries.tolist()
-        return replace(
-            section,
-            values={
-                "grades": self,
-                "bars": plots.bars(levels[::-1], self.counts[::-1]),
-                "sureness": plots.scatter(
-                    "Score", graded["score"], "Probability of the grade", sure, x_guides=guides
-                ),
-            },
+        sureness = plots.scatter("Score", graded["score"], "Probability of the grade", sure, x_guides=guides)
+        return Section(
+            "grades",
+            "Grades",
+            {"bars": plots.bars(levels[::-1], self.counts[::-1]), "sureness": sureness},
             methods=_methods(self.grading, sum(self.marked), self.accuracy),
             columns=[Column("Grade", grade), Column("Sure", sure, percent=True)],
             caution="The grades agree poorly with people’s marks." if self.grades_agree().failed else "",
         )
 
 
-def _scheme(
+def _grading(
     options: Options, levels: list[Any], score: Floats, variance: Floats, mark: Ints
-) -> Scheme | None:
+) -> Grading | None:
     if old := options.old_scale and options.old_scale.grading:
-        return restore(old | {"source": "anchor"}, Scheme)
+        return restore(old | {"source": "anchor"}, Grading)
     shares, marked = options.shares, mark[mark >= 0]
-    by_markers = len(set(marked)) > 1 and not (shares and len(marked) < FEWEST_TO_TEST)
-    if by_markers:
-        grading = from_marks(score, variance, mark, len(levels), shares)
-    elif shares:
-        grading = from_shares(score, variance, shares)
-    else:
-        return None
-    source = "shares" if shares else "marks"
-    return Scheme(grading.boundaries, grading.markers, levels, source, shares, by_markers)
+    if len(set(marked)) > 1 and not (shares and len(marked) < FEWEST_TO_TEST):
+        return replace(from_marks(score, variance, mark, len(levels), shares), levels=levels)
+    return replace(from_shares(score, variance, shares), levels=levels) if shares else None
 
 
-def _accuracy(scheme: Scheme, score: Floats, variance: Floats, mark: Ints) -> Accuracy | None:
+def _accuracy(grading: Grading, score: Floats, variance: Floats, mark: Ints) -> Accuracy | None:
     """Where the marks set the boundaries, each sample is graded again without its own mark."""
-    marked, levels = mark[mark >= 0], len(scheme.levels)
+    marked, levels = mark[mark >= 0], len(grading.levels)
     if len(marked) < FEWEST_TO_TEST or len(set(marked)) < 2:
         return None
-    if scheme.source != "marks":
-        return accuracy(score, mark, scheme.grade(score), levels)
+    if grading.source != "marks":
+        return accuracy(score, mark, grading.grade(score), levels)
     refit = partial(from_marks, score, np.full(len(score), variance.mean()), levels=levels)
     return accuracy(score, mark, held_out_grades(score, mark, refit), levels)
 
 
-def _methods(scheme: Scheme, marked: int, found: Accuracy | None) -> str:
-    marks, shares = counted(marked, "marked sample"), scheme.shares or ()
+def _methods(grading: Grading, marked: int, found: Accuracy | None) -> str:
+    marks, shares = counted(marked, "marked sample"), grading.shares or ()
     model = f"a Bayesian proportional-odds regression on {marks}, which allows for each score’s error"
-    if scheme.source == "anchor":
+    if grading.source == "anchor":
         text = "Grade boundaries, and the model behind each grade’s probability, are the anchor study’s."
-    elif scheme.source == "shares":
+    elif grading.source == "shares":
         text = f"Grades were given on a curve, in shares of {', '.join(f'{share:.0%}' for share in shares)}. "
         text += (
             f"A grade’s probability comes from {model}."
-            if scheme.by_markers
+            if grading.by_markers
             else "A grade’s probability is that of the sample’s error-free score earning the same grade."
         )
     else:
@@ -193,7 +169,7 @@ def _methods(scheme: Scheme, marked: int, found: Accuracy | None) -> str:
             "to, and a grade’s probability includes the doubt about the model’s parameters."
         )
     if found:
-        how = "on marks that set no boundary" if scheme.source != "marks" else "by tenfold cross-validation"
+        how = "on marks that set no boundary" if grading.source != "marks" else "by tenfold cross-validation"
         text += (
             f" Agreement was estimated {how}, with the marked samples weighted to the whole ranking: "
             f"quadratic weighted kappa {found.qwk}, exact agreement {found.exact}."

@@ -57,7 +57,7 @@ def leaderboard(
     groups = np.zeros(n, np.int64) if groups is None else groups
     empty = np.zeros(n, bool) if empty is None else empty
     adaptive = np.zeros(len(first), bool) if adaptive is None else adaptive
-    a, b, wins, weight = _contests(systems, groups, fit, first, second, outcome, adaptive, empty)
+    a, b, wins, weight = _contests(groups, fit, first, second, outcome, adaptive, empty)
     across = systems[a] != systems[b]
     linked = components(count, systems[a[across]], systems[b[across]]) == 1
     kept = linked[systems[a]] & linked[systems[b]]
@@ -84,14 +84,7 @@ def leaderboard(
 
 
 def _contests(
-    systems: Ints,
-    groups: Ints,
-    fit: Fit,
-    first: Ints,
-    second: Ints,
-    outcome: Floats,
-    adaptive: Bools,
-    empty: Bools,
+    groups: Ints, fit: Fit, first: Ints, second: Ints, outcome: Floats, adaptive: Bools, empty: Bools
 ) -> tuple[Ints, Ints, Floats, Floats]:
     """Pairs that represent each group fairly: their samples, the first one's wins, and their weights.
 

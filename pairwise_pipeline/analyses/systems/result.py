@@ -13,7 +13,6 @@ from pairwise_pipeline.ranking.judgments import Choice
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.contents import Page, Section
-from pairwise_pipeline.report.frame import template_of
 
 LEADERS = 10
 
@@ -41,15 +40,7 @@ class Systems(Result):
         rows = replace(asked, outcome=np.where(tied, 0.5, asked.outcome)).answered()
         adaptive, empty = rows.choice == Choice.ADAPTIVE, scores.texts.length == 0
         board = leaderboard(system, scores.group, scores, *rows.verdicts, adaptive=adaptive, empty=empty)
-        table = pd.DataFrame(
-            {
-                "system": names,
-                "score": board.score,
-                "se": board.se,
-                "lower": board.lower,
-                "upper": board.upper,
-            }
-        )
+        table = pd.DataFrame({"system": names, **vars(board)}).drop(columns="by_group")
         table["rank"] = table["score"].round(6).rank(method="min", ascending=False).astype("Int64")
         table = table.sort_values("rank", kind="stable")
         ranked = table[["system", "score", "lower", "upper"]].dropna().itertuples(index=False)
@@ -89,8 +80,7 @@ class Systems(Result):
         return Section(
             "systems",
             "Leaderboard",
-            template_of(__file__),
-            {**vars(self), "unit": unit, "plot": plot},
+            {"unit": unit, "plot": plot},
             lead=lead,
             highlight=highlight,
             methods=(

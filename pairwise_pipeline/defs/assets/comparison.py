@@ -4,6 +4,7 @@ from typing import Any
 
 import dagster as dg
 
+from pairwise_pipeline.analyses.base import without_nan
 from pairwise_pipeline.comparison.result import FOLDER, compare
 from pairwise_pipeline.comparison.siblings import sibling_sets
 from pairwise_pipeline.defs import metadata as show
@@ -40,8 +41,7 @@ def comparison(context: Context, config: ComparisonConfig, studies: Studies) -> 
             found, folder = compare(folders), home / folders[0].name
             for line in found.write(folder):
                 context.log.warning(line)
-            table = found.studies.assign(folder=folder.name).astype(object)
-            rows += table.where(table.notna(), None).to_dict("records")
+            rows += without_nan(found.studies.assign(folder=folder.name)).to_dict("records")
             conclusions += found.conclusions
             contents.append(found.scores.to_json())
     except (InputError, Stopped) as error:

@@ -7,16 +7,18 @@ import numpy as np
 import pandas as pd
 
 from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.judge.verdicts import MARGINS
 from pairwise_pipeline.ranking.judgments import Choice, Judgments
 from pairwise_pipeline.ranking.model import Bools, Floats, Ints
 from pairwise_pipeline.readers.files import listed, quoted, setting
-from pairwise_pipeline.readers.judgments.details import read_judge, read_strength, towards_winner
-from pairwise_pipeline.readers.judgments.layouts import Layout, find_layout
+from pairwise_pipeline.readers.judgments.layouts import MORE_SIDES, SIDES, Layout, find_layout
 from pairwise_pipeline.readers.tables.cells import as_numbers, as_text, is_blank, refuse, row_list
+from pairwise_pipeline.readers.tables.columns import find_column, matching_columns
 
 MAX_JUDGMENTS = 20_000_000
 """Win counts become one judgment each, so a stray large number must not exhaust the memory."""
 
+JUDGES = ["judge", "judge_id", "rater", "annotator"]
 TIES = dict.fromkeys(["tie", "draw", "equal", "both_bad", "tie (bothbad)"], 0.5)
 POSITIONS = {
     **dict.fromkeys(["first", "left", "sample_1", "model_a", "home", "a", "1"], 1.0),
@@ -45,14 +47,14 @@ def read_judgments(name: str, table: pd.DataFrame, given: Layout) -> Table:
     cells = {role: as_text(table[header]) for role, header in layout.roles().items()}
     first, second = (cells[role] for role in (("winner", "loser") if layout.loser else ("first", "second")))
     notes: list[str] = []
-    log_odds, margin = (read_strength(name, table, header, notes) for header in ("log_odds", "margin"))
+    log_odds, margin = (_strength(name, table, header, notes) for header in ("log_odds", "margin"))
 
     rows = np.arange(len(table))
     if layout.second_wins:
         rows, outcome = _counted(name, cells)
     elif layout.loser:
         outcome = np.where(is_blank(first) & is_blank(second), np.nan, 1.0)
-        log_odds = towards_winner(table, first, second, log_odds)
+        log_odds = _towards_winner(table, first, second, log_odds)
     elif layout.winner and _is_alpaca(layout, cells["winner"]):
         outcome, log_odds = _preferences(cells["winner"], log_odds)
     elif layout.winner:
@@ -84,7 +86,7 @@ def read_judgments(name: str, table: pd.DataFrame, given: Layout) -> Table:
         ids = ids.astype(table[str(first.name)].dtype)
     kept = rows[whole[rows]]
     first_codes, second_codes = codes.astype(np.int64).reshape(2, -1)[:, (np.cumsum(whole) - 1)[kept]]
-    verdicts, (rater, raters) = outcome[whole[rows]], read_judge(name, table, layout)
+    verdicts, (rater, raters) = outcome[whole[rows]], _judges(name, table, layout)
     judgments = Judgments(
         ids=pd.Index(ids),
         raters=raters,
@@ -225,3 +227,47 @@ def _unused_counts(
     if pairs.swaplevel().isin(pairs).all():
         raise InputError(f"{name}: every pair is won once by each side, so all scores would be equal. {fix}")
     return [f"Each row counts as one judgment. {fix}"]
+
+
+def _strength(name: str, table: pd.DataFrame, wanted: str, notes: list[str]) -> Floats:
+    """The column `log_odds` or `margin`, with NaN where it says nothing."""
+    if (cells := _optional(name, table, wanted)) is None:
+        return np.full(len(table), np.nan)
+    words = {word.lower(): str(size) for word, size in MARGINS.items()} if wanted == "margin" else {}
+    values = as_numbers(cells.str.lower().replace(words))
+    if wanted == "margin":
+        values[np.isinf(values)] = np.nan
+    wrong = np.isnan(values) & ~is_blank(cells)
+    forms = f"{', '.join(MARGINS)} or a number" if words else "a number"
+    if wrong.any() and np.isnan(values).all():
+        notes.append(f"The column {quoted(str(cells.name))} was not used: no cell of it is {forms}.")
+    else:
+        refuse(name, cells, wrong, f"Write {forms}, leave it empty, or rename the column to leave it out.")
+    return values
+
+
+def _towards_winner(table: pd.DataFrame, winners: pd.Series, losers: pd.Series, log_odds: Floats) -> Floats:
+    """The log-odds that the winner is better. The table's own are for the sample that was shown first."""
+    if np.isnan(log_odds).all():
+        return log_odds
+    for header, _ in (*SIDES, *MORE_SIDES):
+        if len(found := matching_columns(table, header)) == 1:
+            shown_first = as_text(table[found[0]])
+            if ((shown_first == winners) | (shown_first == losers) | is_blank(winners)).all():
+                return np.where(shown_first == winners, log_odds, -log_odds)
+    # The table has lost the order, and with it the meaning of the sign.
+    return np.abs(log_odds)
+
+
+def _judges(name: str, table: pd.DataFrame, layout: Layout) -> tuple[Ints, pd.Index]:
+    for wanted in JUDGES:
+        cells = _optional(name, table, wanted)
+        if cells is not None and cells.name not in layout.roles().values():
+            return pd.factorize(cells)
+    return np.zeros(len(table), np.int64), pd.Index([""])
+
+
+def _optional(name: str, table: pd.DataFrame, wanted: str) -> pd.Series | None:
+    if not matching_columns(table, wanted):
+        return None
+    return as_text(table[find_column(name, table, wanted, "Keep one of them.")])
