@@ -3,7 +3,7 @@
     python -m benchmarks.decisions [grades] [anchors] [audit] [growth] [speed] [--studies 200]
     python -m benchmarks.decisions --real LOG_ODDS.csv PEOPLE.csv
 
-Everything is seeded, and all but --real is simulated. docs/grades.md explains the tables.
+Everything is seeded, and all but --real is simulated. docs/evidence.md explains the tables.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from benchmarks.judges import Judge, run_study
 from benchmarks.yardstick import header, row
 from pairwise_pipeline.analyses.audit.effects import audit
 from pairwise_pipeline.analyses.grades.boundaries import from_marks, from_shares, worth_marking
-from pairwise_pipeline.analyses.grades.held_out import agreement, held_out_grades
+from pairwise_pipeline.analyses.grades.held_out import accuracy, held_out_grades
 from pairwise_pipeline.analyses.growth import growth_errors, mean_growth
 from pairwise_pipeline.ranking.model import Z_95
 from pairwise_pipeline.ranking.pairing.plan import Design
@@ -120,7 +120,7 @@ def ordinal_regression(score, mark):
 
 def cross_validated(score, variance, mark, levels):
     held_out = held_out_grades(score, mark, partial(from_marks, score, variance, levels=levels))
-    return agreement(score, mark, held_out, levels)
+    return accuracy(score, mark, held_out, levels)
 
 
 def gaps(probability, hit):
@@ -199,6 +199,11 @@ def anchors(studies):
         )
 
 
+def as_factors(*groups):
+    """The audit's columns, named "0", "1" and so on."""
+    return pd.DataFrame({str(at): each for at, each in enumerate(groups)}, dtype="str")
+
+
 def audited(judge, marker, seed, *, group_bias=0.0, length_bias=0.0, gap=0.5, taste=0.0):
     """Two groups that truly differ by `gap`, four that differ too, and length that goes with quality."""
     rng = np.random.default_rng([seed, 11])
@@ -211,7 +216,9 @@ def audited(judge, marker, seed, *, group_bias=0.0, length_bias=0.0, gap=0.5, ta
     marks, lengths = marker.mark(quality, rng), (2000 * np.exp(0.4 * size)).astype(int)
     for count in (SAMPLES, 100, 40):
         mark = only(marks, anchors_for(fit.score, fit.variance, len(marker.shares), count))
-        effects = audit(fit.score, fit.variance, np.where(mark < 0, np.nan, mark), lengths, [two, four])
+        effects = audit(
+            fit.score, fit.variance, np.where(mark < 0, np.nan, mark), lengths, as_factors(two, four)
+        )
         yield {effect.factor for effect in effects if effect.flagged}
 
 
@@ -230,11 +237,11 @@ def audits(studies):
         ("5% random answers", "3 levels, r 0.85, five markers", Marker(THREE, 0.85, severity=0.2)),
     ]
     planted = {
-        "+0.5 SD for the stronger group": ({"group_bias": 0.5}, {0}),
-        "−0.5 SD for the stronger group": ({"group_bias": -0.5}, {0}),
-        "0.5 SD for each SD of length": ({"length_bias": 0.5}, {None}),
-        "Nothing; groups 1 SD apart": ({"gap": 1}, {None, 0, 1}),
-        "Nothing; a judge with its own taste": ({"taste": 0.6}, {None, 0, 1}),
+        "+0.5 SD for the stronger group": ({"group_bias": 0.5}, {"0"}),
+        "−0.5 SD for the stronger group": ({"group_bias": -0.5}, {"0"}),
+        "0.5 SD for each SD of length": ({"length_bias": 0.5}, {"length"}),
+        "Nothing; groups 1 SD apart": ({"gap": 1}, {"length", "0", "1"}),
+        "Nothing; a judge with its own taste": ({"taste": 0.6}, {"length", "0", "1"}),
     }
     for judge, name, marker in cases:
         for what, (options, sought) in planted.items():
@@ -282,12 +289,21 @@ def speed(_):
     header("100,000 samples, 6 levels, three audit columns with 36 groups", "CPU seconds")
     rng, n = np.random.default_rng(0), 100_000
     score, variance = rng.normal(0, 4, n), rng.uniform(0.8, 2, n)
-    marks, factors = Marker(SIX, 0.8).mark(score, rng), [rng.integers(k, size=n) for k in (2, 4, 30)]
+    marks, factors = (
+        Marker(SIX, 0.8).mark(score, rng),
+        as_factors(*(rng.integers(k, size=n) for k in (2, 4, 30))),
+    )
     for count in (40, n):
         mark, start = only(marks, np.arange(count)), time.process_time()
         from_marks(score, variance, mark, 6).probability(score, variance)
         cross_validated(score, variance, mark, 6)
-        audit(score, variance, np.where(mark < 0, np.nan, mark), rng.integers(500, 4000, n), factors)
+        audit(
+            score,
+            variance,
+            np.where(mark < 0, np.nan, mark),
+            rng.integers(500, 4000, n),
+            factors,
+        )
         row(f"{count:,} marked", f"{time.process_time() - start:.2f}")
 
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit
 
 from pairwise_pipeline.ranking.fit import ep
+from pairwise_pipeline.ranking.judgments import Judgments
 from pairwise_pipeline.ranking.model import Fit, Floats, Ints
 from pairwise_pipeline.ranking.pairing.plan import Design
 from pairwise_pipeline.ranking.pairing.rounds import next_round, remainder
-from pairwise_pipeline.scoring.pairs import unanswered
 
 Ask = Callable[[Ints, Ints], Floats]
 """Gives the verdicts on some pairs, or three rows: the verdicts, log-odds and margins."""
@@ -132,6 +133,10 @@ def fit_answers(n: int, first: Ints, second: Ints, answers: Floats, fit=ep.fit, 
     if answers.ndim == 1:
         return fit(n, first, second, answers, **options)
     return fit(n, first, second, answers[0], log_odds=answers[1], margin=answers[2], **options)
+
+
+def unanswered(n: int, first: Ints, second: Ints) -> Judgments:
+    return Judgments.of(pd.RangeIndex(n), first, second)
 
 
 def run_rounds(

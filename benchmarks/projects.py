@@ -1,14 +1,15 @@
 """Whether the statistics of whole projects are true: siblings, leaderboards and several judges.
 
-    python -m benchmarks.projects [agreement] [panel] [leaderboard] [judges] [speed] [study] [--studies 200]
+    python -m benchmarks.projects [agreement] [reliability] [panel] [leaderboard] [judges] [speed] [study]
 
-Everything is simulated and seeded. docs/projects.md explains the tables.
+Everything is simulated and seeded. docs/evidence.md explains the tables.
 """
 
 import argparse
 import tempfile
 from dataclasses import replace
 from functools import partial
+from itertools import combinations, product, repeat
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +23,12 @@ from benchmarks.judges import run_rounds, run_study
 from benchmarks.measure import PAIRWISE, cpu_seconds, make_study, process, samples, sandbox
 from benchmarks.yardstick import header
 from pairwise_pipeline.analyses.systems.leaderboard import leaderboard
+from pairwise_pipeline.comparison.paired import Judged, differences
 from pairwise_pipeline.comparison.panel import combine
-from pairwise_pipeline.ranking.correlation import agreement, correlations, differences
+from pairwise_pipeline.ranking.correlation import correlation, difference
 from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.fit.raters import fit_raters
+from pairwise_pipeline.ranking.intervals import Interval
 from pairwise_pipeline.ranking.pairing.plan import Design
 
 
@@ -46,7 +49,7 @@ def agreements(studies):
     """People give one of five marks. Two judges are equally good, and a third is worse."""
 
     def draw(rng, n, size):
-        quality, groups = rng.normal(size=n), np.arange(n) // size if size else None
+        quality, groups = rng.normal(size=n), np.arange(n) // (size or n)
         marks = np.digitize(view(rng, quality, 0.8), [-1.3, -0.5, 0.5, 1.3]).astype(float)
         return [view(rng, quality, validity) for validity in (0.9, 0.9, 0.75)], marks, groups
 
@@ -56,15 +59,34 @@ def agreements(studies):
     for n, size in ((15, 0), (40, 0), (300, 0), (300, 100), (40, 4), (400, 4)):
         rng = np.random.default_rng([n, size])
         judges, marks, groups = draw(rng, 600_000, size)
-        good, _, worse = (agreement(judge, marks, groups).value for judge in judges)
+        good, _, worse = (correlation(judge, marks, groups).value for judge in judges)
         found = []
         for _ in range(5 * studies):
             judges, marks, groups = draw(rng, n, size)
-            one = agreement(judges[0], marks, groups)
-            (equal,), (apart,) = (differences([judges[0], other], marks, groups) for other in judges[1:])
+            one = correlation(judges[0], marks, groups)
+            (_, equal), (apart, p_value) = (difference(judges[0], each, marks, groups) for each in judges[1:])
             covered = one.lower <= good <= one.upper, apart.lower <= good - worse <= apart.upper
-            found.append([*covered, equal.p_value < 0.05, apart.p_value < 0.05])
+            found.append([*covered, equal < 0.05, p_value < 0.05])
         row(f"{n} in groups of {size}" if size else n, *np.mean(found, axis=0))
+
+
+def reliabilities(studies):
+    """How far a default study's reliability varies from one set of samples to the next."""
+    header(
+        "Samples, σ",
+        "Mean reliability",
+        "n × variance of log(1 − reliability)",
+        "Intervals covering the mean",
+    )
+    for n, spread in product((40, 300), (1, 2, 5)):
+        rngs = (np.random.default_rng([seed, n]) for seed in range(studies))
+        asks = (asker(rng, spread * rng.normal(size=n)) for rng in rngs)
+        found = np.array([run_study(Design(seed=at), n, ask)[0].reliability for at, ask in enumerate(asks)])
+        covered = [
+            each.lower <= found.mean() <= each.upper
+            for each in map(Interval.of_reliability, found, repeat(n))
+        ]
+        row(f"{n}, {spread}", found.mean(), n * np.log(1 - found).var(), np.mean(covered))
 
 
 PANELS = {
@@ -191,8 +213,11 @@ def speed(_):
     marks, errors = view(rng, quality, 0.8), np.full((10, 100_000), 0.3)
 
     def compare():
-        correlations(scores), differences(scores, marks), combine(scores, errors, people=marks)
-        return [agreement(score, marks) for score in scores]
+        *judges, people = (Judged("", each, np.zeros(100_000, int)) for each in (*scores, marks))
+        differences(judges, people), combine(scores, errors, people=marks)
+        return [
+            correlation(a.values, b.values, a.scale, b.scale) for a, b in combinations([*judges, people], 2)
+        ]
 
     row("The statistics for ten studies of 100,000 marked samples", cpu_seconds(compare, 1))
     for size, per_sample in ((4, 3), (4, 2.5), (20, 12), (100, 12), (101, 12), (300, 12), (20_000, 12)):
@@ -227,6 +252,7 @@ def whole_studies(_):
 
 PARTS = {
     "agreement": agreements,
+    "reliability": reliabilities,
     "panel": panels,
     "leaderboard": leaderboards,
     "judges": judges,

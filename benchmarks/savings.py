@@ -3,7 +3,7 @@
     python -m benchmarks.savings [TABLE...] [--data-sets 20]
     python -m benchmarks.savings --replay FILE --log-odds FILE --graded FILE [--peers-python PYTHON]
 
-Everything is seeded. docs/method.md explains the tables.
+Everything is seeded. docs/evidence.md explains the tables.
 """
 
 import argparse
@@ -17,7 +17,7 @@ import numpy as np
 from benchmarks import chosen_pairs, real_judges
 from benchmarks.judges import Judge, fit_answers, run_study
 from benchmarks.yardstick import BASELINE_PER_SAMPLE, baseline, covered, header, row, saving, spearman
-from pairwise_pipeline.analyses.checks.measures import diagnose
+from pairwise_pipeline.analyses.checks.measures import misfits
 from pairwise_pipeline.ranking.model import Z_95, Floats
 from pairwise_pipeline.ranking.pairing.plan import Design
 from pairwise_pipeline.ranking.ranks import p_top
@@ -126,7 +126,7 @@ def calibrated(judge: Judge, n: int, studies: int) -> Floats:
                 abs(fit.position - judge.position) < Z_95 * fit.position_se,
                 fit.reliability,
                 np.corrcoef(fit.score, truth)[0, 1] ** 2 if judge.spread else 0,
-                bool(diagnose(fit, first, second, np.atleast_2d(answers)[0]).misfits),
+                bool(len(misfits(fit, first, second, np.atleast_2d(answers)[0]))),
             ]
         )
     return np.mean(rows, axis=0)

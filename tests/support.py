@@ -16,7 +16,7 @@ from pairwise_pipeline.policy.next_action import Task, next_action
 from pairwise_pipeline.policy.staleness import OUTPUTS
 from pairwise_pipeline.policy.status import status
 from pairwise_pipeline.publish.outputs import publish
-from pairwise_pipeline.ranking.judgments import Choice, Judgments
+from pairwise_pipeline.ranking.judgments import Judgments
 from pairwise_pipeline.sandbox.judge import digest
 from pairwise_pipeline.steps.intake.consent import agree
 from pairwise_pipeline.steps.pairing import plan_round
@@ -76,19 +76,9 @@ def essays(count, start=0):
 
 def judgments(n, first, second, outcome, log_odds=None, ids=None):
     """One rater's, on random pairs."""
-    count = len(first)
-    return Judgments(
-        ids=pd.Index(ids or [f"s{at}" for at in range(n)]),
-        raters=pd.Index(["somebody"]),
-        first=np.array(first, int),
-        second=np.array(second, int),
-        outcome=np.array(outcome, float),
-        log_odds=np.full(count, np.nan) if log_odds is None else log_odds,
-        margin=np.full(count, np.nan),
-        rater=np.zeros(count, int),
-        ordered=np.ones(count, bool),
-        choice=np.full(count, Choice.RANDOM),
-    )
+    stated = {} if log_odds is None else {"log_odds": log_odds}
+    ids = pd.Index(ids or [f"s{at}" for at in range(n)])
+    return Judgments.of(ids, *np.array([first, second], int), outcome=np.array(outcome, float), **stated)
 
 
 def do(study, task):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,19 @@ class Judgments:
     ordered: Bools
     """Whether `first` was really shown first."""
     choice: Ints
+
+    @classmethod
+    def of(cls, ids: pd.Index, first: Ints, second: Ints, **known: Any) -> Self:
+        """One rater's random pairs, shown in this order and not yet answered, unless `known` says more."""
+        zero, unknown = np.zeros(len(first), np.int64), np.full(len(first), np.nan)
+        usual: dict[str, Any] = {
+            "raters": pd.Index([""]),
+            "rater": zero,
+            "choice": zero,
+            "ordered": zero == 0,
+        }
+        usual |= dict.fromkeys(("outcome", "log_odds", "margin"), unknown)
+        return cls(ids=ids, first=first, second=second, **usual | known)
 
     def __len__(self) -> int:
         return len(self.first)

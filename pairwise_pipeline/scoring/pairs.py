@@ -1,16 +1,15 @@
 """Pairs of samples as a table, chosen as a study chooses them."""
 
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.judgments import Judgments
-from pairwise_pipeline.ranking.model import Fit, Ints
 from pairwise_pipeline.ranking.pairing.plan import Design, Kind
 from pairwise_pipeline.ranking.pairing.rounds import next_round, remainder
+from pairwise_pipeline.ranking.scores import score
 from pairwise_pipeline.readers.files import listed, quoted
 from pairwise_pipeline.readers.judgments.layouts import Layout
 from pairwise_pipeline.readers.judgments.table import read_judgments
@@ -45,30 +44,13 @@ def sample_pairs(
         cast(Kind, design), comparisons_per_sample, rounds, reversed_share, seed, n_pairs, share, top
     )
     ids, texts = _checked(samples)
-    first, second, fit = _so_far(as_text(ids), judgments)
-    asked = unanswered(len(ids), first, second)
-    rest = remainder(plan, asked)
+    asked = _so_far(pd.Index(as_text(ids)), judgments)
+    rest, fit = remainder(plan, asked), score(asked) if len(asked) else None
     number = max((rounds if design == "adaptive" else 1) - rest.rounds + 1, 2) if len(asked) else 1
     first, second = next_round(plan, asked, fit, left=rest.requests, rounds_left=rest.rounds, number=number)
     columns = {"ID1": (ids, first), "text1": (texts, first), "ID2": (ids, second), "text2": (texts, second)}
     return pd.DataFrame(
         {name: cells.take(rows).reset_index(drop=True) for name, (cells, rows) in columns.items()}
-    )
-
-
-def unanswered(n: int, first: Ints, second: Ints) -> Judgments:
-    """Pairs among `n` samples without their verdicts, which the planner reads only through a fit."""
-    unknown, zero = np.full(len(first), np.nan), np.zeros(len(first), np.int64)
-    answers: dict[str, Any] = dict.fromkeys(("outcome", "log_odds", "margin"), unknown)
-    return Judgments(
-        ids=pd.RangeIndex(n),
-        raters=pd.RangeIndex(1),
-        first=first,
-        second=second,
-        rater=zero,
-        ordered=zero == 0,
-        choice=zero,
-        **answers,
     )
 
 
@@ -87,26 +69,14 @@ def _checked(samples: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     return ids, texts
 
 
-def _so_far(ids: pd.Series, table: pd.DataFrame | None) -> tuple[Ints, Ints, Fit | None]:
-    """The pairs already asked, as positions in `ids`, and the fit to those that have a verdict."""
+def _so_far(ids: pd.Index, table: pd.DataFrame | None) -> Judgments:
+    """The pairs already asked. An earlier call chose them, and any column of judges is ignored."""
     if table is None or not len(table):
-        return np.zeros(0, np.int64), np.zeros(0, np.int64), None
-    judgments = read_judgments("judgments", table, Layout()).judgments
-    place = pd.Index(ids).get_indexer(judgments.ids.astype("str")).astype(np.int64)
-    if (place < 0).any():
-        unknown = listed((quoted(str(name)) for name in judgments.ids[place < 0]), 5)
-        raise InputError(
-            f"judgments names {unknown}, which samples lacks. Add them, or drop their judgments."
-        )
-    first, second, outcome = judgments.answered().verdicts
-    answered = ~np.isnan(judgments.outcome)
-    fit = ep.fit(
-        len(ids),
-        place[first],
-        place[second],
-        outcome,
-        ordered=bool(judgments.ordered.all()),
-        log_odds=judgments.log_odds[answered],
-        margin=judgments.margin[answered],
-    )
-    return place[judgments.first], place[judgments.second], fit
+        return Judgments.of(ids, *np.zeros((2, 0), np.int64))
+    rows = read_judgments("judgments", table, Layout()).judgments
+    if len(unknown := rows.ids[~rows.ids.astype("str").isin(ids)]):
+        named = listed((quoted(str(name)) for name in unknown), 5)
+        raise InputError(f"judgments names {named}, which samples lacks. Add them, or drop their judgments.")
+    rows = rows.renumbered(ids)
+    answers = {name: getattr(rows, name) for name in ("outcome", "log_odds", "margin", "ordered")}
+    return Judgments.of(ids, rows.first, rows.second, **answers)

@@ -38,18 +38,15 @@ def load_judgments(study: Study) -> tuple[Judgments, Stock]:
         request, first, second, rounds, batch, verdict = rows.T.copy()
         log_odds, margin = _confidence(study, request, np.where(verdict > 0, batch, 0))
     place, unknown = positions(keys), np.full(len(own[0]), np.nan)
-    judgments = Judgments(
-        ids=pd.Index(ids, dtype="str"),
+    judgments = Judgments.of(
+        pd.Index(ids, dtype="str"),
+        place[first],
+        place[second],
         group=numbered(groups) if any(groups) else None,
         known=(np.append(unknown, old_score), np.append(unknown, old_se)) if old_score else None,
-        raters=pd.Index([study.settings.judge.model]),
-        first=place[first],
-        second=place[second],
         outcome=np.array([np.nan, 1, 0])[verdict],
         log_odds=log_odds,
         margin=margin,
-        rater=np.zeros(len(rows), np.int64),
-        ordered=np.ones(len(rows), bool),
         choice=np.fromiter(choices(study, int(rounds.max(initial=0))), np.int64)[rounds],
     )
     texts = numbered(digest.removeprefix(ANCHOR_MARK) for digest in digests)

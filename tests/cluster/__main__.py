@@ -18,7 +18,7 @@ def program(name):
     """Debian keeps PostgreSQL's servers off PATH."""
     places = [os.environ["PATH"], *sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True)]
     return shutil.which(name, path=os.pathsep.join(places)) or sys.exit(
-        f"{name} is not installed: see docs/deployment.md."
+        f"{name} is not installed: see docs/evidence.md."
     )
 
 

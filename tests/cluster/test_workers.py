@@ -13,7 +13,7 @@ from tests.daemon import ROOT, Webserver, free_port, running, until
 from tests.support import Lab, cli, essays
 
 pytestmark = pytest.mark.cluster
-# The commands of docs/deployment.md.
+# The commands of docs/guides/dagster-and-clusters.md.
 DAEMON = "dagster-daemon run -w workspace.yaml"
 WEBSERVER = "dagster-webserver -w workspace.yaml -h 127.0.0.1"
 WORKER = "celery -A dagster_celery.app worker --concurrency 1 --disable-prefetch"

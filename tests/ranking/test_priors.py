@@ -7,7 +7,7 @@ from benchmarks.chosen_pairs import draw
 from benchmarks.judges import Judge, fit_answers, run_study
 from benchmarks.yardstick import covered
 from pairwise_pipeline import fit_scores
-from pairwise_pipeline.analyses.checks.measures import diagnose
+from pairwise_pipeline.ranking.correlation import correlation, pearson
 from pairwise_pipeline.ranking.fit import ep, uncertainty
 from pairwise_pipeline.ranking.pairing.plan import Design
 from pairwise_pipeline.ranking.pairing.rounds import draw_sides
@@ -81,9 +81,9 @@ def test_many_small_groups_have_true_intervals_and_reliability(kind):
     assert fit.reliability == pytest.approx(np.corrcoef(truth, fit.score)[0, 1] ** 2, abs=0.04)
     assert np.bincount(group, p_top(fit, 1)) == pytest.approx(1, abs=1e-4)
     # Differences between groups are no part of any score, and must not dilute a correlation.
-    checks = diagnose(fit, first, second, np.atleast_2d(answers)[0], reference=truth + 100 * group)
-    assert checks.reference.n == len(group) and fit.placed.all()
-    assert checks.reference.pearson == pytest.approx(np.corrcoef(truth, fit.score)[0, 1])
+    shifted = fit.score, truth + 100 * group, fit.component
+    assert correlation(*shifted).n == len(group) and fit.placed.all()
+    assert pearson(*shifted) == pytest.approx(np.corrcoef(truth, fit.score)[0, 1])
 
 
 def test_variances_by_blocks_equal_those_of_the_whole_matrix(monkeypatch):

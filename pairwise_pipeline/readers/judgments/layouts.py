@@ -54,7 +54,7 @@ CHOICES = (
 
 @dataclass(frozen=True)
 class Layout:
-    """The header of each role that a table fills. docs/scoring-other-data.md explains the roles."""
+    """The header of each role that a table fills. docs/reference/judgments.md explains the roles."""
 
     first: str | None = None
     second: str | None = None
