@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from benchmarks.yardstick import covered, header, row, spearman
 from pairwise_pipeline.ranking.fit import ep
-from pairwise_pipeline.ranking.model import Floats, Ints
+from simulation.projects import draw
+from simulation.yardstick import covered, header, row, spearman
 
 TABLES = {
     "All pairs of 20, in sorted order": {"n": 20, "reach": 20, "in_order": True},
@@ -12,21 +12,6 @@ TABLES = {
     "100 samples meet those within 6 places": {"n": 100, "reach": 6},
     "1,000 samples meet those within 10 places": {"n": 1_000, "reach": 10},
 }
-
-
-def draw(
-    seed: int, n: int, reach: int, share: float = 1, *, in_order: bool = False, by_quality: bool = True
-) -> tuple[Floats, Ints, Ints, Floats]:
-    """True scores (σ 1.5) in the order of a noisy earlier ranking, and judgments between near places."""
-    rng = np.random.default_rng(seed)
-    truth = rng.normal(0, 1.5, n)
-    if by_quality:
-        truth = truth[np.argsort(truth + rng.normal(0, 0.5, n))]
-    pairs = np.array(np.triu_indices(n, 1))
-    pairs = pairs[:, (pairs[1] - pairs[0] <= reach) & (rng.random(pairs.shape[1]) < share)]
-    first, second = pairs if in_order else rng.permuted(pairs, axis=0)
-    outcome = rng.logistic(size=len(first)) < truth[first] - truth[second]
-    return truth - truth.mean(), first, second, outcome.astype(float)
 
 
 def run(data_sets: int) -> None:

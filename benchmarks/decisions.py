@@ -17,14 +17,14 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from benchmarks.judges import Judge, run_study
-from benchmarks.yardstick import header, row
 from pairwise_pipeline.analyses.audit.effects import audit
 from pairwise_pipeline.analyses.grades.boundaries import from_marks, from_shares, worth_marking
 from pairwise_pipeline.analyses.grades.held_out import accuracy, held_out_grades
 from pairwise_pipeline.analyses.growth import growth_errors, mean_growth
 from pairwise_pipeline.ranking.model import Z_95
 from pairwise_pipeline.ranking.pairing.plan import Design
+from simulation.judges import Judge, run_study
+from simulation.yardstick import header, row
 
 SAMPLES = 400
 RANKINGS = 40

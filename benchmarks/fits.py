@@ -101,11 +101,11 @@ def measure_fit(name: str, n: int, count: int) -> dict[str, float]:
 
 def measure_study(n: int) -> dict[str, float]:
     """A default study on the essay judge: the time in pairing, and in the fit after each round."""
-    from benchmarks.judges import Judge, run_study
-    from benchmarks.yardstick import spearman
     from pairwise_pipeline.ranking.fit import ep
     from pairwise_pipeline.ranking.pairing.plan import Design
     from pairwise_pipeline.ranking.pairing.rounds import next_round
+    from simulation.judges import Judge, run_study
+    from simulation.yardstick import spearman
 
     spent = {"pairing": 0.0, "fits": 0.0}
 
@@ -124,9 +124,9 @@ def measure_study(n: int) -> dict[str, float]:
 
 def table_of(shape: str, answers: str) -> tuple[np.ndarray, tuple]:
     """The centred true scores of one of `SHAPES`, and the arguments for `fit_answers`."""
-    from benchmarks.judges import Judge, run_study
     from pairwise_pipeline.ranking.graph import centre, components
     from pairwise_pipeline.ranking.pairing.plan import Design
+    from simulation.judges import Judge, run_study
 
     n, count, size = SHAPES[shape]
     truth, ask = Judge(5, 2.45, answers=answers).draw(n, 1)
@@ -144,9 +144,9 @@ def measure_parts(shape: str, answers: str) -> dict[str, list]:
 
     from scipy.special import ndtr
 
-    from benchmarks.judges import fit_answers
     from pairwise_pipeline.ranking.fit import ep, likelihood, solver
     from pairwise_pipeline.ranking.model import Z_95
+    from simulation.judges import fit_answers
 
     def solver_with(**attributes):
         def make(*arguments, **options):

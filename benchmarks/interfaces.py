@@ -12,7 +12,7 @@ from benchmarks.measure import PAIRWISE, ROOT, cpu_seconds, make_study, process,
 from benchmarks.studies import EXPIRING
 from pairwise_pipeline.policy.next_action import next_action
 from pairwise_pipeline.study.study import Study
-from tests.daemon import Webserver, free_port, running, until
+from simulation.daemon import Webserver, free_port, running, until
 
 
 def _seconds(folder, count):

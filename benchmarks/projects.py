@@ -18,31 +18,21 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from scipy.stats import spearmanr
 
-from benchmarks import yardstick
-from benchmarks.judges import run_rounds, run_study
 from benchmarks.measure import PAIRWISE, cpu_seconds, make_study, process, samples, sandbox
-from benchmarks.yardstick import header
 from pairwise_pipeline.analyses.systems.leaderboard import leaderboard
 from pairwise_pipeline.comparison.paired import Judged, differences
 from pairwise_pipeline.comparison.panel import combine
 from pairwise_pipeline.ranking.correlation import correlation, difference
-from pairwise_pipeline.ranking.fit import ep
-from pairwise_pipeline.ranking.fit.raters import fit_raters
 from pairwise_pipeline.ranking.intervals import Interval
 from pairwise_pipeline.ranking.pairing.plan import Design
+from simulation import yardstick
+from simulation.judges import run_study
+from simulation.projects import asker, run_groups, several_judges, view
+from simulation.yardstick import header
 
 
 def row(name, *values):
     yardstick.row(name, *(value if isinstance(value, str) else f"{value:.3f}" for value in values))
-
-
-def view(rng, quality, validity):
-    """What somebody sees whose opinion correlates `validity` with quality."""
-    return validity * quality + np.sqrt(1 - validity**2) * rng.normal(size=len(quality))
-
-
-def asker(rng, truth, position=0.5):
-    return lambda a, b: (rng.random(len(a)) < expit(truth[a] - truth[b] + position)).astype(float)
 
 
 def agreements(studies):
@@ -120,12 +110,6 @@ def panels(studies, n=300):
         row(name, *(f"{value:.4f}" for value in np.mean(found, axis=0)))
 
 
-def run_groups(design, groups, ask):
-    """`run_study`, within groups. Also says which judgments came from later rounds."""
-    *study, asked_in = run_rounds(design, len(groups), ask, groups=groups)
-    return *study, asked_in > 1
-
-
 BOARDS = {
     # Groups, their size, systems, σ within a system, the position effect, the design, the share empty.
     "4 systems, 50 prompts": (50, 4, 4, 1.5, 0.5, Design(), 0),
@@ -174,16 +158,6 @@ def leaderboards(studies):
             covered = (board.lower <= truth) & (truth <= board.upper)
             found.append([covered.mean(), board.score @ truth / (truth @ truth)])
         row(name, *np.mean(found, axis=0))
-
-
-def several_judges(rng, n, each, spread, weights, positions):
-    """Random pairs, shared equally. Returns the truth, a fit as one judge, a weighted fit, and the judges."""
-    truth, judge = spread * rng.normal(size=n), np.repeat(np.arange(len(weights)), each)
-    first = rng.integers(n, size=len(judge))
-    second = (first + rng.integers(1, n, size=len(judge))) % n
-    margin = np.take(weights, judge) * (truth[first] - truth[second]) + np.take(positions, judge)
-    verdicts = first, second, (rng.random(len(judge)) < expit(margin)).astype(float)
-    return truth, ep.fit(n, *verdicts), *fit_raters(n, *verdicts, judge, np.ones(len(judge), bool))
 
 
 def judges(studies):

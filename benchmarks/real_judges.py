@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from benchmarks.judges import Ask, fit_answers, read_columns, read_log_odds, replayed, replaying, run_study
-from benchmarks.yardstick import BASELINE_PER_SAMPLE, baseline, covered, header, row, saving, spearman
 from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.model import Floats
 from pairwise_pipeline.ranking.pairing.plan import Design
+from simulation.judges import Ask, fit_answers, read_columns, read_log_odds, replayed, replaying, run_study
+from simulation.yardstick import BASELINE_PER_SAMPLE, baseline, covered, header, row, saving, spearman
 
 FOLDS = 10
 COLUMNS = (

@@ -15,12 +15,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import chosen_pairs, real_judges
-from benchmarks.judges import Judge, fit_answers, run_study
-from benchmarks.yardstick import BASELINE_PER_SAMPLE, baseline, covered, header, row, saving, spearman
 from pairwise_pipeline.analyses.checks.measures import misfits
 from pairwise_pipeline.ranking.model import Z_95, Floats
 from pairwise_pipeline.ranking.pairing.plan import Design
 from pairwise_pipeline.ranking.ranks import p_top
+from simulation.judges import Judge, fit_answers, run_study
+from simulation.yardstick import BASELINE_PER_SAMPLE, baseline, covered, header, row, saving, spearman
 
 SAMPLES, TOP = 1_000, 50
 ESSAY = Judge(5, 2.45)

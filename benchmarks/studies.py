@@ -120,7 +120,7 @@ def providers(folder):
 
 def many(folder):
     """Two hundred studies, each with an open batch that is due to be polled."""
-    from tests.support import Lab, do
+    from simulation.lab import Lab, do
 
     names = [f"study{number}" for number in range(200)]
     with sandbox("--batch-seconds", 3600):

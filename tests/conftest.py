@@ -8,7 +8,7 @@ import pytest
 from pairwise_pipeline.sandbox.api import Sandbox
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.server import serve
-from tests.support import KEY, Lab, point_at, use_key
+from simulation.lab import KEY, Lab, point_at, use_key
 
 
 def pytest_collection_finish():

@@ -11,7 +11,7 @@ import pytest
 
 from pairwise_pipeline.study.settings import Settings
 from pairwise_pipeline.study.study import Study
-from tests.support import Lab, cli
+from simulation.lab import Lab, cli
 
 ROOT = Path(__file__).parents[1]
 PATHS = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]

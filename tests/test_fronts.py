@@ -9,9 +9,9 @@ from scipy.stats import spearmanr
 import pairwise_pipeline as pp
 from pairwise_pipeline.definitions import pipeline
 from pairwise_pipeline.defs.resources import PARTITIONS
+from simulation.lab import cli
 from tests.grades.classes import LEVELS, pupils, study_of
 from tests.report.studies import words
-from tests.support import cli
 
 
 def teachers(table, group):

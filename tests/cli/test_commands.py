@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pairwise_pipeline.judge.prompts import TEMPLATES, TRAITS
-from tests.support import KEY, cli
+from simulation.lab import KEY, cli
 
 ROOT = Path(__file__).parents[2]
 

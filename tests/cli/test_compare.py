@@ -13,7 +13,7 @@ import pairwise_pipeline as pp
 from pairwise_pipeline.comparison.paired import Difference, conclusions
 from pairwise_pipeline.definitions import pipeline
 from pairwise_pipeline.ranking.intervals import Interval
-from tests.support import Lab, cli, essays
+from simulation.lab import Lab, cli, essays
 
 ODD_ID = "=<b>Łukasz</b>"
 

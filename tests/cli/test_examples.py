@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from nbclient import NotebookClient
 
-from tests.support import cli
+from simulation.lab import cli
 from tests.test_docs import ROOT, blocks
 
 # Dagster is loaded only by the run, so this also sees what importing it does.

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pairwise_pipeline.judge.prompts import TEMPLATES
-from tests.support import cli
+from simulation.lab import cli
 
 
 @pytest.fixture(autouse=True)

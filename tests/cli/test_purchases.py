@@ -12,7 +12,7 @@ import pytest
 from pairwise_pipeline.commands.driver import _losing_no_interrupt
 from pairwise_pipeline.sandbox.server import serve
 from pairwise_pipeline.wording import dollars
-from tests.support import Lab, cli, essays, point_at
+from simulation.lab import Lab, cli, essays, point_at
 
 pytestmark = pytest.mark.usefixtures("quick_history")
 PAIRWISE = [sys.executable, "-m", "pairwise_pipeline.cli.main"]

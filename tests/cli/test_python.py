@@ -7,7 +7,7 @@ import pytest
 
 import pairwise_pipeline as pp
 from pairwise_pipeline.study.settings import load_settings
-from tests.support import cli, essays
+from simulation.lab import cli, essays
 
 pytestmark = pytest.mark.usefixtures("quick_history")
 FRAME = pd.DataFrame(essays(10).items(), columns=["ID", "text"]).assign(mark=range(10))

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from glob import glob
 from pathlib import Path
 
-from tests.daemon import ROOT, free_port, running, until
+from simulation.daemon import ROOT, free_port, running, until
 
 
 def program(name):

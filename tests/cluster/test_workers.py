@@ -9,8 +9,8 @@ import pytest
 from upath import UPath
 
 from pairwise_pipeline.study.study import locate
-from tests.daemon import ROOT, Webserver, free_port, running, until
-from tests.support import Lab, cli, essays
+from simulation.daemon import ROOT, Webserver, free_port, running, until
+from simulation.lab import Lab, cli, essays
 
 pytestmark = pytest.mark.cluster
 # The commands of docs/guides/dagster-and-clusters.md.

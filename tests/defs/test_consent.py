@@ -7,7 +7,7 @@ import pytest
 
 from pairwise_pipeline.commands.driver import driving
 from pairwise_pipeline.sandbox.server import serve
-from tests.support import Lab, cli, essays, point_at
+from simulation.lab import Lab, cli, essays, point_at
 
 LOOK = ("samples", "pairs", "batch_requests")
 

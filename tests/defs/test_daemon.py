@@ -1,8 +1,8 @@
 import signal
 import sys
 
-from tests.daemon import ROOT, Webserver, free_port, running, until
-from tests.support import Lab, cli
+from simulation.daemon import ROOT, Webserver, free_port, running, until
+from simulation.lab import Lab, cli
 
 
 def test_one_materialize_takes_a_study_through_two_expiries(lab, sandbox, tmp_path):

@@ -7,7 +7,7 @@ import dagster as dg
 import pytest
 
 from pairwise_pipeline.commands.dagster_instance import dagster_home
-from tests.support import cli, essays
+from simulation.lab import cli, essays
 
 
 def test_nothing_of_the_samples_but_their_ids_is_kept(location, lab, sandbox):

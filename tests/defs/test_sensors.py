@@ -4,7 +4,7 @@ import dagster as dg
 import time_machine
 
 from pairwise_pipeline.defs.runs import run_tags
-from tests.support import Lab
+from simulation.lab import Lab
 
 
 def test_finding_a_folder_never_starts_spending(location, lab, sandbox):

@@ -13,7 +13,7 @@ import time_machine
 from markdown_it import MarkdownIt
 
 from pairwise_pipeline.steps.control import cancel
-from tests.support import essays
+from simulation.lab import essays
 
 
 def test_a_study_that_the_sensors_finished_has_one_state_and_steady_versions(location, lab, sandbox):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pairwise_pipeline.sandbox.judge import quality
-from tests.support import Lab
+from simulation.lab import Lab
 
 LEVELS = ["WTS", "EXS", "GDS"]
 

@@ -9,8 +9,8 @@ import pairwise_pipeline as pp
 from pairwise_pipeline.analyses.base import Options
 from pairwise_pipeline.analyses.findings import analyse
 from pairwise_pipeline.ranking.scores import score
+from simulation.lab import judgments
 from tests.grades.classes import LEVELS, pupils, study_of
-from tests.support import judgments
 
 
 def test_peoples_judgments_are_graded_and_audited():

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import pairwise_pipeline as pp
+from simulation.lab import cli
 from tests.grades.classes import LEVELS, pupils, save, study_of
 from tests.ledger.test_released import unpack
-from tests.support import cli
 
 MARKED = {"samples": {"reference_column": "mark"}, "grades": {"levels": LEVELS}}
 

@@ -15,7 +15,7 @@ from pairwise_pipeline.providers.base import Absent, BatchState, Fault, Intent, 
 from pairwise_pipeline.providers.models import same_model
 from pairwise_pipeline.providers.requests import escape
 from pairwise_pipeline.study.settings import LimitSettings
-from tests.support import Lab
+from simulation.lab import Lab
 
 BUDGET_USD = 0.25
 _TWO_DAYS = 49 * 3600

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import pairwise_pipeline as pp
-from tests.support import essays
+from simulation.lab import essays
 
 ONE, TWO = (f"<BETTER_SAMPLE>SAMPLE_{n}</BETTER_SAMPLE>" for n in (1, 2))
 

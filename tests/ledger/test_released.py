@@ -25,7 +25,7 @@ from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.judge import digest
 from pairwise_pipeline.steps.control import reopen_gaps
 from pairwise_pipeline.study.study import Study
-from tests.support import Lab, cli
+from simulation.lab import Lab, cli
 
 RELEASED = Path(__file__).parent / "released"
 

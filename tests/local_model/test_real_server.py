@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from tests.daemon import ROOT, free_port, running, until
-from tests.support import cli
+from simulation.daemon import ROOT, free_port, running, until
+from simulation.lab import cli
 
 pytestmark = pytest.mark.local_model
 MODEL = os.environ.get("LOCAL_MODEL", "SmolLM2-360M-Instruct")

@@ -6,7 +6,7 @@ from pairwise_pipeline.judge.prompts import TEMPLATES
 from pairwise_pipeline.ledger.rows import State
 from pairwise_pipeline.sandbox import judge
 from pairwise_pipeline.steps.intake.consent import agree
-from tests.support import cli
+from simulation.lab import cli
 
 TASKS = ['Describe a "storm".\nUse 100% of a page.', "Argue for {SAMPLE_1} or café food."]
 OWN = "{TRAIT_NAME} {TRAIT_DESCRIPTION} %s {SAMPLE_1} {SAMPLE_2}"

@@ -9,8 +9,8 @@ import pytest
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.sandbox.judge import quality
 from pairwise_pipeline.steps.intake.consent import agree
+from simulation.lab import Lab, cli
 from tests.report.studies import words
-from tests.support import Lab, cli
 from tests.test_docs import blocks, commands
 
 _, BOARD = blocks("shortlist-and-leaderboard.md", "toml")

@@ -5,8 +5,8 @@ import pytest
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.policy.next_action import Task
 from pairwise_pipeline.steps.sending.poll import poll
+from simulation.lab import Lab, do, essays
 from tests.recovery.rig import ASKS, HOUR, rigged
-from tests.support import Lab, do, essays
 
 # Twice as long as a study waits for a new batch to be listed.
 SLOW = 600

@@ -13,7 +13,7 @@ from pairwise_pipeline.providers.options import JudgeSettings
 from pairwise_pipeline.sandbox.anthropic import models as anthropic_models
 from pairwise_pipeline.sandbox.gemini import models as gemini_models
 from pairwise_pipeline.sandbox.openai import models as openai_models
-from tests.support import cli
+from simulation.lab import cli
 
 TODAY = date(2027, 1, 5)
 LOCAL = "http://127.0.0.1:11434/v1"

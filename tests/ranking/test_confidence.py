@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
-from benchmarks.judges import Judge, run_study
 from pairwise_pipeline import fit_scores
 from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.pairing.plan import Design
 from pairwise_pipeline.ranking.pairing.rounds import next_round
 from pairwise_pipeline.ranking.ranks import p_top, ranks
+from simulation.judges import Judge, run_study
 
 N = 300
 

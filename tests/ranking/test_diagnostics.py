@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.judges import Judge, run_study
 from pairwise_pipeline.analyses.base import Options
 from pairwise_pipeline.analyses.checks.measures import misfits, reversals
 from pairwise_pipeline.analyses.findings import Findings, analyse
 from pairwise_pipeline.ranking.correlation import correlation, pearson
 from pairwise_pipeline.ranking.pairing.plan import Design
 from pairwise_pipeline.ranking.scores import score
-from tests.support import judgments
+from simulation.judges import Judge, run_study
+from simulation.lab import judgments
 
 
 def test_reversals_match_scipy_and_leave_ties_out():

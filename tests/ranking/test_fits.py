@@ -3,10 +3,10 @@ import pytest
 from scipy.optimize import linprog, minimize
 from scipy.special import expit, log_expit
 
-from benchmarks.judges import Judge, run_study
 from pairwise_pipeline.ranking.fit import ep, mle, tuned
 from pairwise_pipeline.ranking.pairing.plan import Design
 from pairwise_pipeline.ranking.ranks import ranks
+from simulation.judges import Judge, run_study
 
 
 def random_judgments(rng, n, count, spread=1.0, ties=0.0):

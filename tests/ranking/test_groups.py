@@ -6,10 +6,10 @@ from pairwise_pipeline.ranking.pairing.group_plan import group_counts
 from pairwise_pipeline.ranking.pairing.group_rounds import next_group_round, remainder
 from scipy.special import expit, logit
 
-from benchmarks.projects import asker, run_groups
 from pairwise_pipeline.analyses.systems.leaderboard import leaderboard
 from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.pairing.plan import Design
+from simulation.projects import asker, run_groups
 
 SIZES = [1, 2, 3, 4, 4, 4, 7, 20, 20, 110]
 DESIGNS = [

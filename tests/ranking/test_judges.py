@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
-from benchmarks.projects import asker, several_judges
 from pairwise_pipeline.analyses.base import Options, Others
 from pairwise_pipeline.analyses.people import People
 from pairwise_pipeline.ranking.scores import score
-from tests.support import judgments
+from simulation.lab import judgments
+from simulation.projects import asker, several_judges
 
 
 def test_each_judge_has_a_weight_and_a_position_effect():

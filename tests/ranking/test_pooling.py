@@ -8,8 +8,8 @@ import pytest
 from scipy.special import expit
 
 from pairwise_pipeline import fit_scores
+from simulation.lab import cli
 from tests.report.studies import words
-from tests.support import cli
 
 TRUTH = 2 * np.random.default_rng(0).normal(size=60)
 

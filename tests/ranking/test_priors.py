@@ -3,15 +3,15 @@ import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
-from benchmarks.chosen_pairs import draw
-from benchmarks.judges import Judge, fit_answers, run_study
-from benchmarks.yardstick import covered
 from pairwise_pipeline import fit_scores
 from pairwise_pipeline.ranking.correlation import correlation, pearson
 from pairwise_pipeline.ranking.fit import ep, uncertainty
 from pairwise_pipeline.ranking.pairing.plan import Design
 from pairwise_pipeline.ranking.pairing.rounds import draw_sides
 from pairwise_pipeline.ranking.ranks import p_top
+from simulation.judges import Judge, fit_answers, run_study
+from simulation.projects import draw
+from simulation.yardstick import covered
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
-from benchmarks.judges import Judge, run_study
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.pairing.plan import Design, total_requests
 from pairwise_pipeline.ranking.pairing.rounds import next_round, with_reversed
+from simulation.judges import Judge, run_study
 
 NONE = np.zeros(0, int)
 

@@ -4,10 +4,10 @@ import zipfile
 
 import pytest
 
-from benchmarks.documents import WRITERS, as_docx, as_pdf, as_rtf, open_document, zipped
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers import archives, limits
 from pairwise_pipeline.readers.samples import read_samples
+from simulation.documents import WRITERS, as_docx, as_pdf, as_rtf, open_document, zipped
 
 ESSAY = "We met at the gate & left.\nIt did not rain."
 PICTURE = "data:image/png;base64," + "iVBOR/+9" * 100

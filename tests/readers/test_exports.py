@@ -3,11 +3,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from benchmarks.documents import open_document
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers.samples import read_samples
 from pairwise_pipeline.readers.tables.cells import typed_columns
 from pairwise_pipeline.readers.tables.table import read_table
+from simulation.documents import open_document
 
 LONG = "An essay that runs on for rather longer than any label would."
 QUESTION = "Describe one thing that you would change in your town."

@@ -10,7 +10,7 @@ import genai_prices.data  # noqa: F401
 import openai.resources  # noqa: F401
 
 import pairwise_pipeline.providers.openai.client
-import tests.support  # noqa: F401
+import simulation.lab  # noqa: F401
 from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.ledger.ledger import LedgerError
 

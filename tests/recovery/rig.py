@@ -26,7 +26,7 @@ from pairwise_pipeline.steps.intake.edits import take_samples
 from pairwise_pipeline.steps.sending import live
 from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.steps.sending.recover import recover
-from tests.support import KEY, Lab, do, use_key
+from simulation.lab import KEY, Lab, do, use_key
 
 # Listed prices depend on the date.
 TODAY = datetime(2027, 1, 4, tzinfo=UTC)

@@ -8,8 +8,8 @@ from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.policy.status import status
 from pairwise_pipeline.steps.intake.consent import agree
 from pairwise_pipeline.study.study import Study
+from simulation.lab import Lab, essays
 from tests.recovery.rig import HOUR
-from tests.support import Lab, essays
 
 pytestmark = pytest.mark.only("openai")
 

@@ -4,9 +4,9 @@ import pytest
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.sandbox.judge import digest
+from simulation.lab import essays
 from tests.recovery.audit import Audit
 from tests.recovery.rig import HOUR
-from tests.support import essays
 
 # Edits are taken in before any provider is involved, and the state machine makes them on each.
 pytestmark = pytest.mark.only("openai")

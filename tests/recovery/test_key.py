@@ -9,8 +9,8 @@ from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.schema import metadata
 from pairwise_pipeline.sandbox import answers, batches
 from pairwise_pipeline.sandbox.wire import ApiError
+from simulation.lab import KEY, cli
 from tests.recovery.rig import ASKS, CREATE, UPLOADING
-from tests.support import KEY, cli
 
 ECHO = f"Incorrect API key provided: {KEY}."
 

@@ -4,8 +4,8 @@ import pytest
 from pytest import approx
 
 from pairwise_pipeline.errors import InputError, Stopped
+from simulation.lab import essays
 from tests.recovery.rig import HOUR
-from tests.support import essays
 
 # A dollar for each thousand tokens on the live route, and half of that in a batch.
 DEAR = {"input_price": 1000, "output_price": 1000, "max_output_tokens": 100}

@@ -11,8 +11,8 @@ import pytest
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.publish.outputs import publish
 from pairwise_pipeline.sandbox.wire import Reply, rate_limit
+from simulation.lab import cli, do, essays
 from tests.recovery.rig import ASKS, CREATE, HOUR
-from tests.support import cli, do, essays
 
 openai_only = pytest.mark.only("openai")
 

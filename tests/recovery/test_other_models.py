@@ -6,7 +6,7 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.answers import Answer, Outcome
 from pairwise_pipeline.ledger.rows import Batch
 from pairwise_pipeline.steps.sending.other_models import record_verdicts
-from tests.support import Lab, essays
+from simulation.lab import Lab, essays
 
 one_provider = pytest.mark.only("anthropic")
 

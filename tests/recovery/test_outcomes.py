@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from pairwise_pipeline.policy.next_action import next_action
+from simulation.lab import KEY, essays
 from tests.recovery.rig import ENDPOINTS, HOUR
-from tests.support import KEY, essays
 
 PASSING = ["server_error", "rate_limit", "http_timeout", "request_timeout", "absent", "unreadable"]
 

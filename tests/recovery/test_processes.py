@@ -13,9 +13,9 @@ from random import Random
 
 import pytest
 
+from simulation.lab import essays
 from tests.recovery.audit import Audit
 from tests.recovery.light_run import run
-from tests.support import essays
 
 CONCURRENCY = 4
 ROUTES = pytest.mark.parametrize("route", ["batch", "live"])

@@ -32,9 +32,9 @@ from pairwise_pipeline.steps.intake.consent import previewing
 from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
 from pairwise_pipeline.study.study import Study
+from simulation.lab import do, essays
 from tests.recovery.audit import Audit
 from tests.recovery.rig import ASKS, CREATE, HOUR, MODELS, rigged
-from tests.support import do, essays
 
 SEED = int(os.environ.get("RECOVERY_SEED", 1))
 CONCURRENCY = 3

@@ -4,8 +4,8 @@ import pytest
 
 from pairwise_pipeline.policy.next_action import Task, next_action
 from pairwise_pipeline.steps.sending.poll import poll
+from simulation.lab import Lab, do, essays
 from tests.recovery.rig import HOUR
-from tests.support import Lab, do, essays
 
 QUEUE = 5000
 

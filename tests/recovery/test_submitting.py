@@ -6,8 +6,8 @@ from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.policy.next_action import Task, next_action
 from pairwise_pipeline.sandbox.batches import ACCEPTED, REFUSED
 from pairwise_pipeline.sandbox.wire import ApiError
+from simulation.lab import KEY, essays
 from tests.recovery.rig import CREATE, HOUR, UPLOADING
-from tests.support import KEY, essays
 
 
 def ran(rig):

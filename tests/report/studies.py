@@ -21,8 +21,8 @@ from pairwise_pipeline.publish.report import page_of
 from pairwise_pipeline.publish.scores import findings_of
 from pairwise_pipeline.ranking.scores import score
 from pairwise_pipeline.report.contents import Overview, Page
-from tests.support import Lab, essays
-from tests.support import judgments as judgments_from
+from simulation.lab import Lab, essays
+from simulation.lab import judgments as judgments_from
 
 HOSTILE = "</script></pre></title></svg><img src=x onerror=alert(1)><!--\"'&amp;{{7*7}}"
 

@@ -1,6 +1,6 @@
 from zipfile import ZipFile
 
-from tests.support import Lab, essays
+from simulation.lab import Lab, essays
 
 
 def test_the_report_names_the_files_that_gave_no_sample_until_they_are_mended(tmp_path):

@@ -9,6 +9,7 @@ import pytest
 
 from pairwise_pipeline.report import packing
 from pairwise_pipeline.steps.control import cancel
+from simulation.lab import Lab
 from tests.report.studies import (
     HOSTILE,
     adjusted,
@@ -22,7 +23,6 @@ from tests.report.studies import (
     unpacked,
     words,
 )
-from tests.support import Lab
 
 
 def page_of(lab):

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
+from simulation.lab import Lab
 from tests.report.states import STATES, assert_truthful
 from tests.report.studies import simulated, unpacked, words
-from tests.support import Lab
 
 
 def report(folder):

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import expit
 from scipy.stats import spearmanr
 
-from benchmarks.judges import Ask
 from pairwise_pipeline.ranking.graph import appearances, totals
 from pairwise_pipeline.ranking.model import Z_95, Fit, Floats
 from pairwise_pipeline.ranking.ranks import ranks
+from simulation.judges import Ask
 
 BASELINE_PER_SAMPLE = 20
 EPSILON = 0.3

@@ -1,0 +1,1 @@
+"""Simulated judges, studies and files, which the tests and the benchmarks share."""
