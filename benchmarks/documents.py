@@ -1,4 +1,4 @@
-"""Reading a class's download: a zip of documents in every format. The tests share the writers."""
+"""Reading a class's download: a zip of documents in every format."""
 
 import pairwise_pipeline as pp
 from benchmarks.measure import cpu_seconds, row, samples

@@ -11,7 +11,7 @@ from benchmarks.fits import judgments
 from benchmarks.measure import PAIRWISE, ROOT, cpu_seconds, make_study, process, row, samples, sandbox
 from benchmarks.studies import EXPIRING
 from pairwise_pipeline.policy.next_action import next_action
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 from simulation.daemon import Webserver, free_port, running, until
 
 
@@ -47,7 +47,7 @@ def daemon(folder):
     ui, command = Webserver(port), [sys.executable, "-m", "dagster", "dev", "-p", port]
 
     def finished(path):
-        with Study(path) as study:
+        with OpenStudy(path) as study:
             outlook = next_action(study)
         return outlook.state == "complete" and not outlook.task
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measure import PAIRWISE, make_study, process, row, samples, sandbox
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 SAMPLES, STUDIES = 100_000, 10
 
@@ -38,6 +38,6 @@ def run(folder):
 
     timed("which share a samples file")
     for copy in studies:
-        with Study(copy) as study:
+        with OpenStudy(copy) as study:
             study.ledger.update_study(source=study.name)
     timed("each with a samples file of its own")

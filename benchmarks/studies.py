@@ -11,7 +11,7 @@ import httpx2
 from benchmarks.measure import PAIRWISE, make_study, process, row, samples, sandbox
 from pairwise_pipeline.definitions import pipeline
 from pairwise_pipeline.policy.next_action import Task
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 EXPIRING = ("--batch-seconds", 0, "--expire-over", 5000, "--expire-share", 0.1)
 
@@ -140,7 +140,7 @@ def live(folder):
     study = make_study(folder / "live", samples(1600), **settings)
     with sandbox("--latency", 0.2):
         _run(study)
-    with Study(study) as opened:
+    with OpenStudy(study) as opened:
         groups = opened.ledger.batches.all()
     calls = sum(group.answered for group in groups)
     rate = calls / (groups[-1].ended_at - groups[0].created_at)

@@ -1,6 +1,6 @@
 """How amounts and lists are written for people."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 
 def dollars(amount: float) -> str:
@@ -22,6 +22,8 @@ def chance(share: float) -> str:
     return {"0%": "<1%", "100%": ">99%"}.get(shown := f"{share:.0%}", shown)
 
 
-def some_of(names: Sequence[str], most: int = 10) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+def listed(items: Iterable[object], most: int = 12) -> str:
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words[most:] = [f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -23,7 +23,7 @@ from pairwise_pipeline.steps.pairing import plan_round
 from pairwise_pipeline.steps.sending.ingest import collect
 from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.steps.sending.send import send
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 KEY = "sk-test-0123456789-never-written-down"
 
@@ -124,7 +124,7 @@ class Lab:
         (self.folder / "study.toml").write_text("\n".join(lines))
 
     def open(self):
-        return Study(self.folder)
+        return OpenStudy(self.folder)
 
     def begin(self, **confirmed):
         """What a person's first run does, up to the first batches."""

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from pairwise_pipeline.study.settings import Settings
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 from simulation.lab import Lab, cli
 
 ROOT = Path(__file__).parents[1]
@@ -137,7 +137,7 @@ def test_the_python_runs(page, essays):
 def test_the_settings_are_accepted(block, lab):
     lab.settings["pairs"] = {}
     lab.set(**tomllib.loads(block))
-    with Study(lab.folder) as study:
+    with OpenStudy(lab.folder) as study:
         assert study.judge["model"]
 
 

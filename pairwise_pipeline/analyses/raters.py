@@ -9,9 +9,10 @@ import pandas as pd
 from pairwise_pipeline.analyses.base import Options, Others, Result, without_nan
 from pairwise_pipeline.ranking.fit.raters import Raters
 from pairwise_pipeline.ranking.scores import Scores
-from pairwise_pipeline.readers.files import listed, quoted
+from pairwise_pipeline.readers.files import quoted
 from pairwise_pipeline.report.checks import Check, tested
 from pairwise_pipeline.report.contents import Page, Section
+from pairwise_pipeline.wording import listed
 
 LISTED, MOST_NAMED, NAMED_FIRST = 50, 10, 3
 

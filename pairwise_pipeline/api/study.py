@@ -42,7 +42,7 @@ class Study:
 
     def __init__(self, folder: AnyPath) -> None:
         self.folder = core.locate(folder)
-        with core.Study(folder) as study:
+        with core.OpenStudy(folder) as study:
             self.name = study.name
 
     @classmethod
@@ -83,17 +83,17 @@ class Study:
 
     def estimate(self) -> Estimate:
         """The requests, tokens and cost ahead, with any edits. Sends nothing."""
-        with core.Study(self.folder) as study:
+        with core.OpenStudy(self.folder) as study:
             return looking.preview(study).estimate
 
     def prompt(self) -> str:
         """One whole prompt, as the judge would see it. Sends nothing."""
-        with core.Study(self.folder) as study:
+        with core.OpenStudy(self.folder) as study:
             return str(looking.preview(study, with_prompt=True).prompt)
 
     def status(self) -> Status:
         """What is answered, missing, spent and still to pay. It does not call the provider."""
-        with core.Study(self.folder) as study:
+        with core.OpenStudy(self.folder) as study:
             return looking.current_status(study)
 
     def pilot(self, pairs: int = 5, *, quiet: bool = False) -> pd.DataFrame:
@@ -133,7 +133,7 @@ class Study:
         """The samples that people should mark, to fix the grade boundaries. Sends nothing."""
         if n < 1:
             raise InputError(f"n is {n}. Ask for one sample or more.")
-        with core.Study(self.folder) as study:
+        with core.OpenStudy(self.folder) as study:
             return samples_to_mark(study, n)
 
     scores = _table("scores", "One row per sample, best first.")
@@ -147,7 +147,7 @@ class Study:
     judges = _table("judges", "One row per person whose judgments [people] holds.")
 
     def _read(self, name: str) -> pd.DataFrame:
-        with core.Study(self.folder) as study:
+        with core.OpenStudy(self.folder) as study:
             if not newest(study.results / f"{name}.parquet").exists():
                 if name in _EMPTY and "report" in study.ledger.outputs():
                     return pd.DataFrame(columns=_EMPTY[name])
@@ -160,7 +160,7 @@ class Study:
     @property
     def checks(self) -> pd.DataFrame:
         """One row per check of the scores: passed, failed or not tested, and why."""
-        with core.Study(self.folder) as study:
+        with core.OpenStudy(self.folder) as study:
             found = findings_of(study).checks(not looking.current_status(study).provisional)
         return pd.DataFrame(
             [(name, each.outcome.value, each.message, list(each.samples)) for name, each in found.items()],
@@ -174,13 +174,13 @@ class Study:
 
     def __repr__(self) -> str:
         try:
-            with core.Study(self.folder) as study:
+            with core.OpenStudy(self.folder) as study:
                 return "\n".join(_summary(study))
         except (InputError, Stopped) as error:
             return f"{self.name}: {error}"
 
 
-def _summary(study: core.Study) -> Iterable[str]:
+def _summary(study: core.OpenStudy) -> Iterable[str]:
     now, found = looking.current_status(study), findings_of(study)
     simulated = " (SIMULATED by the sandbox)" if now.simulated else ""
     yield f"{study.name}: {now.state.replace('_', ' ')}{simulated}"

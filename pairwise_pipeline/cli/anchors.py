@@ -17,9 +17,9 @@ def anchors(
     from pairwise_pipeline.cli import output
     from pairwise_pipeline.policy.status import status
     from pairwise_pipeline.publish.to_mark import samples_to_mark
-    from pairwise_pipeline.study.study import Study
+    from pairwise_pipeline.study.study import OpenStudy
 
-    with Study(folder) as study:
+    with OpenStudy(folder) as study:
         provisional, ids = status(study).provisional, samples_to_mark(study, n)["ID"].tolist()
     if as_json:
         print(json.dumps(ids, indent=2))

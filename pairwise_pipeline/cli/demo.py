@@ -21,7 +21,7 @@ def demo(
     ] = False,
 ) -> None:
     """Run the bundled example on the sandbox, through two expiries."""
-    from pairwise_pipeline.study.study import Study
+    from pairwise_pipeline.study.study import OpenStudy
 
     studies = os.environ.get("PAIRWISE_STUDIES") or "studies"
     folder = folder or Path("studies" if "://" in studies else studies, "demo")
@@ -36,7 +36,7 @@ def demo(
             for name, data in example.items()
         )
         if untouched:
-            with Study(folder) as study:
+            with OpenStudy(folder) as study:
                 untouched = all(batch.simulated for batch in study.ledger.batches.all())
         if not untouched:
             raise InputError(

@@ -12,7 +12,7 @@ from rich.table import Table
 from pairwise_pipeline.policy.approval import StudyState
 from pairwise_pipeline.policy.estimate import Estimate
 from pairwise_pipeline.policy.status import Status
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 from pairwise_pipeline.wording import chance, dollars
 
 if TYPE_CHECKING:
@@ -127,7 +127,7 @@ def status(now: Status, batches: bool = True) -> None:
         say(f"Next: {now.next_step}")
 
 
-def ranking(study: Study, complete: bool) -> None:
+def ranking(study: OpenStudy, complete: bool) -> None:
     from pairwise_pipeline.analyses.systems.result import Systems
     from pairwise_pipeline.publish.scores import findings_of
     from pairwise_pipeline.table_files import read_result

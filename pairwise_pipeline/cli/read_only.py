@@ -16,9 +16,9 @@ def estimate(
     """Show the requests, tokens and cost ahead. Sends nothing."""
     from pairwise_pipeline.cli import output
     from pairwise_pipeline.commands.looking import preview
-    from pairwise_pipeline.study.study import Study
+    from pairwise_pipeline.study.study import OpenStudy
 
-    with Study(folder) as study:
+    with OpenStudy(folder) as study:
         ahead, news, prompt = preview(study, show_prompt)
     if as_json:
         output.as_json(ahead, **({"prompt": prompt} if show_prompt else {}))
@@ -37,9 +37,9 @@ def status(folder: Folder, as_json: AsJson = False) -> None:
     """Show what is answered, missing, spent and still to pay."""
     from pairwise_pipeline.cli import output
     from pairwise_pipeline.commands.looking import current_status
-    from pairwise_pipeline.study.study import Study
+    from pairwise_pipeline.study.study import OpenStudy
 
-    with Study(folder) as study:
+    with OpenStudy(folder) as study:
         now = current_status(study)
     if as_json:
         output.as_json(now)

@@ -43,7 +43,7 @@ def _report(endings: list[Ending]) -> None:
     from pairwise_pipeline.cli import output
     from pairwise_pipeline.commands.running import raise_failures
     from pairwise_pipeline.policy.approval import StudyState
-    from pairwise_pipeline.study.study import Study
+    from pairwise_pipeline.study.study import OpenStudy
 
     short = False
     for folder, now in endings:
@@ -52,7 +52,7 @@ def _report(endings: list[Ending]) -> None:
         output.say()
         output.status(now, batches=False)
         if now.state != StudyState.RUNNING:
-            with Study(folder) as study:
+            with OpenStudy(folder) as study:
                 output.ranking(study, complete=not now.provisional)
         short |= now.state not in (StudyState.COMPLETE, StudyState.RUNNING)
     raise_failures(endings)

@@ -15,7 +15,7 @@ from pairwise_pipeline.steps import control
 from pairwise_pipeline.steps.intake.consent import require_own_ledger
 from pairwise_pipeline.steps.pilot import Pilot, choose_pilot, pilot_results
 from pairwise_pipeline.steps.sending.recover import recover
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 from pairwise_pipeline.wording import dollars
 
 MOST_PILOT_PAIRS = 500
@@ -26,7 +26,7 @@ _PILOT_ASKS_ABOVE_USD = 1
 
 def cancel(folder: Any) -> Status:
     try:
-        opened = Study(folder)
+        opened = OpenStudy(folder)
     except InputError as error:
         raise InputError(f"{error}\nNothing was cancelled. Put that right, and cancel again.") from None
     with opened as study:
@@ -50,7 +50,7 @@ def pilot(folder: Any, person: Person, pairs: int) -> tuple[Pilot, Estimate]:
     """The answers, and the estimate that they give for the rest of the study."""
     if not (isinstance(pairs, int) and 1 <= pairs <= MOST_PILOT_PAIRS):
         raise InputError(f"A pilot takes from 1 to {MOST_PILOT_PAIRS} pairs. For more, run the study.")
-    with Study(folder) as study:
+    with OpenStudy(folder) as study:
         with study.ledger.lock():
             require_own_ledger(study)
             recover(study)

@@ -23,7 +23,7 @@ from pairwise_pipeline.policy.backoff import has_passed
 from pairwise_pipeline.policy.next_action import Task, next_action
 from pairwise_pipeline.publish.outputs import files_are_in_place
 from pairwise_pipeline.steps.sending.poll import poll
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 from pairwise_pipeline.tuning import interruptible
 
 # How long a failing provider is waited for: briefly if it has never answered, and otherwise for many polls.
@@ -44,7 +44,7 @@ _pipeline = lru_cache(maxsize=4)(pipeline)
 
 @dataclass(frozen=True)
 class Driver:
-    study: Study
+    study: OpenStudy
     instance: dg.DagsterInstance
     definitions: dg.Definitions
 
@@ -96,7 +96,7 @@ class Driver:
         """
         while True:
             # The study is opened afresh, so that a raised budget counts at once.
-            with Study(self.study.folder) as study:
+            with OpenStudy(self.study.folder) as study:
                 if wait:
                     poll(study)
                 snapshot = study.snapshot()
@@ -141,7 +141,7 @@ def _losing_no_interrupt() -> Iterator[None]:
                     raise KeyboardInterrupt from None
 
 
-def _give_up_if_lasting(study: Study, trouble: Trouble, wait: bool) -> None:
+def _give_up_if_lasting(study: OpenStudy, trouble: Trouble, wait: bool) -> None:
     if trouble.activity == Activity.QUEUE:
         return
     if trouble.needs_person:
@@ -156,7 +156,7 @@ def _give_up_if_lasting(study: Study, trouble: Trouble, wait: bool) -> None:
 
 
 @contextmanager
-def driving(study: Study) -> Iterator[Driver]:
+def driving(study: OpenStudy) -> Iterator[Driver]:
     home = dagster_home(study.folder.parent)
     with setup_lock(home):
         try:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from pairwise_pipeline.policy.estimate import Estimate, estimate
 from pairwise_pipeline.policy.status import Status, status
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 
 class Preview(NamedTuple):
@@ -15,7 +15,7 @@ class Preview(NamedTuple):
     prompt: str | None
 
 
-def preview(study: Study, with_prompt: bool = False) -> Preview:
+def preview(study: OpenStudy, with_prompt: bool = False) -> Preview:
     """Of the study as its files now stand."""
     from pairwise_pipeline.steps.intake.edits import take_samples
     from pairwise_pipeline.steps.pairing import example_prompt
@@ -29,7 +29,7 @@ def preview(study: Study, with_prompt: bool = False) -> Preview:
         )
 
 
-def current_status(study: Study) -> Status:
+def current_status(study: OpenStudy) -> Status:
     """What the ledger holds or, before the start, what the study's files ask for."""
     if study.ledger.study().started_at or ledger_is_behind(study):
         return status(study)

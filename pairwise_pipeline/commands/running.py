@@ -14,13 +14,13 @@ from pairwise_pipeline.policy.status import Status, status
 from pairwise_pipeline.steps.control import RetryPreview, catch_up, preview_retry
 from pairwise_pipeline.steps.intake.consent import Proposal, agree
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 from pairwise_pipeline.wording import dollars
 
 if TYPE_CHECKING:
     from pairwise_pipeline.commands.driver import Driver
 
-Failures = dict[Study, InputError | Stopped]
+Failures = dict[OpenStudy, InputError | Stopped]
 
 
 class Ending(NamedTuple):
@@ -35,14 +35,14 @@ def run(folders: Sequence[Any], person: Person, wait: bool = True, **same: bool)
     `same` is what the person has confirmed: `same_server` and `same_model`, as `agree` takes them.
     """
     with ExitStack() as stack:
-        opened = [stack.enter_context(Study(folder)) for folder in folders]
+        opened = [stack.enter_context(OpenStudy(folder)) for folder in folders]
         studies = list({study.folder.resolve(): study for study in opened}.values())
         return _drive(studies, person, wait, _ask_consent(studies, person, same))
 
 
-def _ask_consent(studies: list[Study], person: Person, same: dict[str, bool]) -> Failures:
+def _ask_consent(studies: list[OpenStudy], person: Person, same: dict[str, bool]) -> Failures:
     failures: Failures = {}
-    shown: dict[Study, Proposal] = {}
+    shown: dict[OpenStudy, Proposal] = {}
     for study in studies:
         try:
             if ledger_is_behind(study):
@@ -82,14 +82,14 @@ def _show(proposal: Proposal, person: Person, named: bool = False) -> None:
         person.show(proposal.estimate)
 
 
-def _agree_as_shown(study: Study, shown: Proposal, same: dict[str, bool]) -> None:
+def _agree_as_shown(study: OpenStudy, shown: Proposal, same: dict[str, bool]) -> None:
     if not agree(study, lambda proposal: proposal.purchase == shown.purchase, **same).accepted:
         raise Stopped("The study's files changed while you were being asked. Nothing was sent: run it again.")
 
 
 def retry(folder: Any, person: Person, live: bool = False, wait: bool = True, **same: bool) -> Ending:
     """Send the gaps again, and carry on as `run` does. One question covers the gaps and any edits."""
-    with Study(folder) as study:
+    with OpenStudy(folder) as study:
         try:
             reopens = _ask_consent_to_retry(study, person, live, same)
         except (InputError, Stopped) as error:
@@ -97,7 +97,7 @@ def retry(folder: Any, person: Person, live: bool = False, wait: bool = True, **
         return _drive([study], person, wait, {}, {"reopen": True, "live": live} if reopens else None)[0]
 
 
-def _ask_consent_to_retry(study: Study, person: Person, live: bool, same: dict[str, bool]) -> bool:
+def _ask_consent_to_retry(study: OpenStudy, person: Person, live: bool, same: dict[str, bool]) -> bool:
     """Returns whether there is anything to reopen."""
     ahead: RetryPreview | None = None
 
@@ -132,7 +132,7 @@ def _ask_consent_to_retry(study: Study, person: Person, live: bool, same: dict[s
 
 
 def _drive(
-    studies: list[Study],
+    studies: list[OpenStudy],
     person: Person,
     wait: bool,
     failures: Failures,
@@ -164,8 +164,8 @@ def _drive(
     return [Ending(study.folder, failures.get(study) or _status_afresh(study)) for study in studies]
 
 
-def _status_afresh(study: Study) -> Status:
-    with Study(study.folder) as again:
+def _status_afresh(study: OpenStudy) -> Status:
+    with OpenStudy(study.folder) as again:
         return status(again)
 
 
@@ -185,7 +185,7 @@ def _collect_only(driver: Driver, wait: bool) -> Iterator[float]:
             driver.launch(Task.PUBLISH.value)
 
 
-def _take_turns(courses: dict[Study, Iterator[float]], person: Person) -> Failures:
+def _take_turns(courses: dict[OpenStudy, Iterator[float]], person: Person) -> Failures:
     """Each course takes one step in turn, and yields how long it can wait before the next."""
     failures: Failures = {}
     while courses:

@@ -9,7 +9,7 @@ from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.ledger.ledger import Ledger, LedgerError
 from pairwise_pipeline.ledger.rows import Activity, Batch, Phase, Route
 from pairwise_pipeline.policy.status import status
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 from pairwise_pipeline.wording import dollars
 
 
@@ -40,7 +40,7 @@ def _events(batch: Batch, ids: dict[int, str | None]) -> Iterator[tuple[str, str
 class _Watch:
     """What has been told of one study."""
 
-    def __init__(self, study: Study, person: Person, prefix: str) -> None:
+    def __init__(self, study: OpenStudy, person: Person, prefix: str) -> None:
         self.study, self.person, self.prefix = study, person, prefix
         self.start, before = status(study), study.ledger.batches.all()
         self.told = {
@@ -68,7 +68,7 @@ class _Watch:
 
 
 @contextmanager
-def watching(studies: Sequence[Study], person: Person) -> Iterator[None]:
+def watching(studies: Sequence[OpenStudy], person: Person) -> Iterator[None]:
     watches = [_Watch(study, person, f"{study.name}: " if len(studies) > 1 else "") for study in studies]
     done = Event()
 

@@ -20,7 +20,7 @@ from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.frame import fill, template_of
 from pairwise_pipeline.study.study import locate
 from pairwise_pipeline.table_files import beside, csv_bytes, write_atomically
-from pairwise_pipeline.wording import counted, p_text, some_of
+from pairwise_pipeline.wording import counted, listed, p_text
 
 FOLDER = "comparison"
 _ESTIMATE = ("n", "value", "lower", "upper")
@@ -160,7 +160,7 @@ def _notes(sibling: Sibling, first: Sibling) -> list[str]:
     if differing:
         notes.append(
             f"{first.name} and {name} hold different texts under {counted(len(differing), 'ID')}: "
-            f"{some_of(differing)}."
+            f"{listed(differing)}."
         )
     if missing := int(sibling.samples["score"].isna().sum()):
         notes.append(f"{name} has no score for {missing:,} of the {len(sibling.samples):,} samples.")

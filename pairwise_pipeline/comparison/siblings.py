@@ -16,7 +16,7 @@ from pairwise_pipeline.policy.status import Status, status
 from pairwise_pipeline.publish.outputs import has_scores
 from pairwise_pipeline.publish.scores import findings_of
 from pairwise_pipeline.ranking.model import Floats
-from pairwise_pipeline.study.study import Study, digest, locate
+from pairwise_pipeline.study.study import OpenStudy, digest, locate
 from pairwise_pipeline.table_files import read_result
 
 
@@ -48,7 +48,7 @@ def sibling_sets(folders: Sequence[UPath], warn: Callable[[str], None]) -> list[
     sets: dict[str, list[UPath]] = {}
     for folder in folders:
         try:
-            with Study(folder) as study:
+            with OpenStudy(folder) as study:
                 if has_scores(study) and not study.copy:
                     ids, _, texts = study.ledger.samples.current("digest")
                     sets.setdefault(digest(ids, texts), []).append(folder)
@@ -65,7 +65,7 @@ def read_siblings(folders: Sequence[Any]) -> list[Sibling]:
     # Names head the columns of a table, beside ID and the panels.
     names = Counter(["ID", "panel", *(path.name for path in paths)])
     for path in paths:
-        with Study(path) as study:
+        with OpenStudy(path) as study:
             sibling = _read(study, known)
         siblings.append(
             replace(sibling, name=f"{path.parent.name}/{path.name}") if names[path.name] > 1 else sibling
@@ -75,7 +75,7 @@ def read_siblings(folders: Sequence[Any]) -> list[Sibling]:
     return siblings
 
 
-def _read(study: Study, known: dict[str | None, pd.DataFrame]) -> Sibling:
+def _read(study: OpenStudy, known: dict[str | None, pd.DataFrame]) -> Sibling:
     """`known` keeps the ledgers' samples by their source, which siblings usually share."""
     if not has_scores(study):
         raise InputError(f"{study.name} has no scores in its results folder. Run it, and compare again.")

@@ -12,7 +12,7 @@ from pairwise_pipeline.comparison.siblings import Sibling
 from pairwise_pipeline.publish.scores import options_of, people_of, samples_of
 from pairwise_pipeline.ranking.model import Ints
 from pairwise_pipeline.ranking.scores import Scores
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 
 def marker_of(judges: list[Sibling]) -> tuple[Sibling, Judged | None]:
@@ -23,7 +23,7 @@ def marker_of(judges: list[Sibling]) -> tuple[Sibling, Judged | None]:
             name = each.findings.overview.reference_column or ""
             return each, Judged(name, marks, np.zeros(len(ids), np.int64))
         if each.findings.get(People):
-            with Study(each.folder) as study:
+            with OpenStudy(each.folder) as study:
                 if isinstance(people := people_of(study, ids)[0], Scores):
                     return each, Judged("people’s judgments", people.fitted, people.component)
     return judges[0], None
@@ -39,7 +39,7 @@ def combined(
         centred, [each.column("se") for each in judges], groups, people.values if people else None
     )
     judged, ids = np.any([each.judged.scale > 0 for each in judges], axis=0), marker.samples.index
-    with Study(marker.folder) as study:
+    with OpenStudy(marker.folder) as study:
         options, known = options_of(study), samples_of(study, ids)
     scores = Scores(
         score=np.nan_to_num(panel.score),

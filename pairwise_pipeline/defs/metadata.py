@@ -16,7 +16,7 @@ from pairwise_pipeline.policy.status import Status
 from pairwise_pipeline.providers.base import BatchState
 from pairwise_pipeline.report.frame import as_svg
 from pairwise_pipeline.report.table import ranking_plot
-from pairwise_pipeline.study.study import Study, digest
+from pairwise_pipeline.study.study import OpenStudy, digest
 from pairwise_pipeline.table_files import newest, read_result
 
 Metadata = dict[str, Any]
@@ -68,7 +68,7 @@ def table(count: int, columns: Mapping[str, str], rows: Rows, where: Any) -> Met
 
 
 def result_table(
-    study: Study, name: str, private: Collection[str] = (), rows: int = PREVIEW_ROWS
+    study: OpenStudy, name: str, private: Collection[str] = (), rows: int = PREVIEW_ROWS
 ) -> Metadata:
     """The start of a result file, without its `private` columns. It is empty if there is no such file."""
     if not (path := newest(study.results / f"{name}.parquet")).exists():
@@ -81,7 +81,7 @@ def result_table(
     return table(count, columns, first, study.results / f"{name}.csv")
 
 
-def ranking(study: Study) -> dg.MarkdownMetadataValue:
+def ranking(study: OpenStudy) -> dg.MarkdownMetadataValue:
     """Dagster shows images only inside Markdown. This one holds no words of the user's."""
     scores = read_result(study.results, "scores", ["score", "lower", "upper"]).to_pandas().dropna()
     picture = b64encode(as_svg(ranking_plot(scores)).encode()).decode()
@@ -89,7 +89,7 @@ def ranking(study: Study) -> dg.MarkdownMetadataValue:
     return dg.MetadataValue.md(f"![{caption}](data:image/svg+xml;base64,{picture})")
 
 
-def file_version(study: Study, *names: str) -> str:
+def file_version(study: OpenStudy, *names: str) -> str:
     """A digest of those of the result files that exist."""
     digests = []
     for name in names:
@@ -99,13 +99,13 @@ def file_version(study: Study, *names: str) -> str:
     return digest(digests)
 
 
-def sample_table(study: Study) -> Metadata:
+def sample_table(study: OpenStudy) -> Metadata:
     rows = [{"ID": row.id, "characters": row.length} for row in study.ledger.samples.first(PREVIEW_ROWS)]
     where = study.folder / study.settings.samples.path
     return table(study.ledger.study().samples, {"ID": "string", "characters": "int"}, rows, where)
 
 
-def request_table(study: Study, status: Status, columns: Mapping[str, str]) -> Metadata:
+def request_table(study: OpenStudy, status: Status, columns: Mapping[str, str]) -> Metadata:
     """All requests so far, previewing those that wait to be sent."""
     requests = study.ledger.requests
     first = requests.select(state=State.WAITING, limit=PREVIEW_ROWS) or requests.select(limit=PREVIEW_ROWS)
@@ -117,7 +117,7 @@ def request_table(study: Study, status: Status, columns: Mapping[str, str]) -> M
     return table(status.planned - status.unpaired, columns, rows, study.home)
 
 
-def request(study: Study) -> Metadata:
+def request(study: OpenStudy) -> Metadata:
     """The prompt as the judge reads it, and the body around it."""
     form = study.format
     prompt = form.prompt("{SAMPLE_1}", "{SAMPLE_2}")
@@ -129,7 +129,7 @@ def request(study: Study) -> Metadata:
     }
 
 
-def batch_table(study: Study, batches: Rows, columns: Mapping[str, str]) -> tuple[str, Metadata]:
+def batch_table(study: OpenStudy, batches: Rows, columns: Mapping[str, str]) -> tuple[str, Metadata]:
     """Its version, and its metadata. The preview has the newest batches, and older ones that expired."""
     version = digest([[batch[name] for name in columns] for batch in batches])
     older = [batch for batch in batches[:-_BATCHES_SHOWN] if batch["state"] == BatchState.EXPIRED]

@@ -11,7 +11,7 @@ from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger import database
 from pairwise_pipeline.study.copies import HOME
 from pairwise_pipeline.study.settings import check_name
-from pairwise_pipeline.study.study import Study, locate
+from pairwise_pipeline.study.study import OpenStudy, locate
 from pairwise_pipeline.tuning import collecting_garbage_seldom
 
 PARTITIONS = "studies"
@@ -37,13 +37,13 @@ class Studies(dg.ConfigurableResource):  # type: ignore[type-arg]
         return database.exists(self.path(name) / HOME)
 
     @contextmanager
-    def open(self, context: StepContext, lock: bool = True) -> Iterator[Study]:
+    def open(self, context: StepContext, lock: bool = True) -> Iterator[OpenStudy]:
         """The run's study. Its lock keeps runs apart, as the command line bypasses Dagster's queue."""
         try:
             mark_as_ours(context, self.path(context.partition_key))
             with (
                 collecting_garbage_seldom(),
-                Study(self.path(context.partition_key), context.log.info) as study,
+                OpenStudy(self.path(context.partition_key), context.log.info) as study,
                 study.ledger.lock() if lock else nullcontext(),
             ):
                 yield study

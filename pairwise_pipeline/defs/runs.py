@@ -10,7 +10,7 @@ from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.policy.approval import StudyState
 from pairwise_pipeline.policy.next_action import Task
 from pairwise_pipeline.policy.status import Status
-from pairwise_pipeline.study.study import Study, digest
+from pairwise_pipeline.study.study import OpenStudy, digest
 
 GROUP = "pairwise"
 COMMAND_LINE_TAG = "pairwise/command_line"
@@ -34,7 +34,7 @@ def is_by_person(context: StepContext) -> bool:
     return not any(tag in context.run.tags for tag in (COMMAND_LINE_TAG, *_AUTOMATIC))
 
 
-def gives_consent(context: StepContext, study: Study) -> bool:
+def gives_consent(context: StepContext, study: OpenStudy) -> bool:
     """A schedule consents only to the edits of a study that a person has started."""
     if "dagster/schedule_name" in context.run.tags and (study.copy or not study.ledger.study().started_at):
         return False

@@ -5,7 +5,7 @@ import dagster as dg
 from pairwise_pipeline.defs import jobs
 from pairwise_pipeline.defs.resources import Studies
 from pairwise_pipeline.policy.approval import barred
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 
 @dg.schedule(
@@ -22,7 +22,7 @@ def refresh_schedule(
     for name in studies.registered(context.instance):
         try:
             if studies.has_ledger(name):
-                with Study(studies.path(name)) as study:
+                with OpenStudy(studies.path(name)) as study:
                     if not barred(study, study.snapshot()):
                         requests.append(dg.RunRequest(run_key=name, partition_key=name))
         except Exception:  # One study's fault must not stop the others.

@@ -21,7 +21,7 @@ from pairwise_pipeline.policy.next_action import NextAction, Task, next_action
 from pairwise_pipeline.policy.status import batch_rows
 from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.study.settings import check_name, load_settings
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 # Dagster ends a tick after 60 seconds, and a poll that has just begun may take another 20.
 _TICK_SECONDS = 30
@@ -85,7 +85,7 @@ def batch_sensor(context: Context, studies: Studies) -> dg.SensorResult:
     deadline = time.time() + _TICK_SECONDS
     observations: list[dg.AssetObservation] = []
 
-    def visit(study: Study) -> dg.RunRequest | Skip:
+    def visit(study: OpenStudy) -> dg.RunRequest | Skip:
         before = _progress(study)
         try:
             poll(study, deadline=deadline)
@@ -103,7 +103,7 @@ def batch_sensor(context: Context, studies: Studies) -> dg.SensorResult:
     return _each_study(context, studies, visit, deadline, observations)
 
 
-def _progress(study: Study) -> list[tuple[str | None, int]]:
+def _progress(study: OpenStudy) -> list[tuple[str | None, int]]:
     """Of each open batch, in steps of 5%."""
     return [(b.status, 20 * b.completed // b.requests) for b in study.ledger.batches.all(Phase.OPEN)]
 
@@ -114,7 +114,7 @@ def _progress(study: Study) -> list[tuple[str | None, int]]:
     "are sent again, within the study's budget.",
 )
 def expired_batch_sensor(context: Context, studies: Studies) -> dg.SensorResult:
-    def visit(study: Study) -> dg.RunRequest | Skip:
+    def visit(study: OpenStudy) -> dg.RunRequest | Skip:
         if not (study.settings_error or study.ledger.requests.any_to_retry()):
             return Skip("No expired request waits for a retry.")
         action = next_action(study)
@@ -130,7 +130,7 @@ def _skip(action: NextAction) -> Skip:
     )
 
 
-def _launch(context: Context, study: Study, action: NextAction) -> dg.RunRequest | Skip:
+def _launch(context: Context, study: OpenStudy, action: NextAction) -> dg.RunRequest | Skip:
     if not (action.task or action.moving):
         return _skip(action)
     if study.ledger.busy():
@@ -154,7 +154,7 @@ def _launch(context: Context, study: Study, action: NextAction) -> dg.RunRequest
 def _each_study(
     context: Context,
     studies: Studies,
-    visit: Callable[[Study], dg.RunRequest | Skip],
+    visit: Callable[[OpenStudy], dg.RunRequest | Skip],
     deadline: float,
     events: Sequence[dg.AssetObservation] = (),
 ) -> dg.SensorResult:
@@ -167,7 +167,7 @@ def _each_study(
             if time.time() > deadline:
                 outcome: dg.RunRequest | Skip = Skip("Left for the next tick.")
             elif studies.has_ledger(name):
-                with Study(studies.path(name)) as study:
+                with OpenStudy(studies.path(name)) as study:
                     outcome = visit(study)
             else:
                 load_settings(studies.path(name))

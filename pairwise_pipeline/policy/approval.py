@@ -7,7 +7,7 @@ from pairwise_pipeline.ledger.ledger import Snapshot
 from pairwise_pipeline.ledger.rows import OTHER_MODEL, Batch, Hold, Route
 from pairwise_pipeline.providers.base import BatchState
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
-from pairwise_pipeline.study.study import SERVER, Study
+from pairwise_pipeline.study.study import SERVER, OpenStudy
 
 # How a person resumes a study, for messages that are read in the terminal, in Dagster and in the report.
 RETRY = "`pairwise retry` (in Dagster, the job retry_gaps)"
@@ -40,7 +40,7 @@ def changed_judge_message(changes: list[str]) -> str:
     )
 
 
-def changed_server(study: Study, snapshot: Snapshot) -> str | None:
+def changed_server(study: OpenStudy, snapshot: Snapshot) -> str | None:
     """What to tell a person, if the study has requests to send and its server is no longer the same."""
     judge = snapshot.study.judge
     if not (judge and study.judge_changes(judge) == [SERVER] and (snapshot.backlogs or snapshot.unsent)):
@@ -53,7 +53,7 @@ def changed_server(study: Study, snapshot: Snapshot) -> str | None:
     )
 
 
-def changed_model(study: Study, snapshot: Snapshot) -> str:
+def changed_model(study: OpenStudy, snapshot: Snapshot) -> str:
     """What to tell a person, once another model has answered."""
     cause = study.ledger.results.gap_reasons(reason=OTHER_MODEL)[0].message
     return (
@@ -70,7 +70,7 @@ def uncancelled(snapshot: Snapshot) -> list[Batch]:
     return [batch for batch in at_work if batch.cancel_wanted and batch.route == Route.BATCH]
 
 
-def barred(study: Study, snapshot: Snapshot) -> Bar | None:
+def barred(study: OpenStudy, snapshot: Snapshot) -> Bar | None:
     record = snapshot.study
     if study.copy:
         return Bar(

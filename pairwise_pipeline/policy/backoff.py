@@ -3,7 +3,7 @@
 import time
 
 from pairwise_pipeline.ledger.rows import Trouble
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 _LONGEST_WAIT_IN_POLLS = 16
 
@@ -13,7 +13,7 @@ def has_passed(seconds: float, since: float | None) -> bool:
     return since is None or not since <= time.time() < since + seconds
 
 
-def backing_off(study: Study, trouble: Trouble | None) -> bool:
+def backing_off(study: OpenStudy, trouble: Trouble | None) -> bool:
     if trouble is None:
         return False
     doubling = 2 ** min(trouble.strikes - 1, 20)

@@ -8,7 +8,7 @@ from pairwise_pipeline.ledger.requests import Backlog, Unsent
 from pairwise_pipeline.ledger.rows import Batch, Phase, Route
 from pairwise_pipeline.policy.forecast import batch_work, forecast, route_of, work_ahead
 from pairwise_pipeline.providers.base import Refusal
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 from pairwise_pipeline.wording import dollars
 
 _LIVE_GROUP = 5000
@@ -33,7 +33,7 @@ class Claim(NamedTuple):
     queued_before: int
 
 
-def is_watched(study: Study, batch: Batch) -> bool:
+def is_watched(study: OpenStudy, batch: Batch) -> bool:
     """Whether a batch that was given up for never made could still be running, and so is looked for."""
     if batch.phase != Phase.ABANDONED or not (batch.unsure_since and batch.polled_at):
         return False
@@ -63,7 +63,7 @@ def learned_allowance(batches: list[Batch]) -> float:
 
 
 class Capacity:
-    def __init__(self, study: Study, snapshot: Snapshot) -> None:
+    def __init__(self, study: OpenStudy, snapshot: Snapshot) -> None:
         self.study, self.forecast = study, forecast(study, snapshot)
         ours, theirs, unsettled = study.limits, study.dialect.limits, snapshot.unsettled
         self.gone_usd = snapshot.spent_usd + snapshot.unconfirmed_usd

@@ -12,8 +12,8 @@ from pairwise_pipeline.policy.capacity import Capacity
 from pairwise_pipeline.policy.forecast import Work, assumed, backlog_work, unpaired_work
 from pairwise_pipeline.policy.status import is_simulated, work_to_finish
 from pairwise_pipeline.providers import dialect_for, economical
-from pairwise_pipeline.study.study import Study
-from pairwise_pipeline.wording import dollars, some_of
+from pairwise_pipeline.study.study import OpenStudy
+from pairwise_pipeline.wording import dollars, listed
 
 # A cheaper judge is mentioned only if it saves at least this share.
 _WORTH_MENTIONING = 0.1
@@ -47,7 +47,7 @@ class Estimate:
     warnings: list[str]
 
 
-def estimate(study: Study, snapshot: Snapshot | None = None, notes: Sequence[str] = ()) -> Estimate:
+def estimate(study: OpenStudy, snapshot: Snapshot | None = None, notes: Sequence[str] = ()) -> Estimate:
     """Of what is left to do, as the ledger has it."""
     snapshot = snapshot or study.snapshot()
     capacity, record, work = Capacity(study, snapshot), snapshot.study, work_to_finish(study, snapshot)
@@ -93,7 +93,7 @@ def estimate(study: Study, snapshot: Snapshot | None = None, notes: Sequence[str
     )
 
 
-def _batches(study: Study, capacity: Capacity, rounds: list[Work]) -> tuple[int, float]:
+def _batches(study: OpenStudy, capacity: Capacity, rounds: list[Work]) -> tuple[int, float]:
     """The batches that these rounds take in turn, and the budget at which it would split none of them."""
     prices, spent, batches, needed = capacity.forecast, capacity.gone_usd, 0, 0.0
     for work in rounds:
@@ -113,7 +113,7 @@ def _batches(study: Study, capacity: Capacity, rounds: list[Work]) -> tuple[int,
     return batches, needed
 
 
-def _economical(study: Study, work: list[Work], expected: float) -> tuple[float | None, list[str]]:
+def _economical(study: OpenStudy, work: list[Work], expected: float) -> tuple[float | None, list[str]]:
     judge = study.settings.judge
     keys = economical(judge.model)
     if (
@@ -136,7 +136,7 @@ def _economical(study: Study, work: list[Work], expected: float) -> tuple[float 
     ]
 
 
-def _about_the_samples(study: Study) -> list[str]:
+def _about_the_samples(study: OpenStudy) -> list[str]:
     samples, warnings = study.ledger.samples, []
     if anchor := study.ledger.study().anchor:
         warnings.append(
@@ -144,8 +144,8 @@ def _about_the_samples(study: Study) -> list[str]:
             f"{anchor['anchors']:,} of them. That study is not changed."
         )
     if addressing := samples.addressing_judge():
-        warnings.append(f"These texts seem to address the judge, so read them first: {some_of(addressing)}.")
+        warnings.append(f"These texts seem to address the judge, so read them first: {listed(addressing)}.")
     if duplicates := samples.duplicates():
-        sets = some_of([" = ".join(ids[:5]) + (" = ..." if ids[5:] else "") for ids in duplicates])
+        sets = listed([" = ".join(ids[:5]) + (" = ..." if ids[5:] else "") for ids in duplicates])
         warnings.append(f"These texts are the same, and are never sent as a pair: {sets}.")
     return warnings

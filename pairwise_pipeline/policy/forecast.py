@@ -9,7 +9,7 @@ from pairwise_pipeline.ledger.ledger import Snapshot
 from pairwise_pipeline.ledger.requests import Backlog
 from pairwise_pipeline.ledger.rows import Batch, Route, State
 from pairwise_pipeline.providers.base import Dialect
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 # An answer is taken to be this long until the judge has given one.
 _VERDICT_TOKENS, _EXPLANATION_TOKENS = 20, 150
@@ -86,7 +86,7 @@ def assumed(dialect: Dialect, terse: bool) -> Forecast:
     return Forecast(dialect, 0, dialect.tokens_per_byte, min(output, dialect.output_cap))
 
 
-def forecast(study: Study, snapshot: Snapshot) -> Forecast:
+def forecast(study: OpenStudy, snapshot: Snapshot) -> Forecast:
     judge, cap = study.settings.judge, study.dialect.output_cap
     seen = [batch for batch in snapshot.of_this_judge if batch.with_usage and not _cut_short(batch, cap)]
     if not seen:
@@ -105,11 +105,11 @@ def _cut_short(batch: Batch, cap: int) -> bool:
     )
 
 
-def route_of(study: Study, backlog: Backlog) -> Route:
+def route_of(study: OpenStudy, backlog: Backlog) -> Route:
     return Route.LIVE if backlog.live else study.route
 
 
-def backlog_work(study: Study, snapshot: Snapshot, *states: State) -> list[Work]:
+def backlog_work(study: OpenStudy, snapshot: Snapshot, *states: State) -> list[Work]:
     return [Work(b.requests, b.size, route_of(study, b)) for b in snapshot.backlogs if b.state in states]
 
 
@@ -118,11 +118,11 @@ def batch_work(batch: Batch) -> Work:
     return Work(left, batch.prompt_size * left / batch.requests, batch.route)
 
 
-def unpaired_work(study: Study, snapshot: Snapshot, requests: int) -> Work:
+def unpaired_work(study: OpenStudy, snapshot: Snapshot, requests: int) -> Work:
     return Work(requests, requests * snapshot.study.mean_prompt_size, study.route)
 
 
-def work_ahead(study: Study, snapshot: Snapshot) -> list[Work]:
+def work_ahead(study: OpenStudy, snapshot: Snapshot) -> list[Work]:
     """All that the study will pay for unasked. Gaps that it gave up on are not part of that."""
     return [
         *map(batch_work, snapshot.unsettled),

@@ -13,8 +13,8 @@ from pairwise_pipeline.policy.staleness import OUTPUTS, is_due
 from pairwise_pipeline.providers.base import BatchState
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
 from pairwise_pipeline.study.shared_queue import siblings_ahead
-from pairwise_pipeline.study.study import Study
-from pairwise_pipeline.wording import some_of
+from pairwise_pipeline.study.study import OpenStudy
+from pairwise_pipeline.wording import listed
 
 # Deleting the provider's copies keeps a run waiting for this many failures. After that it is tried hourly.
 _CLEANING_STRIKES, _CLEANING_SECONDS = 4, 3600
@@ -46,7 +46,7 @@ class NextAction:
     may_publish: bool = True
 
 
-def next_action(study: Study, snapshot: Snapshot | None = None) -> NextAction:
+def next_action(study: OpenStudy, snapshot: Snapshot | None = None) -> NextAction:
     snapshot = snapshot or study.snapshot()
     if bar := barred(study, snapshot):
         action = NextAction(bar.state, bar.message, may_publish=bar.may_publish)
@@ -75,7 +75,7 @@ def _running(next_step: str, task: Task | None = None) -> NextAction:
     return NextAction(StudyState.RUNNING, next_step, task, moving=True)
 
 
-def _sending(study: Study, snapshot: Snapshot) -> NextAction:
+def _sending(study: OpenStudy, snapshot: Snapshot) -> NextAction:
     backlogs = [backlog for backlog in snapshot.backlogs if backlog.state != State.GAP]
     waiting = _running(f"Waiting for {snapshot.counts[State.IN_FLIGHT]:,} requests in flight.")
     if not (backlogs or round_is_due(snapshot)):
@@ -88,7 +88,7 @@ def _sending(study: Study, snapshot: Snapshot) -> NextAction:
     if not backlogs:
         return _running("Pairing the next round.", Task.SEND)
     if route_of(study, (retries or backlogs)[0]) == Route.BATCH and (ahead := siblings_ahead(study)):
-        return _running(f"Waiting for its turn in the provider's queue, after {some_of(ahead)}.")
+        return _running(f"Waiting for its turn in the provider's queue, after {listed(ahead)}.")
     if retries:
         failed_in = {backlog.failed_in for backlog in retries}
         parents = (b for b in snapshot.batches if b.key in failed_in and b.state == BatchState.EXPIRED)
@@ -117,7 +117,7 @@ def _ended(snapshot: Snapshot) -> NextAction:
     return NextAction(StudyState.INCOMPLETE, f"{gaps:,} gaps were given up on. {advice}")
 
 
-def _collecting(study: Study, snapshot: Snapshot, action: NextAction) -> NextAction:
+def _collecting(study: OpenStudy, snapshot: Snapshot, action: NextAction) -> NextAction:
     """What was sent is collected in every state, and before anything else."""
     troubles = snapshot.troubles
     reachable = [batch for batch in snapshot.unsettled if not batch.problem]
@@ -151,7 +151,7 @@ def _collect(action: NextAction) -> NextAction:
     return replace(action, task=Task.COLLECT, expired_batches=())
 
 
-def _tidying(study: Study, snapshot: Snapshot, action: NextAction) -> NextAction:
+def _tidying(study: OpenStudy, snapshot: Snapshot, action: NextAction) -> NextAction:
     """What is worth a run, but must hold nothing up if it keeps failing."""
     due, trouble = False, snapshot.troubles.get(Activity.CLEAN)
     for batch in snapshot.batches:

@@ -4,7 +4,7 @@ from pairwise_pipeline.ledger.ledger import Snapshot
 from pairwise_pipeline.ledger.rows import State
 from pairwise_pipeline.policy.approval import StudyState
 from pairwise_pipeline.policy.backoff import has_passed
-from pairwise_pipeline.study.study import Study, digest
+from pairwise_pipeline.study.study import OpenStudy, digest
 
 _SMALL_STUDY = 20_000
 _LEAST_SECONDS_BETWEEN = 10
@@ -15,7 +15,7 @@ OUTPUTS = ("gaps", "judgments", "scores", "report")
 RESULTS_VERSION = 1
 
 
-def edition(study: Study, snapshot: Snapshot, name: str, state: StudyState) -> str:
+def edition(study: OpenStudy, snapshot: Snapshot, name: str, state: StudyState) -> str:
     """A digest of all that the file is made from."""
     record = snapshot.study
     answers = (record.source, record.judge_id, snapshot.counts[State.ANSWERED], snapshot.spent_usd)
@@ -33,7 +33,9 @@ def edition(study: Study, snapshot: Snapshot, name: str, state: StudyState) -> s
     return digest(*study_now)
 
 
-def is_due(study: Study, snapshot: Snapshot, name: str, state: StudyState, moving: bool, eager: bool) -> bool:
+def is_due(
+    study: OpenStudy, snapshot: Snapshot, name: str, state: StudyState, moving: bool, eager: bool
+) -> bool:
     """Final results are always written. Provisional ones are spaced out, the more so the larger they are.
 
     `eager` is for a run that has started anyway, where a small file is not worth putting off.

@@ -9,7 +9,7 @@ from pairwise_pipeline.ledger.rows import TOKENS, Activity, Batch, Phase, Route,
 from pairwise_pipeline.policy.approval import StudyState
 from pairwise_pipeline.policy.forecast import Work, backlog_work, forecast, unpaired_work, work_ahead
 from pairwise_pipeline.policy.next_action import NextAction, next_action
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 BATCH_COUNTS = ("requests", "answered", "expired", "unusable", "rejected")
 BATCH_TIMES = ("created_at", "expires_at", "ended_at")
@@ -55,7 +55,7 @@ class Status:
         return self.state != StudyState.COMPLETE
 
 
-def is_simulated(study: Study, snapshot: Snapshot) -> bool:
+def is_simulated(study: OpenStudy, snapshot: Snapshot) -> bool:
     judge = snapshot.study.judge or study.judge
     return judge["provider"] == "sandbox" or any(batch.simulated for batch in snapshot.of_this_judge)
 
@@ -85,11 +85,11 @@ def _time(seconds: float | None) -> str | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
-def work_to_finish(study: Study, snapshot: Snapshot) -> list[Work]:
+def work_to_finish(study: OpenStudy, snapshot: Snapshot) -> list[Work]:
     return [*work_ahead(study, snapshot), *backlog_work(study, snapshot, State.GAP)]
 
 
-def status(study: Study, snapshot: Snapshot | None = None, action: NextAction | None = None) -> Status:
+def status(study: OpenStudy, snapshot: Snapshot | None = None, action: NextAction | None = None) -> Status:
     snapshot = snapshot or study.snapshot()
     action = action or next_action(study, snapshot)
     counts, record, prices = snapshot.counts, snapshot.study, forecast(study, snapshot)
@@ -134,7 +134,7 @@ def status(study: Study, snapshot: Snapshot | None = None, action: NextAction | 
     )
 
 
-def _warnings(study: Study, snapshot: Snapshot) -> list[str]:
+def _warnings(study: OpenStudy, snapshot: Snapshot) -> list[str]:
     warnings = []
     if uncleaned := snapshot.troubles.get(Activity.CLEAN):
         warnings.append(f"Some files are still at the provider. {uncleaned.text}")

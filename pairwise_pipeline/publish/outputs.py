@@ -13,7 +13,7 @@ from pairwise_pipeline.policy.status import Status, status
 from pairwise_pipeline.publish.report import page_of
 from pairwise_pipeline.publish.scores import analysed, findings_of
 from pairwise_pipeline.publish.tables import batches_table, gaps_table, judgments_table
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 from pairwise_pipeline.table_files import (
     newest,
     put_in_place,
@@ -31,17 +31,17 @@ FILES = {
 }
 
 
-def _files(study: Study, snapshot: Snapshot, name: str) -> list[UPath]:
+def _files(study: OpenStudy, snapshot: Snapshot, name: str) -> list[UPath]:
     """An output that wrote only some of its files, because the study needs no more, says which."""
     summary = snapshot.outputs[name].summary if name in snapshot.outputs else {}
     return [study.results / file for file in summary.get("files", FILES[name])]
 
 
-def _is_written(study: Study, snapshot: Snapshot, name: str) -> bool:
+def _is_written(study: OpenStudy, snapshot: Snapshot, name: str) -> bool:
     return name in snapshot.outputs and all(path.exists() for path in _files(study, snapshot, name))
 
 
-def publish(study: Study, *names: str) -> tuple[Status, dict[str, Any]]:
+def publish(study: OpenStudy, *names: str) -> tuple[Status, dict[str, Any]]:
     """Bring these outputs up to date. Returns the study's status, and the last one's summary."""
     snapshot, summary = study.snapshot(), {}
     action = next_action(study, snapshot)
@@ -64,13 +64,13 @@ def publish(study: Study, *names: str) -> tuple[Status, dict[str, Any]]:
     return status(study, snapshot, action), summary
 
 
-def files_are_in_place(study: Study, snapshot: Snapshot) -> bool:
+def files_are_in_place(study: OpenStudy, snapshot: Snapshot) -> bool:
     """The ledger cannot tell that a result file was deleted, or was open in Excel when it was written."""
     paths = (path for name in OUTPUTS for path in _files(study, snapshot, name))
     return all(path.exists() and newest(path) == path for path in paths)
 
 
-def has_scores(study: Study) -> bool:
+def has_scores(study: OpenStudy) -> bool:
     """Whether scores that rest on verdicts are in results/."""
     path = newest(study.results / "scores.parquet")
     return (
@@ -80,7 +80,7 @@ def has_scores(study: Study) -> bool:
     )
 
 
-def _require_tables(study: Study, snapshot: Snapshot, action: NextAction) -> None:
+def _require_tables(study: OpenStudy, snapshot: Snapshot, action: NextAction) -> None:
     """The report is made from the tables' files, and must not pass off old scores as the final ones."""
     for name in (name for name in OUTPUTS if name != "report"):
         # The gaps can change later in the very run that wrote them. The report is then due again.
@@ -93,19 +93,19 @@ def _require_tables(study: Study, snapshot: Snapshot, action: NextAction) -> Non
             )
 
 
-def _gaps(study: Study, now: Status) -> dict[str, Any]:
+def _gaps(study: OpenStudy, now: Status) -> dict[str, Any]:
     write_table(study.results, "gaps", gaps_table(study, now))
     write_table(study.results, "batches", [batches_table(now)])
     return {}
 
 
-def _judgments(study: Study, now: Status) -> dict[str, Any]:
+def _judgments(study: OpenStudy, now: Status) -> dict[str, Any]:
     write_table(study.results, "judgments", judgments_table(study, now.simulated))
     ids = read_result(study.results, "judgments", ["custom_id"])["custom_id"]
     return {"rows": len(ids), "distinct_ids": len(ids.unique())}
 
 
-def _scores(study: Study, now: Status) -> dict[str, Any]:
+def _scores(study: OpenStudy, now: Status) -> dict[str, Any]:
     """The fit and every analysis of it. Some add columns to the scores, so they are written together."""
     table, found = analysed(study, now.simulated)
     write_table(study.results, "scores", [table])
@@ -115,7 +115,7 @@ def _scores(study: Study, now: Status) -> dict[str, Any]:
     return found.stored() | {"version": RESULTS_VERSION, "files": files}
 
 
-def _report(study: Study, now: Status) -> dict[str, Any]:
+def _report(study: OpenStudy, now: Status) -> dict[str, Any]:
     found = findings_of(study)
     page = found.report(page_of(study, now, found.overview))
     write_atomically(study.results / "report.html", page)

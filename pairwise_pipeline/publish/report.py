@@ -6,14 +6,14 @@ from typing import Any
 
 from pairwise_pipeline.policy.status import Status
 from pairwise_pipeline.report.contents import Overview, Page
-from pairwise_pipeline.study.study import SERVER, Study, digest
+from pairwise_pipeline.study.study import SERVER, OpenStudy, digest
 from pairwise_pipeline.study.toml_text import toml_text
 from pairwise_pipeline.table_files import read_chunks, read_result
 
 TEMPLATE_FILE = "template.txt"
 
 
-def page_of(study: Study, now: Status, overview: Overview) -> Page:
+def page_of(study: OpenStudy, now: Status, overview: Overview) -> Page:
     ledger = study.ledger
     ids, keys, lengths = ledger.samples.current("length")
     texts = ledger.samples.texts(keys) if study.settings.report.include_texts else None
@@ -36,7 +36,7 @@ def page_of(study: Study, now: Status, overview: Overview) -> Page:
     )
 
 
-def _without_places(study: Study, message: str) -> str:
+def _without_places(study: OpenStudy, message: str) -> str:
     """A message for the study's owner can name its folder or its server."""
     places = {str(study.folder): study.name}
     for judge in (study.ledger.study().judge or {}, study.judge):
@@ -52,7 +52,7 @@ def _shareable(table: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in (table | paths).items() if key != "pairs"}
 
 
-def _methods(study: Study) -> dict[str, Any]:
+def _methods(study: OpenStudy) -> dict[str, Any]:
     """What it takes to repeat the study."""
     record, settings = study.ledger.study(), study.settings.model_dump()
     ids, _, digests = study.ledger.samples.current("digest")

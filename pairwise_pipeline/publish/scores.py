@@ -18,10 +18,10 @@ from pairwise_pipeline.readers.tables.cells import typed_columns
 from pairwise_pipeline.steps.intake.old_study import students
 from pairwise_pipeline.study.judgments import load_judgments, numbered
 from pairwise_pipeline.study.people import read_people
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 
-def samples_of(study: Study, ids: pd.Index) -> dict[str, Any]:
+def samples_of(study: OpenStudy, ids: pd.Index) -> dict[str, Any]:
     """The fields of `Scores` that the ledger knows for these samples. One that it lacks has an empty text."""
     record, names = study.ledger.study(), ("digest", "length", "addresses_judge", "reference", "others")
     own, keys, digests, lengths, addressing, marks, cells = study.ledger.samples.current(*names)
@@ -36,12 +36,12 @@ def samples_of(study: Study, ids: pd.Index) -> dict[str, Any]:
     }
 
 
-def scores_of(study: Study) -> Scores:
+def scores_of(study: OpenStudy) -> Scores:
     scores = score(load_judgments(study)[0])
     return replace(scores, top=study.design.top, **samples_of(study, scores.ids))
 
 
-def options_of(study: Study) -> Options:
+def options_of(study: OpenStudy) -> Options:
     """As they were last taken in. An old scale and people's judgments are not among them yet."""
     record = study.ledger.study()
     # A column that was named since the samples were last taken in may not be there yet.
@@ -51,7 +51,7 @@ def options_of(study: Study) -> Options:
     return Options(reference_column=record.reference_column, audit_columns=audited, **asked)
 
 
-def old_scale_of(study: Study, ids: pd.Index) -> OldScale | None:
+def old_scale_of(study: OpenStudy, ids: pd.Index) -> OldScale | None:
     if not (anchor := study.ledger.study().anchor):
         return None
     column = anchor["settings"]["match_column"]
@@ -61,7 +61,7 @@ def old_scale_of(study: Study, ids: pd.Index) -> OldScale | None:
     return OldScale(anchor["name"], anchor["mean"], anchor["sd"], anchor["grading"], column, (previous, se))
 
 
-def people_of(study: Study, ids: pd.Index) -> tuple[Scores | str | None, list[str]]:
+def people_of(study: OpenStudy, ids: pd.Index) -> tuple[Scores | str | None, list[str]]:
     """`Options.people` and its notes."""
     if not (path := study.settings.people.path):
         return None, []
@@ -73,7 +73,7 @@ def people_of(study: Study, ids: pd.Index) -> tuple[Scores | str | None, list[st
     return score(judgments, count=len(ids)), notes
 
 
-def analysed(study: Study, simulated: bool) -> tuple[pd.DataFrame, Findings]:
+def analysed(study: OpenStudy, simulated: bool) -> tuple[pd.DataFrame, Findings]:
     """The table of scores, which is empty until there is a verdict, and the findings."""
     scores = scores_of(study)
     people, notes = people_of(study, scores.ids)
@@ -100,7 +100,7 @@ def _free_name(name: str, taken: list[Any]) -> str:
     return _free_name(f"{name}_sample", taken) if name in taken else name
 
 
-def findings_of(study: Study) -> Findings:
+def findings_of(study: OpenStudy) -> Findings:
     """Those of the published scores. Another version's are worked out again, and nothing is written."""
     if not (written := study.ledger.outputs().get("scores")):
         return Findings()

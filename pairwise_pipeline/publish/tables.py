@@ -13,7 +13,7 @@ from pairwise_pipeline.ledger.rows import OTHER_MODEL, TOKENS, State
 from pairwise_pipeline.policy.approval import RETRY, StudyState
 from pairwise_pipeline.policy.status import BATCH_COUNTS, BATCH_TIMES, Status
 from pairwise_pipeline.study.judgments import positions
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 _TEXT, _WHOLE, _REAL, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 _BATCHES = pa.schema(
@@ -30,7 +30,7 @@ _BATCHES = pa.schema(
 class _Names:
     """Turns the ledger's keys into the IDs that users know."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: OpenStudy) -> None:
         self._ledger, self._batches = study.ledger, study.ledger.batches.all()
         self._batch_place = positions([batch.key for batch in self._batches])
 
@@ -48,7 +48,7 @@ class _Names:
         return values.take(self._batch_place[np.asarray(keys, np.int64)])
 
 
-def judgments_table(study: Study, simulated: bool) -> Iterator[pa.Table]:
+def judgments_table(study: OpenStudy, simulated: bool) -> Iterator[pa.Table]:
     names = _Names(study)
 
     def columns(rows: Part) -> dict[str, Any]:
@@ -77,7 +77,7 @@ def judgments_table(study: Study, simulated: bool) -> Iterator[pa.Table]:
     return map(pa.table, map(columns, study.ledger.results.judgments()))
 
 
-def gaps_table(study: Study, status: Status) -> Iterator[pa.Table]:
+def gaps_table(study: OpenStudy, status: Status) -> Iterator[pa.Table]:
     names = _Names(study)
     steps = {
         State.RETRY: "Will be sent again." if status.state == StudyState.RUNNING else status.next_step,

@@ -13,13 +13,13 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.publish.outputs import has_scores
 from pairwise_pipeline.publish.scores import old_scale_of, options_of, scores_of
 from pairwise_pipeline.steps.intake.edits import take_samples
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 USUAL_LEVELS = 4
 """What to plan for, in a study that has yet to list its levels."""
 
 
-def samples_to_mark(study: Study, count: int) -> pd.DataFrame:
+def samples_to_mark(study: OpenStudy, count: int) -> pd.DataFrame:
     """The column `ID`, sorted, so that nothing tells a marker of the scores. This changes nothing."""
     if not has_scores(study):
         raise InputError(f"{study.name} has no scores to choose by yet. Use `pairwise run` first.")

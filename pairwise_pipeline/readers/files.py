@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -49,13 +49,6 @@ def printable(text: str) -> str:
 def quoted(value: str) -> str:
     shown = printable(value[:60])
     return f'"{shown}..."' if len(value) > 60 else f'"{shown}"'
-
-
-def listed(items: Iterable[object], most: int = 12) -> str:
-    words = [str(item) for item in items]
-    if len(words) > most:
-        words[most:] = [f"{len(words) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 @contextmanager

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.readers.files import AnyPath, NeedsSetting, listed, quoted
+from pairwise_pipeline.readers.files import AnyPath, NeedsSetting, quoted
 from pairwise_pipeline.readers.tables.cells import row_list
 from pairwise_pipeline.readers.tables.columns import find_column
 from pairwise_pipeline.readers.tables.table import read_table
+from pairwise_pipeline.wording import listed
 
 
 def read_pairs(path: AnyPath, ids: Sequence[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -10,13 +10,14 @@ from pairwise_pipeline.readers import limits
 from pairwise_pipeline.readers.documents.folders import holds_documents, list_documents, read_documents
 from pairwise_pipeline.readers.documents.submissions import INDEX, RECEIPT
 from pairwise_pipeline.readers.documents.text import rtf_text, without_pictures
-from pairwise_pipeline.readers.files import RTF_START, AnyPath, listed, printable, quoted, reading, setting
+from pairwise_pipeline.readers.files import RTF_START, AnyPath, printable, quoted, reading, setting
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.tables.cells import cell_text, row_list
 from pairwise_pipeline.readers.tables.columns import level_numbers, numbers, sample_columns
 from pairwise_pipeline.readers.tables.roles import check_roles, find_roles, made_ids
 from pairwise_pipeline.readers.tables.surveys import LABELS, PREVIEW, unanswered
 from pairwise_pipeline.readers.tables.table import read_frame, read_table
+from pairwise_pipeline.wording import listed
 
 SPREADSHEET_ERROR = r"#(NAME\?|N/A|(REF|VALUE|NUM|NULL|DIV/0)!)$"
 FRAME = "the DataFrame"

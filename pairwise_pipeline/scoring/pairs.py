@@ -10,12 +10,13 @@ from pairwise_pipeline.ranking.judgments import Judgments
 from pairwise_pipeline.ranking.pairing.plan import Design, Kind
 from pairwise_pipeline.ranking.pairing.rounds import next_round, remainder
 from pairwise_pipeline.ranking.scores import score
-from pairwise_pipeline.readers.files import listed, quoted
+from pairwise_pipeline.readers.files import quoted
 from pairwise_pipeline.readers.judgments.layouts import Layout
 from pairwise_pipeline.readers.judgments.table import read_judgments
 from pairwise_pipeline.readers.samples import check_samples
 from pairwise_pipeline.readers.tables.cells import as_text
 from pairwise_pipeline.readers.tables.columns import find_column
+from pairwise_pipeline.wording import listed
 
 
 def sample_pairs(

@@ -18,12 +18,13 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ranking.fit import mle
 from pairwise_pipeline.ranking.judgments import Judgments
 from pairwise_pipeline.ranking.scores import Scores, score
-from pairwise_pipeline.readers.files import listed, quoted
+from pairwise_pipeline.readers.files import quoted
 from pairwise_pipeline.readers.judgments.layouts import Layout
 from pairwise_pipeline.readers.judgments.pooling import pool, read_tables, reading_notes
 from pairwise_pipeline.readers.judgments.table import Table
 from pairwise_pipeline.readers.tables.columns import NO_SCORE
 from pairwise_pipeline.report.contents import Page
+from pairwise_pipeline.wording import listed
 
 ELO_POINTS, ELO_MIDDLE = 400 / math.log(10), 1000
 """Points to one unit of log-odds, and those of the average sample."""

@@ -12,10 +12,10 @@ from pairwise_pipeline.steps.sending.ingest import collect, ingest
 from pairwise_pipeline.steps.sending.outcomes import CANCELLED_MESSAGE, close
 from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.steps.sending.recover import recover
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 
-def cancel(study: Study) -> None:
+def cancel(study: OpenStudy) -> None:
     """Pause the study and cancel its batches. Their answers are collected when they end."""
     snapshot = study.snapshot()
     if snapshot.finished or not (snapshot.unsettled or snapshot.study.started_at):
@@ -30,14 +30,14 @@ def cancel(study: Study) -> None:
         poll(study, at_once=True)
 
 
-def _pause(study: Study) -> None:
+def _pause(study: OpenStudy) -> None:
     with study.ledger.writing():
         study.ledger.update_study(hold=Hold.CANCELLED, hold_message=CANCELLED_MESSAGE)
         for batch in study.ledger.batches.all(*UNSETTLED):
             study.ledger.batches.update(batch.key, cancel_wanted=True)
 
 
-def reopen_gaps(study: Study, live: bool) -> None:
+def reopen_gaps(study: OpenStudy, live: bool) -> None:
     """Lift any hold, give up on batches that the provider cannot find, and give every gap new attempts."""
     require_own_ledger(study)
     ledger = study.ledger
@@ -69,14 +69,14 @@ class RetryPreview:
     resumes: bool
 
 
-def catch_up(study: Study) -> None:
+def catch_up(study: OpenStudy) -> None:
     """Collect whatever has come back."""
     with study.ledger.lock():
         poll(study, at_once=True)
         collect(study)
 
 
-def preview_retry(study: Study, live: bool) -> RetryPreview:
+def preview_retry(study: OpenStudy, live: bool) -> RetryPreview:
     """What `reopen_gaps` would lead to. Call `catch_up` first."""
     with study.ledger.lock():
         before = study.snapshot()

@@ -15,10 +15,10 @@ from pairwise_pipeline.ranking.model import Ints
 from pairwise_pipeline.ranking.pairing.rounds import next_round
 from pairwise_pipeline.ranking.scores import score
 from pairwise_pipeline.study.judgments import Stock, load_judgments
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 
-def plan_round(study: Study) -> int:
+def plan_round(study: OpenStudy) -> int:
     """Pair the next round, if it is due and could be sent. Returns the number of new requests."""
     ledger, snapshot = study.ledger, study.snapshot()
     record, answered = snapshot.study, snapshot.counts[State.ANSWERED]
@@ -54,7 +54,7 @@ def pairable(judgments: Judgments, stock: Stock) -> Ints:
     return np.where(stock.sizes > 0, 0 if judgments.group is None else judgments.group, -1)[: judgments.new]
 
 
-def add_requests(study: Study, stock: Stock, first: Ints, second: Ints, number: int) -> None:
+def add_requests(study: OpenStudy, stock: Stock, first: Ints, second: Ints, number: int) -> None:
     if not len(first):
         return
     ledger, keys = study.ledger, (stock.keys[first].tolist(), stock.keys[second].tolist())
@@ -67,7 +67,7 @@ def add_requests(study: Study, stock: Stock, first: Ints, second: Ints, number: 
     ledger.note_round(number, design=ledger.study().design)
 
 
-def new_ids(study: Study, first: Sequence[int], second: Sequence[int]) -> list[str]:
+def new_ids(study: OpenStudy, first: Sequence[int], second: Sequence[int]) -> list[str]:
     """The requests' IDs hold the samples' keys, because a sample's own ID is often a pupil's name."""
     ids = custom_ids(study.settings.judge.request_id_prefix, first, second)
     if taken := study.ledger.requests.older_ids():
@@ -80,7 +80,7 @@ def new_ids(study: Study, first: Sequence[int], second: Sequence[int]) -> list[s
     return ids
 
 
-def example_prompt(study: Study) -> str:
+def example_prompt(study: OpenStudy) -> str:
     """The prompt for the study's first two samples that could meet."""
     keys, sizes, groups = study.ledger.samples.current("size", "group_name")[1:]
     earlier = dict[str | None, int]()

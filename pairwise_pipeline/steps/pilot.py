@@ -15,7 +15,7 @@ from pairwise_pipeline.steps.pairing import add_requests, plan_round
 from pairwise_pipeline.steps.sending.attempts import attempting
 from pairwise_pipeline.steps.sending.send import prepare, send_batch
 from pairwise_pipeline.study.judgments import load_judgments
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 Pair = tuple[int, int]
 
@@ -39,7 +39,7 @@ class Pilot:
     cost_usd: float
 
 
-def choose_pilot(study: Study, count: int) -> tuple[int, float]:
+def choose_pilot(study: OpenStudy, count: int) -> tuple[int, float]:
     """Set aside pairs of the first round until the pilot has `count`, so that the study can use the answers.
 
     Returns the number of requests to ask, and the most that they can cost.
@@ -63,7 +63,7 @@ def choose_pilot(study: Study, count: int) -> tuple[int, float]:
     return unsent, forecast(study, snapshot).most(*work)
 
 
-def _move_into_pilot(study: Study, count: int) -> None:
+def _move_into_pilot(study: OpenStudy, count: int) -> None:
     pairs, stock = load_judgments(study)
     planned: list[Pair] = list(zip(pairs.first.tolist(), pairs.second.tolist(), strict=True))
     request_of = dict(zip(planned, stock.request.tolist(), strict=True))
@@ -80,7 +80,7 @@ def _move_into_pilot(study: Study, count: int) -> None:
     add_requests(study, stock, first, second, PILOT_ROUND)
 
 
-def _mark_live(study: Study) -> int:
+def _mark_live(study: OpenStudy) -> int:
     """Make the pilot's unanswered requests, and no others, ready to go live. Returns their number."""
     requests = study.ledger.requests
     gaps = [*requests.select(state=State.RETRY), *requests.select(state=State.GAP)]
@@ -93,7 +93,7 @@ def _mark_live(study: Study) -> int:
     return len(unsent)
 
 
-def run_pilot(study: Study) -> None:
+def run_pilot(study: OpenStudy) -> None:
     """One attempt at each request that has no verdict: a pilot shows failures, and does not mend them."""
     ledger = study.ledger
     had_refused = ledger.study().logprobs_refused
@@ -113,7 +113,7 @@ def run_pilot(study: Study) -> None:
         )
 
 
-def _ask_once(study: Study) -> None:
+def _ask_once(study: OpenStudy) -> None:
     snapshot = study.snapshot()
     prepare(study, snapshot)
     for backlog in (backlog for backlog in snapshot.backlogs if backlog.live and backlog.state != State.GAP):
@@ -121,7 +121,7 @@ def _ask_once(study: Study) -> None:
             pass
 
 
-def pilot_results(study: Study) -> Pilot:
+def pilot_results(study: OpenStudy) -> Pilot:
     rows = sorted(study.ledger.results.pilot(), key=lambda row: sorted((row.first, row.second)))
     name = study.ledger.samples.ids([key for row in rows for key in (row.first, row.second)])
     winners = {(r.first, r.second): r.first if r.verdict == 1 else r.second for r in rows if r.verdict}

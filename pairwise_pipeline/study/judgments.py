@@ -10,7 +10,7 @@ import pandas as pd
 from pairwise_pipeline.ledger.rows import ANCHOR_MARK, PILOT_ROUND
 from pairwise_pipeline.ranking.judgments import Choice, Judgments
 from pairwise_pipeline.ranking.model import Floats, Ints
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 
 class Stock(NamedTuple):
@@ -27,7 +27,7 @@ class Stock(NamedTuple):
     round: Ints
 
 
-def load_judgments(study: Study) -> tuple[Judgments, Stock]:
+def load_judgments(study: OpenStudy) -> tuple[Judgments, Stock]:
     """Every request that counts, answered or not. The study's samples come by ID, and then any old ones."""
     ledger = study.ledger
     with ledger.reading():
@@ -55,7 +55,7 @@ def load_judgments(study: Study) -> tuple[Judgments, Stock]:
     )
 
 
-def choices(study: Study, last: int) -> list[Choice]:
+def choices(study: OpenStudy, last: int) -> list[Choice]:
     """How the pairs of each round up to `last` were chosen."""
     designs, latest = {row.round: row.design for row in study.ledger.rounds()}, study.design.design
 
@@ -82,7 +82,7 @@ def numbered(values: Iterable[Hashable]) -> Ints:
     return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.int64)
 
 
-def _confidence(study: Study, request: Ints, answered_in: Ints) -> tuple[Floats, Floats]:
+def _confidence(study: OpenStudy, request: Ints, answered_in: Ints) -> tuple[Floats, Floats]:
     """The log-odds and the margin of each request's own answer. `request` is sorted."""
     found = np.full((2, len(request)), np.nan)
     if len(request) and any(batch.with_confidence for batch in study.ledger.batches.all()):

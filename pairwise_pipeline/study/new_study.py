@@ -20,7 +20,7 @@ from pairwise_pipeline.judge.prices import Prices
 from pairwise_pipeline.judge.prompts import TEMPLATES, TRAITS
 from pairwise_pipeline.providers import DEFAULT_MODEL, dialect_for, economical, provider_of
 from pairwise_pipeline.readers.documents.folders import holds_documents, list_documents
-from pairwise_pipeline.readers.files import AnyPath, listed, printable, quoted
+from pairwise_pipeline.readers.files import AnyPath, printable, quoted
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.samples import FRAME, read_samples, source_digest
 from pairwise_pipeline.readers.tables.columns import numeric_columns
@@ -36,6 +36,7 @@ from pairwise_pipeline.study.settings import (
 )
 from pairwise_pipeline.study.template import read_template
 from pairwise_pipeline.study.toml_text import toml_text
+from pairwise_pipeline.wording import listed
 
 Tables = dict[str, dict[str, Any]]
 # What each new file is to hold, or be a copy of.

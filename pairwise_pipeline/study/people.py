@@ -4,15 +4,16 @@ import pandas as pd
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ranking.judgments import Judgments
-from pairwise_pipeline.readers.files import listed, quoted
+from pairwise_pipeline.readers.files import quoted
 from pairwise_pipeline.readers.judgments.layouts import Layout
 from pairwise_pipeline.readers.judgments.pooling import pool, read_tables, reading_notes
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.tables.table import read_table
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
+from pairwise_pipeline.wording import listed
 
 
-def read_people(study: Study, ids: list[str]) -> tuple[Judgments, list[str]]:
+def read_people(study: OpenStudy, ids: list[str]) -> tuple[Judgments, list[str]]:
     """The judgments, with `ids` as their first samples and any others after them, and notes on the file."""
     options = study.settings.people.model_dump()
     path = study.folder / address(options.pop("path"))

@@ -13,12 +13,12 @@ from itertools import islice, starmap
 from upath import UPath
 
 from pairwise_pipeline.ledger.rows import Batch
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 _MARK = ".progress.json"
 
 
-def result_files(study: Study, batch: Batch) -> dict[str, UPath]:
+def result_files(study: OpenStudy, batch: Batch) -> dict[str, UPath]:
     """Where each of the batch's results is kept, by the provider's name for it."""
     named = (batch.results or {}).items()
     return {
@@ -31,7 +31,7 @@ def _stem(key: int, batch_id: str | None) -> str:
     return re.sub(r"[^\w-]", "_", f"{key:04}-{batch_id}")[:100]
 
 
-def mark_progress(study: Study) -> None:
+def mark_progress(study: OpenStudy) -> None:
     """Call this outside any transaction, and never for a ledger that is behind."""
     token, counts = study.ledger.batches.progress()
     if token:
@@ -41,7 +41,7 @@ def mark_progress(study: Study) -> None:
         (study.results / _MARK).write_text(json.dumps(mark))
 
 
-def _listed_answers(study: Study) -> dict[str, int]:
+def _listed_answers(study: OpenStudy) -> dict[str, int]:
     """What the result tables say each batch answered. They stand in for a mark that is missing."""
     listed: dict[str, int] = {}
     with suppress(OSError, csv.Error, KeyError, TypeError, ValueError):
@@ -52,7 +52,7 @@ def _listed_answers(study: Study) -> dict[str, int]:
     return listed
 
 
-def ledger_is_behind(study: Study) -> str | None:
+def ledger_is_behind(study: OpenStudy) -> str | None:
     """What to tell a person, if the study's folder shows purchases that its ledger does not know."""
     mark, files = None, set()
     with suppress(OSError, ValueError):

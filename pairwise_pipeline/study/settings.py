@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Text = Annotated[str, Field(pattern=r"\S")]
 
 
-class Section(BaseModel):
+class SettingsTable(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
     @field_validator("path", "anchor", check_fields=False)
@@ -32,7 +32,7 @@ class Section(BaseModel):
         return path
 
 
-class SampleSettings(Section):
+class SampleSettings(SettingsTable):
     path: Text
     id_column: Text | None = None
     text_column: Text | None = None
@@ -47,7 +47,7 @@ class SampleSettings(Section):
     audit_columns: list[Text] | None = None
 
 
-class TraitSettings(Section):
+class TraitSettings(SettingsTable):
     preset: Text | None = None
     name: Text | None = None
     description: Text | None = None
@@ -69,7 +69,7 @@ class TraitSettings(Section):
         return self
 
 
-class PairSettings(Section):
+class PairSettings(SettingsTable):
     design: Literal["adaptive", "balanced", "random", "all", "file"] = "adaptive"
     comparisons_per_sample: float = Field(default=12, ge=2)
     rounds: int = Field(default=4, le=100)
@@ -100,7 +100,7 @@ class PairSettings(Section):
         return self
 
 
-class LimitSettings(Section):
+class LimitSettings(SettingsTable):
     budget_usd: float = Field(default=25, ge=0)
     max_attempts: int = Field(default=5, ge=1)
     poll_seconds: float = Field(default=60, gt=0)
@@ -125,7 +125,7 @@ class LimitSettings(Section):
         return self
 
 
-class PeopleSettings(Section):
+class PeopleSettings(SettingsTable):
     """The other keys are the options of `pairwise score`."""
 
     path: Text | None = None
@@ -149,7 +149,7 @@ class PeopleSettings(Section):
         return self
 
 
-class GradeSettings(Section):
+class GradeSettings(SettingsTable):
     levels: list[Any] | None = Field(default=None, max_length=50)
     shares: list[float] | None = Field(default=None, max_length=50)
     review_below: float | None = Field(default=None, ge=0, le=1)
@@ -177,7 +177,7 @@ class GradeSettings(Section):
         return self
 
 
-class ScaleSettings(Section):
+class ScaleSettings(SettingsTable):
     anchor: Text | None = None
     match_column: Text | None = None
 
@@ -188,11 +188,11 @@ class ScaleSettings(Section):
         return self
 
 
-class ReportSettings(Section):
+class ReportSettings(SettingsTable):
     include_texts: bool = False
 
 
-class Settings(Section):
+class Settings(SettingsTable):
     samples: SampleSettings
     trait: TraitSettings
     judge: JudgeSettings

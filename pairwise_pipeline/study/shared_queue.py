@@ -15,21 +15,21 @@ from upath import UPath
 
 from pairwise_pipeline.ledger.rows import UNSETTLED, Activity, Route
 from pairwise_pipeline.providers.base import BatchState, Refusal
-from pairwise_pipeline.study.study import Study, digest
+from pairwise_pipeline.study.study import OpenStudy, digest
 
 _FOLDER = ".pairwise-queues"
 # A study that waits tries again within 16 polls. One that has been silent for this long is no longer run.
 _SILENT_POLLS, _UPLOAD_SECONDS = 32, 300
 
 
-def _folder(study: Study) -> UPath:
+def _folder(study: OpenStudy) -> UPath:
     """A limit on queued requests is the whole account's. A limit on tokens is each model's own."""
     dialect = study.dialect
     model = None if dialect.limits.queued_requests else study.settings.judge.model
     return study.folder.parent / _FOLDER / digest(dialect.server, dialect.key_variable, model)[:12]
 
 
-def tell_siblings(study: Study) -> None:
+def tell_siblings(study: OpenStudy) -> None:
     """Call this after a batch was sent, was seen to run, or was collected."""
     batches = [batch for batch in study.ledger.batches.all() if batch.route == Route.BATCH]
     if study.is_sandbox or not batches:
@@ -59,7 +59,7 @@ def tell_siblings(study: Study) -> None:
                 (folder / f"{study.name}.{kind}").unlink(missing_ok=True)
 
 
-def _notes(study: Study, kind: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def _notes(study: OpenStudy, kind: str) -> Iterator[tuple[str, dict[str, Any]]]:
     with suppress(OSError):
         for file in [] if study.is_sandbox else _folder(study).glob(f"*.{kind}"):
             with suppress(OSError, ValueError):
@@ -69,13 +69,13 @@ def _notes(study: Study, kind: str) -> Iterator[tuple[str, dict[str, Any]]]:
                     yield file.stem, note
 
 
-def siblings_ahead(study: Study) -> list[str]:
+def siblings_ahead(study: OpenStudy) -> list[str]:
     """The studies whose turn it is, unless this one waits too or has yet to try its first batch."""
     waiting = sorted(name for name, _ in _notes(study, "waits"))
     return waiting if waiting and study.name not in waiting and study.snapshot().has_sent else []
 
 
-def siblings_tokens(study: Study) -> int:
+def siblings_tokens(study: OpenStudy) -> int:
     """What they hold of the queue. A batch that has just ended may not have been released yet."""
     notes = [note for name, note in _notes(study, "holds") if name != study.name]
     return int(max([sum(note["tokens"] for note in notes if note["open"]), *(n["tokens"] for n in notes)]))

@@ -47,7 +47,7 @@ def _without_logprobs(settings: Settings) -> Settings:
     return settings.model_copy(update={"judge": settings.judge.model_copy(update={"logprobs": None})})
 
 
-class Study:
+class OpenStudy:
     def __init__(self, folder: Any, say: Callable[[str], None] = lambda _: None) -> None:
         self.folder, self.say = locate(folder), say
         self.name, self.home, self.results = self.folder.name, self.folder / HOME, self.folder / "results"

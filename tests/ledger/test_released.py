@@ -24,7 +24,7 @@ from pairwise_pipeline.sandbox.api import Sandbox
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.judge import digest
 from pairwise_pipeline.steps.control import reopen_gaps
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 from simulation.lab import Lab, cli
 
 RELEASED = Path(__file__).parent / "released"
@@ -92,7 +92,7 @@ def test_a_new_id_is_never_one_that_samples_with_numbers_for_names_had_taken(tmp
             "SELECT key, 'EXP_' || first || '_vs_' || second FROM requests WHERE state = 'gap'"
         ).fetchone()
         ledger.execute("UPDATE requests SET custom_id = ? WHERE key = 1", [taken])
-    with Study(folder) as study:
+    with OpenStudy(folder) as study:
         assert gap != 1 and study.ledger.requests.select(key=gap)[0].next_id == f"{taken}-2"
         assert f"{taken}-2" in study.ledger.requests.older_ids()
 
@@ -160,7 +160,7 @@ def test_a_spending_cap_that_was_stored_as_a_full_queue_no_longer_shrinks_batche
         ledger.execute(
             "UPDATE batches SET refusal = 'queue_full', error_message = 'its monthly spending cap.'"
         )
-    with Study(studies / "leaderboard") as study:
+    with OpenStudy(studies / "leaderboard") as study:
         assert Capacity(study, study.snapshot()).allowance == math.inf
 
 

@@ -7,7 +7,7 @@ import pytest
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.policy.status import status
 from pairwise_pipeline.steps.intake.consent import agree
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 from simulation.lab import Lab, essays
 from tests.recovery.rig import HOUR
 
@@ -114,7 +114,7 @@ def test_a_moved_study_carries_on_and_the_backup_that_moved_with_it_does_not(rig
 def test_deciding_what_a_copied_or_moved_study_does_next_writes_nothing(rig, bring):
     rig.begin()
     rig.restart()
-    with Study(bring(rig.folder, rig.folder.with_name("elsewhere"))) as study:
+    with OpenStudy(bring(rig.folder, rig.folder.with_name("elsewhere"))) as study:
         before = study.snapshot(), set(study.folder.rglob("*"))
         assert status(study).state == ("running" if bring is shutil.move else "stopped")
         assert (study.snapshot(), set(study.folder.rglob("*"))) == before

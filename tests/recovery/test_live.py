@@ -10,7 +10,7 @@ import pytest
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.sandbox.wire import Reply, rate_limit, server_error
 from pairwise_pipeline.steps import control
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 from tests.recovery.rig import ASKS, ENDPOINTS, HOUR
 
 
@@ -131,13 +131,13 @@ def test_a_refused_key_stops_the_study_and_makes_no_gaps(live):
 
 def test_cancel_stops_the_calls_and_keeps_those_in_flight(live):
     def cancel():
-        with Study(live.folder) as study:
+        with OpenStudy(live.folder) as study:
             control.cancel(study)
 
     def serve(call, request):
         if call in ASKS and live.calls.count(call) == 10:
             rival.start()
-            with Study(live.folder) as study:
+            with OpenStudy(live.folder) as study:
                 while not study.ledger.study().hold:
                     time.sleep(0.01)
         return live.box.handle(request)

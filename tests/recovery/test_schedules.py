@@ -31,7 +31,7 @@ from pairwise_pipeline.steps import control
 from pairwise_pipeline.steps.intake.consent import previewing
 from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 from simulation.lab import do, essays
 from tests.recovery.audit import Audit
 from tests.recovery.rig import ASKS, CREATE, HOUR, MODELS, rigged
@@ -338,7 +338,7 @@ class Schedule(RuleBasedStateMachine):
         self.tally["copies"] += 1
         with rig.open() as study:
             started, calls = study.ledger.study().started_at, len(rig.calls)
-        with Study(shutil.copytree(rig.folder, other)) as copy, suppress(Stopped):
+        with OpenStudy(shutil.copytree(rig.folder, other)) as copy, suppress(Stopped):
             poll(copy)
             if task := next_action(copy).task:
                 do(copy, task)
@@ -389,7 +389,7 @@ class Schedule(RuleBasedStateMachine):
         deed, tasks = self.dice.choice(["poll", "cancel", *TASKS]), self.dice.sample(TASKS, 3)
 
         def other():
-            with Study(self.rig.folder) as study, suppress(Stopped):
+            with OpenStudy(self.rig.folder) as study, suppress(Stopped):
                 ready.set()
                 if deed in TASKS:
                     do(study, deed)

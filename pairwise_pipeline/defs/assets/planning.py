@@ -16,11 +16,11 @@ from pairwise_pipeline.policy.status import Status, status
 from pairwise_pipeline.steps.intake.consent import agree, confirm_same_judge, previewing
 from pairwise_pipeline.steps.pairing import plan_round
 from pairwise_pipeline.steps.sending.send import send
-from pairwise_pipeline.study.study import Study, digest
+from pairwise_pipeline.study.study import OpenStudy, digest
 
 
 @contextmanager
-def _as_planned(context: Context, study: Study) -> Iterator[None]:
+def _as_planned(context: Context, study: OpenStudy) -> Iterator[None]:
     """A person is shown the study with its edits. Any other run works on what was agreed to."""
     if not is_by_person(context):
         yield
@@ -31,7 +31,7 @@ def _as_planned(context: Context, study: Study) -> Iterator[None]:
         yield
 
 
-def _pairs_version(study: Study, now: Status) -> str:
+def _pairs_version(study: OpenStudy, now: Status) -> str:
     """Pairs are only ever added, until the samples or the design change."""
     record = study.ledger.study()
     return digest(record.source, record.design, now.planned - now.unpaired)

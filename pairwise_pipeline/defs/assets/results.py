@@ -14,7 +14,7 @@ from pairwise_pipeline.policy.status import Status, status
 from pairwise_pipeline.publish.outputs import publish
 from pairwise_pipeline.publish.scores import findings_of
 from pairwise_pipeline.report.checks import Check, Standing
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 _SAMPLES_NAMED = 50
 _RANKS_SHOWN = 100
@@ -70,7 +70,7 @@ def _checks_of(asset: str, found: Findings, now: Status) -> dict[str, Check]:
     return {t.__name__: checks[t.__name__] for each in ANALYSES if each.asset == asset for t in each.checks}
 
 
-def _analysed(study: Study, asset: str) -> tuple[Findings, str, show.Metadata]:
+def _analysed(study: OpenStudy, asset: str) -> tuple[Findings, str, show.Metadata]:
     """Bring the scores and all their analyses up to date. Returns the asset's version and shared metadata."""
     now, found = publish(study, "scores")[0], findings_of(study)
     tables = [asset, *(name for each in ANALYSES if each.asset == asset for name in each.table_names)]

@@ -9,9 +9,12 @@ from math import log
 # The priors, and random answers. `savings calibration` checks that they give true intervals.
 POSITION_PRIOR = 1 / 2**2  # This is a precision. Effects above 2 have been seen in essay judges.
 SPREAD_PRIOR = 6.0  # A half-normal prior of this scale keeps a tiny study's σ finite and above zero.
-SPREAD_RANGE, START_SPREAD = (0.01, 10.0), 2.0
+SPREAD_RANGE = (0.01, 10.0)
+START_SPREAD = 2.0
 LAPSES = ((0.01, 1.5), (0.025, 0.5), (0.05, 0.5), (0.1, 0.5))  # Each share needs this z-score of upsets.
-LAPSE_MIN_SPREAD, LAPSE_MIN_COMPARISONS = 1.5, 6  # Below either, a lapse looks like ordinary noise.
+# Below either, a lapse looks like ordinary noise.
+LAPSE_MIN_SPREAD = 1.5
+LAPSE_MIN_COMPARISONS = 6
 TEST_SIZE = 50_000  # A z-score counts at most this many verdicts, or a trifling excess would be significant.
 
 # The allowances for imperfect judges were tuned on the judges of `savings calibration`, with other seeds.
@@ -21,7 +24,9 @@ SHRINKAGE_ERROR = 0.7  # The prior's shrinkage has this relative error, because 
 MOST_SIDE_VARIANCE = 0.7  # Scores that depend on the side add at most this share of the mean variance.
 
 # `savings calibration` also checks how those allowances fade, and the reliability.
-NOISE_FADES_AT, LAPSE_FADES_AT = 1.2, 0.6  # They fade beyond this information about the unit per sample.
+# They fade beyond this information about the unit per sample.
+NOISE_FADES_AT = 1.2
+LAPSE_FADES_AT = 0.6
 LAPSE_LOG_ODDS = (-1, 2)  # This intercept and slope turn the z-score of upsets into the log-odds of lapses.
 LAPSE_RELIEF = 3  # Answers with a confidence divide the variance for lapses by this.
 RELIABILITY_SHRINKAGE = 2  # Reliability is lowered by this many times its relative variance.
@@ -29,42 +34,79 @@ RELIABILITY_SHRINKAGE = 2  # Reliability is lowered by this many times its relat
 # The model of confidence. `savings confidence untuned` checks it on judges who state it in many ways.
 MIN_LOOPS = 0.02  # Unless this share of the judgments close a loop, no answer can check another's confidence.
 LOPSIDED = 3.0  # From this z-score of one side's excess wins, each side's confidence is learned by itself.
-MOST_LEVELS, TOP_LEVEL_SDS = 48, 3  # Levels span at most this many SDs of half-normal sizes.
+# Levels span at most this many SDs of half-normal sizes.
+MOST_LEVELS = 48
+TOP_LEVEL_SDS = 3
 LARGEST_UPSET = 3.5  # An upset counts for at most this many SDs, because the normal tail is too thin.
 JUNK_LOG_ODDS = -4.5  # The prior expects about 1% of the levels to be junk.
 PRIOR_DEGREES = 4  # The prior is Student's t, so that a judge who rounds its confidence can depart from it.
 WIDTH_VARIANCE = 0.5  # The steps between the levels' log widths share this much prior variance.
-LOWEST, HIGHEST = (-7.0, -7.0, -40.0), (log(4), -1.0, 0.3)  # They bound the first three parameters.
+# They bound the first three parameters.
+LOWEST = (-7.0, -7.0, -40.0)
+HIGHEST = (log(4), -1.0, 0.3)
 
 # Trends in the prior mean. `savings chosen` checks them, and `decisions growth` checks COHORT_SD.
-TREND_SD, COHORT_SD = 4.0, 20.0  # These are the prior SDs of a trend's slope and of the new samples' mean.
-MAYBE_SORTED, SURELY_SORTED = 0.05, 0.3  # Imbalance is up to 0.2 for adaptive pairs, and 1/3 when sorted.
+# These are the prior SDs of a trend's slope and of the new samples' mean.
+TREND_SD = 4.0
+COHORT_SD = 20.0
+# Imbalance is up to 0.2 for adaptive pairs, and 1/3 when sorted.
+MAYBE_SORTED = 0.05
+SURELY_SORTED = 0.3
 NARROW_GAP = 0.25  # A spectral gap below this share of a random graph's means that only neighbours met.
-CHAIN_MIN_SAMPLES, CHAIN_MIN_COMPARISONS = 8, 3  # Smaller or sparser graphs are not tested for that.
-TREND_Z, TREND_MAX_SE = 2, 0.7  # A trend is absent if its z-score and its error, in σ, are both below these.
+# Smaller or sparser graphs are not tested for that.
+CHAIN_MIN_SAMPLES = 8
+CHAIN_MIN_COMPARISONS = 3
+# A trend is absent if its z-score and its error, in σ, are both below these.
+TREND_Z = 2
+TREND_MAX_SE = 0.7
 
 # The solver. `fits` checks its speed, and that it settles with true intervals.
 TOLERANCE = 2e-3  # The fit stops once a sweep typically moves a score by this many standard errors.
-MIN_SWEEPS, SLOW_SWEEPS, MAX_SWEEPS = 5, 20, 100  # A slow fit gets more damping and a wider tolerance.
-DAMPING, SLOW_DAMPING = 0.7, 0.4  # Under Newton steps, the sites take this share of their own steps.
+# A slow fit gets more damping and a wider tolerance.
+MIN_SWEEPS = 5
+SLOW_SWEEPS = 20
+MAX_SWEEPS = 100
+# Under Newton steps, the sites take this share of their own steps.
+DAMPING = 0.7
+SLOW_DAMPING = 0.4
 LEARNING_RATE = 1.5  # The model of confidence takes this many times that share, and at most its whole step.
-MAX_STEP, MAX_CONFIDENCE_STEP, MAX_RESCALE = 2.0, 0.5, 0.3  # The first is in log-odds, the last a logarithm.
-NEWTON_PER_SAMPLE, NEWTON_UP_TO = 5, 50_000  # Confidence with fewer judgments needs Newton steps.
-MEMORY, MIX_FROM, MIX_CONFIDENCE_FROM = 7, 2, 5  # Anderson mixing recalls and skips so many sweeps.
-STEP_WEIGHT, SPREAD_STEP_WEIGHT = 0.5, 0.6  # They weigh the other parameters' steps against the scores'.
-OUTLYING, OUTLYING_FLOOR = 20, 0.02  # One score's step counts for at most so many mean steps, or the floor.
+# The first is in log-odds, the last a logarithm.
+MAX_STEP = 2.0
+MAX_CONFIDENCE_STEP = 0.5
+MAX_RESCALE = 0.3
+# Confidence with fewer judgments needs Newton steps.
+NEWTON_PER_SAMPLE = 5
+NEWTON_UP_TO = 50_000
+# Anderson mixing recalls and skips so many sweeps.
+MEMORY = 7
+MIX_FROM = 2
+MIX_CONFIDENCE_FROM = 5
+# They weigh the other parameters' steps against the scores'.
+STEP_WEIGHT = 0.5
+SPREAD_STEP_WEIGHT = 0.6
+# One score's step counts for at most so many mean steps, or the floor.
+OUTLYING = 20
+OUTLYING_FLOOR = 0.02
 SMALL_COMPONENT = 30  # Up to this size, errors are so correlated that the cavities need their covariance.
 
 # Sizes that trade time for accuracy. `fits` checks EP's, and `savings calibration` the draws for ranks.
 CHUNK = 16_384  # The intermediate arrays for this many judgments stay in the processor's cache.
 LEARN_FROM = 20_000  # The model of confidence is learned from at most this many judgments.
-EXACT_UP_TO, MLE_EXACT_UP_TO = 2_000, 5_000  # Up to these sizes, the whole information matrix is inverted.
+# Up to these sizes, the whole information matrix is inverted.
+EXACT_UP_TO = 2_000
+MLE_EXACT_UP_TO = 5_000
 LARGEST_BLOCK = 200  # In a larger study, components up to this size still get exact variances.
-DRAWS, DRAWS_PER_COMPONENT = 200_000, 200  # Ranks are placed among at least this many plausible scores.
+# Ranks are placed among at least this many plausible scores.
+DRAWS = 200_000
+DRAWS_PER_COMPONENT = 200
 
 # Several raters. `projects judges` checks how often one is named, and what the weights gain.
-TURNS, SETTLED = 4, 0.05  # The scores are refitted so often at most, while the raters move by more.
+# The scores are refitted so often at most, while the raters move by more.
+TURNS = 4
+SETTLED = 0.05
 FALSE_ALARMS = 0.02  # In at most this share of studies, a rater as good as the rest is named.
 CARELESS = 0.35  # A rater below this weight is named, if the weight is also clearly below 1.
-MAX_WEIGHT_SD, MAX_POSITION_SD = 0.7, 2.0  # Raters are taken to differ by at most these SDs.
+# Raters are taken to differ by at most these SDs.
+MAX_WEIGHT_SD = 0.7
+MAX_POSITION_SD = 2.0
 OWN_WEIGHT_SD = 2.0  # This weak prior keeps the weight finite for a rater with few verdicts.

@@ -22,12 +22,15 @@ MIN_BLUR = 0.1  # This is added to twice a margin's variance, so that the platea
 # `python -m benchmarks.decisions growth` measures the bias and coverage of growth on an old scale. Its
 # studies are too small to reach MOST_OLD_SAMPLES or MOST_LINKS.
 MOST_OLD_SAMPLES = 500  # Many of the old study's samples are sent again, so that their errors average out.
-LINKS_PER_SAMPLE, FEWEST_LINKS, MOST_LINKS = 2, 100, 4_000
+LINKS_PER_SAMPLE = 2
+FEWEST_LINKS = 100
+MOST_LINKS = 4_000
 LINK_REACH = 0.1  # An old partner is drawn this share of the old ranking away from an even match.
 LINK_TRIES = 30  # A link that repeats a pair is drawn again from twice as far, at most this often.
 
 # `python -m benchmarks.projects speed` times the swaps that mend repeated pairs in a random matching.
-SWAPS, SWAPS_PER_CLASH = 20_000, 10
+SWAPS = 20_000
+SWAPS_PER_CLASH = 10
 
 # No benchmark bears on these, since no simulated request fails.
 MIN_BRIDGES = 2  # A round gives at least this many links to a component that is cut off from the largest.

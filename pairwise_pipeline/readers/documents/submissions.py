@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers.documents.text import NoText, html_text
-from pairwise_pipeline.readers.files import listed, quoted
+from pairwise_pipeline.readers.files import quoted
+from pairwise_pipeline.wording import listed
 
 # The first group of each is the part of a name that tells the student.
 MOODLE = re.compile(r"(.+_\d+)_assignsubmission_")

@@ -5,8 +5,9 @@ from dataclasses import dataclass, fields, replace
 import pandas as pd
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.readers.files import listed, quoted, setting
+from pairwise_pipeline.readers.files import quoted, setting
 from pairwise_pipeline.readers.tables.columns import find_column, matching_columns
+from pairwise_pipeline.wording import listed
 
 SIDES = [
     ("ID1", "ID2"),

@@ -10,10 +10,11 @@ import pandas as pd
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ranking.judgments import FOR_EACH_PAIR, Judgments
-from pairwise_pipeline.readers.files import listed, quoted
+from pairwise_pipeline.readers.files import quoted
 from pairwise_pipeline.readers.judgments.layouts import Layout
 from pairwise_pipeline.readers.judgments.table import Table, read_judgments
 from pairwise_pipeline.readers.tables.cells import row_list
+from pairwise_pipeline.wording import listed
 
 ONE_SIDED = 8
 """A judge with this many verdicts, all in one column, is taken to have listed the winners there."""

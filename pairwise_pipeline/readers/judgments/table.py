@@ -10,10 +10,11 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.verdicts import MARGINS
 from pairwise_pipeline.ranking.judgments import Choice, Judgments
 from pairwise_pipeline.ranking.model import Bools, Floats, Ints
-from pairwise_pipeline.readers.files import listed, quoted, setting
+from pairwise_pipeline.readers.files import quoted, setting
 from pairwise_pipeline.readers.judgments.layouts import MORE_SIDES, SIDES, Layout, find_layout
 from pairwise_pipeline.readers.tables.cells import as_numbers, as_text, is_blank, refuse, row_list
 from pairwise_pipeline.readers.tables.columns import find_column, matching_columns
+from pairwise_pipeline.wording import listed
 
 MAX_JUDGMENTS = 20_000_000
 """Win counts become one judgment each, so a stray large number must not exhaust the memory."""

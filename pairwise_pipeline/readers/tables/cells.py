@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from python_calamine import CellError
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.readers.files import listed, quoted
+from pairwise_pipeline.readers.files import quoted
 from pairwise_pipeline.readers.tables.columns import ID_WORDS, NO_SCORE, named_like, numbers
+from pairwise_pipeline.wording import listed
 
 # White space, and the characters that take up none: NUL, zero-width spaces and direction marks.
 PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\u200e\u200f\u2060\ufeff"

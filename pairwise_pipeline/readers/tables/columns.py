@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.readers.files import listed, quoted, setting
+from pairwise_pipeline.readers.files import quoted, setting
+from pairwise_pipeline.wording import listed
 
 TEXT_WORDS = {"text", "essay", "excerpt", "passage", "response", "answer", "writing", "content", "body"}
 ID_WORDS = {"id", "identifier"}

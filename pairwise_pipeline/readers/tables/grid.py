@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.readers.files import NeedsSetting, listed, quoted, setting
+from pairwise_pipeline.readers.files import NeedsSetting, quoted, setting
+from pairwise_pipeline.wording import listed
 
 ROWS_TO_FIND_HEADER = 50
 CELLS_PER_CHUNK = 20_000

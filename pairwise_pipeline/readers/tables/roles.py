@@ -7,9 +7,10 @@ import pandas as pd
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers import limits
-from pairwise_pipeline.readers.files import listed, quoted
+from pairwise_pipeline.readers.files import quoted
 from pairwise_pipeline.readers.tables.cells import row_list
 from pairwise_pipeline.readers.tables.columns import ID_WORDS, find_column, named_like
+from pairwise_pipeline.wording import listed
 
 LONGEST_LABEL = 40
 """A longer group, such as a whole prompt, is named in a sample's ID by its digest."""

@@ -10,9 +10,10 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers.archives import check_unpacked_size
-from pairwise_pipeline.readers.files import NeedsSetting, listed, parsing, quoted, setting
+from pairwise_pipeline.readers.files import NeedsSetting, parsing, quoted, setting
 from pairwise_pipeline.readers.limits import MAX_EMPTY_CELLS, MAX_WORKBOOK_BYTES
 from pairwise_pipeline.readers.tables.cells import cell_text
+from pairwise_pipeline.wording import listed
 
 SHEET_PART = re.compile(r"worksheets/[^/]+\.xml$")
 # This finds a cell beyond Z99999. Most sheets have no such cell, and need no closer look.

@@ -6,7 +6,7 @@ import pandas as pd
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.study.settings import Settings
-from pairwise_pipeline.wording import some_of
+from pairwise_pipeline.wording import listed
 
 
 def check_columns(settings: Settings, samples: pd.DataFrame) -> None:
@@ -38,5 +38,5 @@ def check_columns(settings: Settings, samples: pd.DataFrame) -> None:
 def _require(setting: str, name: str, columns: list[str]) -> None:
     if name not in columns:
         near = get_close_matches(name, columns, n=1) or [c for c in columns if c.lower() == name.lower()]
-        way_out = f'Did you mean "{near[0]}"?' if near else f"It can name: {some_of(columns) or 'none'}."
+        way_out = f'Did you mean "{near[0]}"?' if near else f"It can name: {listed(columns) or 'none'}."
         raise InputError(f'study.toml: {setting} names "{name}", which the samples do not have. {way_out}')

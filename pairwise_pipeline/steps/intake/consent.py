@@ -13,7 +13,7 @@ from pairwise_pipeline.steps.intake.edits import PRICE_SETTINGS, Edits, take_sam
 from pairwise_pipeline.steps.sending.other_models import accept_other_models
 from pairwise_pipeline.study.copies import record_folder
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
-from pairwise_pipeline.study.study import SERVER, Study, digest
+from pairwise_pipeline.study.study import SERVER, OpenStudy, digest
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,14 @@ class Proposal:
     accepted: bool = False
 
 
-def require_own_ledger(study: Study) -> None:
+def require_own_ledger(study: OpenStudy) -> None:
     if study.copy and not study.copy.can_run:
         raise Stopped(study.copy.message)
     if behind := ledger_is_behind(study):
         raise Stopped(behind)
 
 
-def confirm_same_judge(study: Study, same_server: bool, same_model: bool) -> None:
+def confirm_same_judge(study: OpenStudy, same_server: bool, same_model: bool) -> None:
     """Record a person's word that a new address, or a new name, is the judge that has answered so far."""
     if same_server or same_model:
         require_own_ledger(study)
@@ -49,7 +49,7 @@ def confirm_same_judge(study: Study, same_server: bool, same_model: bool) -> Non
 
 
 def agree(
-    study: Study,
+    study: OpenStudy,
     accepts: Callable[[Proposal], bool] = lambda _: True,
     same_server: bool = False,
     same_model: bool = False,
@@ -74,13 +74,13 @@ def agree(
     return proposal
 
 
-def _start(study: Study) -> None:
+def _start(study: OpenStudy) -> None:
     if not study.ledger.study().started_at:
         study.ledger.requests.end_pilot()
         study.ledger.update_study(started_at=time.time())
 
 
-def _propose(study: Study, original: str | None) -> Proposal:
+def _propose(study: OpenStudy, original: str | None) -> Proposal:
     before, edits = study.snapshot(), take_samples(study)
     if before.finished:
         # A cancel that came too late to stop anything does not hold back new work.
@@ -117,7 +117,7 @@ def _buys_less(edits: Edits, unsent_before: int, unsent: int) -> bool:
 
 
 @contextmanager
-def previewing(study: Study) -> Iterator[list[str]]:
+def previewing(study: OpenStudy) -> Iterator[list[str]]:
     """The study as its files now stand, with what to tell a person about them. This gives no consent.
 
     New names, marks and the like are taken in, unless they come with an edit that needs consent. While such

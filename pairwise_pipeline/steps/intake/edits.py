@@ -22,11 +22,11 @@ from pairwise_pipeline.steps.intake.replan import replan
 from pairwise_pipeline.steps.sending.recover import release_dead_claims
 from pairwise_pipeline.study.people import read_people
 from pairwise_pipeline.study.settings import PairSettings
-from pairwise_pipeline.study.study import SERVER, Study, digest
+from pairwise_pipeline.study.study import SERVER, OpenStudy, digest
 from pairwise_pipeline.study.template import check_no_column_is_named
-from pairwise_pipeline.wording import some_of
+from pairwise_pipeline.wording import listed
 
-# These settings move requests to the dearer live route. `Study` has the agreed values under the same names.
+# These settings move requests to the dearer live route. The open study has their agreed values.
 PRICE_SETTINGS = ("route", "live_after_attempts")
 
 
@@ -57,7 +57,7 @@ class Edits:
             "removed": self.removed,
             "regrouped": self.regrouped,
         }
-        lines = [f"Samples {what} ({len(ids):,}): {some_of(ids)}" for what, ids in samples.items() if ids]
+        lines = [f"Samples {what} ({len(ids):,}): {listed(ids)}" for what, ids in samples.items() if ids]
         if self.settings:
             lines.append(f"Settings changed: {', '.join(self.settings)}")
         if self.set_aside:
@@ -67,7 +67,7 @@ class Edits:
         return lines
 
 
-def take_samples(study: Study) -> Edits:
+def take_samples(study: OpenStudy) -> Edits:
     """Bring the ledger in line with study.toml and the samples, and work out what is left to pair."""
     if study.settings_error:
         raise study.settings_error
@@ -104,7 +104,7 @@ def take_samples(study: Study) -> Edits:
     return replace(edits, settings=changes, set_aside=edits.set_aside + voided + unlinked)
 
 
-def _take_judge(study: Study, before: StudyRow) -> tuple[list[str], int]:
+def _take_judge(study: OpenStudy, before: StudyRow) -> tuple[list[str], int]:
     """Start afresh if the judge has changed and still may. Returns the changes, and the verdicts voided."""
     ledger, changes, voided = study.ledger, study.judge_changes(before.judge), 0
     if before.judge and not changes:
@@ -129,7 +129,7 @@ def _take_judge(study: Study, before: StudyRow) -> tuple[list[str], int]:
     return changes, voided
 
 
-def _store_samples(study: Study) -> Edits:
+def _store_samples(study: OpenStudy) -> Edits:
     options = study.settings.samples.model_dump(exclude={"audit_columns"})
     path = study.folder / address(options.pop("path"))
     frame = read_samples(
@@ -192,7 +192,7 @@ def _store_samples(study: Study) -> Edits:
         removed=sorted(went - came),
         regrouped=_regrouped(versions, rows),
         set_aside=set_aside,
-        notes=[*notes, *([f"Left out: {some_of(skipped)}."] if skipped else [])],
+        notes=[*notes, *([f"Left out: {listed(skipped)}."] if skipped else [])],
     )
 
 
@@ -200,7 +200,7 @@ def _digest(data: bytes) -> str:
     return sha256(data).hexdigest()[:32]
 
 
-def _store_contexts(study: Study, frame: pd.DataFrame) -> tuple[list[str | None], list[int]]:
+def _store_contexts(study: OpenStudy, frame: pd.DataFrame) -> tuple[list[str | None], list[int]]:
     """Returns the digest and the escaped size of each sample's context."""
     if not (column := frame.attrs["roles"].get("context_column")):
         return [None] * len(frame), [0] * len(frame)

@@ -14,10 +14,10 @@ from pairwise_pipeline.ranking.pairing.tuned import MOST_OLD_SAMPLES
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.steps.intake.old_study import OldStudy, open_finished, refusal, stamp, students
 from pairwise_pipeline.study.settings import ScaleSettings
-from pairwise_pipeline.study.study import SERVER, Study, locate
+from pairwise_pipeline.study.study import SERVER, OpenStudy, locate
 
 
-def take_old_scale(study: Study, samples_changed: bool) -> tuple[bool, int]:
+def take_old_scale(study: OpenStudy, samples_changed: bool) -> tuple[bool, int]:
     """Bring the ledger's copy of the old scale up to date.
 
     Returns whether other texts are now to be sent, and the number of verdicts that this sets aside.
@@ -47,12 +47,12 @@ def take_old_scale(study: Study, samples_changed: bool) -> tuple[bool, int]:
     return before != set(ledger.samples.anchors()[1]), set_aside
 
 
-def _judge_changes(study: Study, judge: dict[str, Any], simulated: bool) -> list[str]:
+def _judge_changes(study: OpenStudy, judge: dict[str, Any], simulated: bool) -> list[str]:
     """A model is the same judge at another address, unless the old address was a simulation's."""
     return [name for name in study.judge_changes(judge) if name != SERVER or simulated]
 
 
-def _check(study: Study, folder: UPath, record: dict[str, Any]) -> None:
+def _check(study: OpenStudy, folder: UPath, record: dict[str, Any]) -> None:
     if changes := _judge_changes(study, record["judge"], record["simulated"]):
         raise refusal(
             folder,
@@ -75,7 +75,7 @@ def _check(study: Study, folder: UPath, record: dict[str, Any]) -> None:
         )
 
 
-def _check_matches(study: Study, folder: UPath, column: str) -> None:
+def _check_matches(study: OpenStudy, folder: UPath, column: str) -> None:
     new = students(study.ledger, column)
     _one_each(new, study.name, column)
     if not {old.student for old in study.ledger.samples.old()} & set(new.values()):
@@ -96,7 +96,7 @@ def _one_each(student_of: dict[str, str], name: str, column: str) -> None:
             )
 
 
-def _store(study: Study, scale: ScaleSettings, folder: UPath, old: OldStudy) -> int:
+def _store(study: OpenStudy, scale: ScaleSettings, folder: UPath, old: OldStudy) -> int:
     ledger, scores = study.ledger, old.scores
     student_of = students(old.ledger, scale.match_column) if scale.match_column else {}
     _one_each(student_of, folder.name, scale.match_column or "")
@@ -142,7 +142,7 @@ def _store(study: Study, scale: ScaleSettings, folder: UPath, old: OldStudy) -> 
     return ledger.samples.replace_old(rows, list(sent.values()), new_texts)
 
 
-def _choose(study: Study, old: OldStudy) -> list[Sample]:
+def _choose(study: OpenStudy, old: OldStudy) -> list[Sample]:
     """The old samples to send again, spread over the ranking. Earlier ones stay, to keep their verdicts."""
     by_id = {sample.id: sample for sample in old.ledger.samples.first(None)}
     ranked = {by_id[id_].digest: by_id[id_] for id_ in old.scores["ID"]}

@@ -18,10 +18,10 @@ from pairwise_pipeline.readers.pair_file import read_pairs
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.steps.pairing import add_requests, pairable
 from pairwise_pipeline.study.judgments import Stock, load_judgments
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 
-def replan(study: Study, before: StudyRow, afresh: bool, new_texts: bool = False) -> None:
+def replan(study: OpenStudy, before: StudyRow, afresh: bool, new_texts: bool = False) -> None:
     """`afresh` means that the judge or the design is new, and `new_texts` that some samples are."""
     ledger, settings = study.ledger, study.settings.pairs
     fill = afresh or bool(before.unpaired or ledger.requests.count_by_state()[0][State.WAITING])
@@ -44,7 +44,7 @@ def replan(study: Study, before: StudyRow, afresh: bool, new_texts: bool = False
     )
 
 
-def _mean_prompt_size(study: Study, stock: Stock, group: Ints, share_of_links: float) -> float:
+def _mean_prompt_size(study: OpenStudy, stock: Stock, group: Ints, share_of_links: float) -> float:
     """The mean over the requests yet to be paired. A sample in a small group is in fewer of them."""
     n, kept = len(group), np.flatnonzero(group >= 0)
     group, sizes, context_sizes = group[kept], stock.sizes[kept], stock.context_sizes[kept]
@@ -63,7 +63,7 @@ def _mean_prompt_size(study: Study, stock: Stock, group: Ints, share_of_links: f
     return float(mean)
 
 
-def _add_listed_pairs(study: Study, judgments: Judgments, stock: Stock) -> None:
+def _add_listed_pairs(study: OpenStudy, judgments: Judgments, stock: Stock) -> None:
     settings, n, group = study.settings.pairs, judgments.new, judgments.group
     path = study.folder / address(settings.path)
     first, second = read_pairs(path, judgments.ids[:n].tolist())

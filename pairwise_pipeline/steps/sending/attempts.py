@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.ledger.rows import Activity
 from pairwise_pipeline.providers.base import Fault, ProviderError
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 _ADVICE = {
     Fault.KEY: "Check the API key, then run the study again.",
@@ -16,7 +16,7 @@ _ADVICE = {
 
 
 @contextmanager
-def attempting(study: Study, activity: Activity, vital: bool = True) -> Iterator[None]:
+def attempting(study: OpenStudy, activity: Activity, vital: bool = True) -> Iterator[None]:
     """A failure that may pass is recorded and swallowed. Any other also stops a vital activity."""
     try:
         yield

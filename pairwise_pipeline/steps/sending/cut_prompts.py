@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pairwise_pipeline.judge.answers import Answer, Outcome, fail
 from pairwise_pipeline.ledger.requests import InFlight
 from pairwise_pipeline.providers.requests import unescape
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 PROMPT_CUT = "prompt_cut"
 # Prose has a token for every four or five bytes. Only a prompt with fewer tokens than this is looked into.
@@ -18,7 +18,7 @@ _AT_LEAST_A_TOKEN = re.compile(rf"[{_UNSPACED}]{{1,3}}|[^\s{_UNSPACED}]+")
 _MARGIN = 0.9
 
 
-def discard_cut_prompts(study: Study, results: Sequence[tuple[InFlight, Answer]]) -> None:
+def discard_cut_prompts(study: OpenStudy, results: Sequence[tuple[InFlight, Answer]]) -> None:
     """Take the verdict from each answer whose usage shows fewer tokens than its texts have words."""
     doubtful = [
         (request, answer)

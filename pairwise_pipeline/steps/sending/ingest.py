@@ -13,13 +13,13 @@ from pairwise_pipeline.steps.sending.poll import not_found, unsure_since
 from pairwise_pipeline.steps.sending.recover import clean, recover
 from pairwise_pipeline.study.progress_mark import ledger_is_behind, mark_progress, result_files
 from pairwise_pipeline.study.shared_queue import tell_siblings
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 from pairwise_pipeline.table_files import replacing
 
 _ENDED_EARLY = {BatchState.EXPIRED: Outcome.EXPIRED, BatchState.CANCELLED: Outcome.CANCELLED}
 
 
-def collect(study: Study) -> None:
+def collect(study: OpenStudy) -> None:
     if study.copy:
         return
     recover(study)
@@ -37,7 +37,7 @@ def collect(study: Study) -> None:
     clean(study)
 
 
-def _fetch_and_ingest(study: Study, batch: Batch) -> ProviderError | None:
+def _fetch_and_ingest(study: OpenStudy, batch: Batch) -> ProviderError | None:
     """Returns a failure that may pass."""
     gone = None
     for result, path in result_files(study, batch).items():
@@ -61,7 +61,7 @@ def _fetch_and_ingest(study: Study, batch: Batch) -> ProviderError | None:
     return None
 
 
-def _read(study: Study, batch: Batch) -> Iterator[Answer]:
+def _read(study: OpenStudy, batch: Batch) -> Iterator[Answer]:
     for path in result_files(study, batch).values():
         if path.exists():
             with path.open("rb") as file:
@@ -77,7 +77,7 @@ def _without_a_line(batch: Batch) -> Answer:
     return missing(_ENDED_EARLY.get(batch.state or BatchState.COMPLETED, Outcome.FAILED))
 
 
-def ingest(study: Study, batch: Batch) -> None:
+def ingest(study: OpenStudy, batch: Batch) -> None:
     """Settle the batch from the files at hand, in one transaction. A request that they lack is a gap."""
     answers = one_per_request(_read(study, batch))
     answers.pop(None, None)
@@ -115,7 +115,7 @@ def ingest(study: Study, batch: Batch) -> None:
 
 
 def _answers_to_released_requests(
-    study: Study, batch: Batch, answers: dict[str, Answer]
+    study: OpenStudy, batch: Batch, answers: dict[str, Answer]
 ) -> tuple[list[tuple[InFlight, Answer]], list[tuple[int, Answer]]]:
     """A batch that was found late takes back the requests that wait to be sent. The rest are surplus."""
     requests = study.ledger.requests

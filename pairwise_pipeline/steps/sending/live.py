@@ -14,7 +14,7 @@ from pairwise_pipeline.ledger.rows import Activity, Batch
 from pairwise_pipeline.providers.base import BatchState, Fault, ProviderError
 from pairwise_pipeline.steps.sending.cut_prompts import PROMPT_CUT
 from pairwise_pipeline.steps.sending.outcomes import ALMOST_ALL, close, record_results
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 _CONNECTION_LOST = "connection_lost"
 _TURNED_AWAY_AT_MOST = 6
@@ -47,7 +47,7 @@ class Pace:
 
 
 class LiveGroup:
-    def __init__(self, study: Study, batch: Batch) -> None:
+    def __init__(self, study: OpenStudy, batch: Batch) -> None:
         self.study, self.batch, self.client, self.prompt = study, batch, study.client, study.format.prompt_for
         self.queue = deque(study.ledger.requests.in_flight(batch))
         self.texts = study.escaped_texts({key for r in self.queue for key in (r.first, r.second)})
@@ -182,7 +182,7 @@ def _putting_off_interrupts() -> Iterator[list[int]]:
         signal.raise_signal(caught_number)
 
 
-def ask_live(study: Study, batch: Batch) -> None:
+def ask_live(study: OpenStudy, batch: Batch) -> None:
     group, status = LiveGroup(study, batch), None
     with _putting_off_interrupts() as interrupted, ThreadPoolExecutor(batch.calls_at_once) as pool:
         while not (interrupted or (status := group.ending())):
@@ -201,7 +201,7 @@ def ask_live(study: Study, batch: Batch) -> None:
         raise group.error
 
 
-def close_group(study: Study, batch: Batch, broken_calls: int, status: str = "interrupted") -> None:
+def close_group(study: OpenStudy, batch: Batch, broken_calls: int, status: str = "interrupted") -> None:
     """End a live group. `broken_calls` may have been billed, and have no result in the ledger."""
     reasons = study.ledger.results.gap_reasons(failed_in=batch.key)
     unread = sum(gap.requests for gap in reasons if gap.reason == _CONNECTION_LOST)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pairwise_pipeline.judge.answers import Answer, Outcome
 from pairwise_pipeline.ledger.rows import OTHER_MODEL, Batch, State, StudyRow
 from pairwise_pipeline.providers.models import same_model
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 
 def _own_models(record: StudyRow) -> list[str]:
@@ -31,7 +31,7 @@ def _sort_out(known: list[str], names: Counter[str | None]) -> tuple[list[str], 
     return own, others
 
 
-def record_verdicts(study: Study, batch: Batch, verdicts: Sequence[tuple[int, Answer]]) -> bool:
+def record_verdicts(study: OpenStudy, batch: Batch, verdicts: Sequence[tuple[int, Answer]]) -> bool:
     """Those of another model are held back as gaps, for a person to decide on. Returns whether any are."""
     ledger, record = study.ledger, study.ledger.study()
     names = Counter(answer.model for _, answer in verdicts)
@@ -52,7 +52,7 @@ def record_verdicts(study: Study, batch: Batch, verdicts: Sequence[tuple[int, An
     return bool(others)
 
 
-def accept_other_models(study: Study) -> None:
+def accept_other_models(study: OpenStudy) -> None:
     """A person says that they are the same judge. Their verdicts count, and so will their later ones."""
     ledger = study.ledger
     if others := ledger.requests.accept_held_verdicts():

@@ -15,7 +15,7 @@ from pairwise_pipeline.providers.base import BatchState, Refusal
 from pairwise_pipeline.steps.sending.cut_prompts import PROMPT_CUT, discard_cut_prompts
 from pairwise_pipeline.steps.sending.other_models import record_verdicts
 from pairwise_pipeline.study.shared_queue import siblings_tokens
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 CANCELLED_MESSAGE = f"Cancelled. What was answered is kept. To resume the study, use {RETRY}."
 # An unusable answer is paid for, so a request gets only this many.
@@ -44,7 +44,7 @@ class Failure(NamedTuple):
 
 
 def record_results(
-    study: Study,
+    study: OpenStudy,
     batch: Batch,
     results: Sequence[tuple[InFlight, Answer]],
     surplus: Sequence[tuple[int, Answer]] = (),
@@ -105,7 +105,7 @@ def record_results(
     return held
 
 
-def _gives_up(study: Study, request: InFlight, outcome: Outcome) -> bool:
+def _gives_up(study: OpenStudy, request: InFlight, outcome: Outcome) -> bool:
     if outcome == Outcome.CANCELLED or (outcome == Outcome.NO_LOGPROBS and not request.attempts):
         return False
     if outcome == Outcome.UNUSABLE and request.unusable + 1 >= _UNUSABLE_ANSWERS:
@@ -115,7 +115,7 @@ def _gives_up(study: Study, request: InFlight, outcome: Outcome) -> bool:
     )
 
 
-def close(study: Study, batch: Batch, unseen: int = 0, **fields: Any) -> None:
+def close(study: OpenStudy, batch: Batch, unseen: int = 0, **fields: Any) -> None:
     """End the batch, and put back what it did not settle. `unseen` answers may have been billed."""
     ledger = study.ledger
     with ledger.writing():
@@ -145,7 +145,7 @@ def close(study: Study, batch: Batch, unseen: int = 0, **fields: Any) -> None:
             ledger.update_study(hold=Hold.FAILED, hold_message=message)
 
 
-def _cause_to_stop(study: Study, batch: Batch) -> str | None:
+def _cause_to_stop(study: OpenStudy, batch: Batch) -> str | None:
     if not (batch.rejected or batch.unusable) or (batch.requests == 1 and _too_large_for_any_queue(batch)):
         return None
     reasons = study.ledger.results.gap_reasons(failed_in=batch.key)
@@ -173,7 +173,7 @@ def _too_large_for_any_queue(batch: Batch) -> bool:
     return batch.refusal == Refusal.TOO_LARGE or over_allowance
 
 
-def record_refusal(study: Study, batch: Batch) -> None:
+def record_refusal(study: OpenStudy, batch: Batch) -> None:
     """The provider ran none of the batch. If the same requests can go in another, no attempt is counted."""
     ledger = study.ledger
     message = batch.error_message or "The batch failed, and the provider gave no cause."

@@ -13,7 +13,7 @@ from pairwise_pipeline.policy.backoff import backing_off, has_passed
 from pairwise_pipeline.providers.base import BatchState, Client, Fault, ProviderError, RemoteBatch
 from pairwise_pipeline.steps.sending.attempts import attempting
 from pairwise_pipeline.study.shared_queue import tell_siblings
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 _AT_ONCE = 8
 
@@ -38,7 +38,7 @@ def open_fields(remote: RemoteBatch) -> dict[str, Any]:
     return {**known, **unknown, "phase": Phase.OPEN, "state": BatchState.PENDING}
 
 
-def poll(study: Study, *, at_once: bool = False, deadline: float = math.inf) -> None:
+def poll(study: OpenStudy, *, at_once: bool = False, deadline: float = math.inf) -> None:
     """Poll the open batches whose turn has come, or all of them `at_once`, and pass on cancellations."""
     ledger, pause = study.ledger, 0 if at_once else study.limits.poll_seconds
     due = [
@@ -73,7 +73,7 @@ def _ask(client: Client, batch: Batch) -> RemoteBatch | ProviderError:
         return error
 
 
-def _news(study: Study, batch: Batch, reply: RemoteBatch | ProviderError) -> dict[str, Any]:
+def _news(study: OpenStudy, batch: Batch, reply: RemoteBatch | ProviderError) -> dict[str, Any]:
     lag, since = study.limits.lag, unsure_since(batch)
     if isinstance(reply, ProviderError):
         if reply.fault != Fault.MISSING:

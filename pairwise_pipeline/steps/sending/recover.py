@@ -10,16 +10,16 @@ from pairwise_pipeline.steps.sending.attempts import attempting
 from pairwise_pipeline.steps.sending.live import close_group
 from pairwise_pipeline.steps.sending.poll import open_fields, unsure_since
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 
 
-def abandon(study: Study, batch: Batch, uploaded: bool = True) -> None:
+def abandon(study: OpenStudy, batch: Batch, uploaded: bool = True) -> None:
     with study.ledger.writing():
         study.ledger.requests.release(batch)
         study.ledger.batches.update(batch.key, phase=Phase.ABANDONED, problem=None, cleaned=not uploaded)
 
 
-def release_dead_claims(study: Study) -> None:
+def release_dead_claims(study: OpenStudy) -> None:
     """The caller holds the study's lock, so whoever began these batches is gone."""
     for batch in study.ledger.batches.all(Phase.CLAIMED, Phase.OPEN):
         if batch.phase == Phase.CLAIMED:
@@ -28,7 +28,7 @@ def release_dead_claims(study: Study) -> None:
             close_group(study, batch, min(batch.requests - batch.settled, batch.calls_at_once))
 
 
-def recover(study: Study) -> None:
+def recover(study: OpenStudy) -> None:
     release_dead_claims(study)
     batches, began = study.ledger.batches, time.time()
     creating = batches.all(Phase.CREATING)
@@ -50,7 +50,7 @@ def recover(study: Study) -> None:
                     _conclude_search(study, batch, found)
 
 
-def _conclude_search(study: Study, batch: Batch, found: Absent | Undecided) -> None:
+def _conclude_search(study: OpenStudy, batch: Batch, found: Absent | Undecided) -> None:
     """The provider has had time to list the batch."""
     if isinstance(found, Absent):
         abandon(study, batch)
@@ -62,7 +62,7 @@ def _conclude_search(study: Study, batch: Batch, found: Absent | Undecided) -> N
     study.ledger.batches.update(batch.key, problem=problem if found.needs_person else None)
 
 
-def _adopt(study: Study, batch: Batch, remote: RemoteBatch) -> None:
+def _adopt(study: OpenStudy, batch: Batch, remote: RemoteBatch) -> None:
     ledger = study.ledger
     study.say(f"Found {remote.id}, whose creation had gone unconfirmed.")
     with ledger.writing():
@@ -75,7 +75,7 @@ def _adopt(study: Study, batch: Batch, remote: RemoteBatch) -> None:
         ledger.clear_trouble(Activity.SEND)
 
 
-def clean(study: Study) -> None:
+def clean(study: OpenStudy) -> None:
     """Delete the provider's copies, which hold the samples' text, once nothing more is needed from them."""
     done = [batch for batch in study.ledger.batches.all(Phase.INGESTED, Phase.ABANDONED) if not batch.cleaned]
     # A newer ledger that is put back may still need the provider's copies.

@@ -18,11 +18,11 @@ from pairwise_pipeline.steps.sending.poll import open_fields
 from pairwise_pipeline.steps.sending.recover import abandon
 from pairwise_pipeline.study.progress_mark import mark_progress
 from pairwise_pipeline.study.shared_queue import siblings_ahead, tell_siblings
-from pairwise_pipeline.study.study import Study
+from pairwise_pipeline.study.study import OpenStudy
 from pairwise_pipeline.wording import dollars
 
 
-def send(study: Study, state: State) -> None:
+def send(study: OpenStudy, state: State) -> None:
     """Send the requests that are WAITING, or those to RETRY, as far as there is room."""
     snapshot = study.snapshot()
     backlogs = [backlog for backlog in snapshot.backlogs if backlog.state == state]
@@ -36,7 +36,7 @@ def send(study: Study, state: State) -> None:
     tell_siblings(study)
 
 
-def _send_backlogs(study: Study, backlogs: list[Backlog], capacity: Capacity) -> None:
+def _send_backlogs(study: OpenStudy, backlogs: list[Backlog], capacity: Capacity) -> None:
     for backlog in backlogs:
         while capacity.can_finish and (claim := capacity.next_claim(backlog)):
             batch = send_batch(study, claim)
@@ -50,7 +50,7 @@ def _send_backlogs(study: Study, backlogs: list[Backlog], capacity: Capacity) ->
                 capacity = Capacity(study, snapshot)
 
 
-def prepare(study: Study, snapshot: Snapshot) -> None:
+def prepare(study: OpenStudy, snapshot: Snapshot) -> None:
     """What must be so before anything is claimed."""
     try:
         study.check_model()
@@ -69,7 +69,7 @@ def prepare(study: Study, snapshot: Snapshot) -> None:
         )
 
 
-def send_batch(study: Study, claim: Claim) -> Batch | None:
+def send_batch(study: OpenStudy, claim: Claim) -> Batch | None:
     """The batch as it stands after sending, or None if the study was put on hold meanwhile."""
     client = study.client
     # A call that breaks off may be billed, so none is made to a server that is known to be down.
@@ -92,7 +92,7 @@ def send_batch(study: Study, claim: Claim) -> Batch | None:
     return study.ledger.batches.get(batch.key)
 
 
-def _claim(study: Study, claim: Claim) -> Batch | None:
+def _claim(study: OpenStudy, claim: Claim) -> Batch | None:
     ledger, keys, token, tariff = study.ledger, claim.requests.key, uuid4().hex, study.dialect.tariff
     live = {
         "phase": Phase.OPEN,
@@ -130,14 +130,14 @@ def _claim(study: Study, claim: Claim) -> Batch | None:
     return batch
 
 
-def _lines(study: Study, requests: Unsent, token: str) -> Lines:
+def _lines(study: OpenStudy, requests: Unsent, token: str) -> Lines:
     texts = study.escaped_texts({*requests.first, *requests.second})
     first, second = ([texts[key] for key in keys] for keys in (requests.first, requests.second))
     contexts = study.escaped_contexts(requests.first, requests.second)
     return study.format.lines(requests.custom_id, first, second, token, contexts)
 
 
-def _submit(study: Study, batch: Batch, lines: Lines) -> None:
+def _submit(study: OpenStudy, batch: Batch, lines: Lines) -> None:
     batches = study.ledger.batches
     try:
         handle = study.client.stage(batch.token, lines)
@@ -158,7 +158,7 @@ def _submit(study: Study, batch: Batch, lines: Lines) -> None:
         study.ledger.clear_trouble(Activity.SEND)
 
 
-def _turned_away(study: Study, batch: Batch, error: ProviderError, uploaded: bool) -> None:
+def _turned_away(study: OpenStudy, batch: Batch, error: ProviderError, uploaded: bool) -> None:
     """No batch was made. The error is raised again, unless it is only about this batch."""
     if not error.refusal:
         abandon(study, batch, uploaded)
