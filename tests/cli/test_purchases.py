@@ -34,7 +34,7 @@ def test_edits_are_shown_with_their_cost_and_a_no_leaves_everything_as_it_was(la
     code, out, err = cli("run", lab.folder)
     assert (code, answers, results(lab), len(sandbox.batches())) == (3, [], before, 1)
     for said in (
-        "added (2): a_050, a_051",
+        "added (2): a_050 and a_051",
         "changed (1): a_001",
         "removed (1): a_002",
         f"set aside: {lost}.",

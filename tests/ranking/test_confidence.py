@@ -10,7 +10,7 @@ from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.pairing.plan import Design
 from pairwise_pipeline.ranking.pairing.rounds import next_round
 from pairwise_pipeline.ranking.ranks import p_top, ranks
-from simulation.judges import Judge, run_study
+from simulation.judges import Judge, run_study, unanswered
 
 N = 300
 
@@ -95,8 +95,8 @@ def test_pairs_need_not_be_even_matches_where_answers_have_log_odds():
     _, fit, first, second, _ = random_study(Judge(5, 0, answers="log-odds"))
     gaps = []
     for each in (fit, replace(fit, answer_information=None)):
-        new = next_round(Design(), N, first, second, each, left=N, rounds_left=1, number=2)
-        gaps.append(np.abs(fit.margin(new.first, new.second)).mean())
+        new = next_round(Design(), unanswered(N, first, second), each, left=N, rounds_left=1, number=2)
+        gaps.append(np.abs(fit.margin(*new)).mean())
     assert gaps[0] > 3 * gaps[1]
 
 

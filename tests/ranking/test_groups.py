@@ -1,14 +1,15 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from pairwise_pipeline.ranking.pairing.group_plan import group_counts
-from pairwise_pipeline.ranking.pairing.group_rounds import next_group_round, remainder
 from scipy.special import expit, logit
 
 from pairwise_pipeline.analyses.systems.leaderboard import leaderboard
 from pairwise_pipeline.ranking.fit import ep
-from pairwise_pipeline.ranking.pairing.plan import Design
+from pairwise_pipeline.ranking.pairing.plan import Design, request_counts
+from pairwise_pipeline.ranking.pairing.rounds import next_round, remainder
+from simulation.judges import run_rounds, unanswered
 from simulation.projects import asker, run_groups
 
 SIZES = [1, 2, 3, 4, 4, 4, 7, 20, 20, 110]
@@ -35,15 +36,15 @@ def test_every_design_keeps_within_groups_and_to_its_count(design):
     fit, first, second, _, _ = run_groups(design, groups, judge(len(groups))[1])
     assert (groups[first] == groups[second]).all() and (groups[first] >= 0).all() and (first != second).all()
     assert max(Counter(zip(first, second, strict=True)).values()) == 1
-    assert np.bincount(groups[first]).tolist() == [sum(counts) for counts in group_counts(design, SIZES)]
+    assert np.bincount(groups[first]).tolist() == [sum(counts) for counts in request_counts(design, SIZES)]
     assert fit.component.max() == len(SIZES) - 1
 
 
 def test_the_counts_are_the_designs():
-    assert group_counts(Design(), [4, 300, 1]) == [(6, 6), (1710, 90), (0, 0)]
-    distinct, repeats = np.sum(group_counts(Design("all"), [4] * 950), axis=0)
+    assert request_counts(Design(), [4, 300, 1]) == [(6, 6), (1710, 90), (0, 0)]
+    distinct, repeats = np.sum(request_counts(Design("all"), [4] * 950), axis=0)
     assert (distinct, repeats) == (5700, 300)
-    assert sum(pairs for pairs, _ in group_counts(Design("random", n_pairs=1000), [2, 3, 50, 50])) == 1000
+    assert sum(pairs for pairs, _ in request_counts(Design("random", n_pairs=1000), [2, 3, 50, 50])) == 1000
 
 
 def test_small_groups_that_ask_every_pair_take_one_round():
@@ -67,25 +68,57 @@ def test_adaptive_pairs_rank_small_groups_better_than_balanced_ones():
     assert error("adaptive") < 0.8 * error("balanced")
 
 
+def after_edit(design, before, after, rounds=None):
+    """What a finished study buys once its samples' groups are `after`. A removed sample's is -1."""
+    ask = judge(len(after))[1]
+    _, first, second, outcome, asked_in = run_rounds(design, len(before), ask, groups=before)
+    kept = (after[first] >= 0) & (after[second] >= 0)
+    pairs, outcome, asked_in = np.array([first, second])[:, kept], outcome[kept], asked_in[kept]
+
+    def asked():
+        return replace(unanswered(len(after), *pairs), group=after)
+
+    rest = remainder(design, asked(), asked_in, fill=False)
+    left = rest.requests
+    for rounds_left in range(rounds or rest.rounds, 0, -1):
+        fit, number = ep.fit(len(after), *pairs, outcome), asked_in.max() + 1
+        new = next_round(design, asked(), fit, asked_in, left=left, rounds_left=rounds_left, number=number)
+        pairs, outcome, left = np.hstack([pairs, new]), np.r_[outcome, ask(*new)], left - new.shape[1]
+        asked_in = np.r_[asked_in, np.full(new.shape[1], number)]
+    assert left == 0 and np.unique(pairs, axis=1).shape == pairs.shape
+    return pairs[:, kept.sum() :], rest.rounds
+
+
 def test_a_fifth_system_meets_the_other_four_and_nothing_is_asked_again():
     groups = np.arange(40) // 4
-    _, first, second, outcome, _ = run_groups(Design(), groups, judge(40)[1])
-    groups, fit = np.r_[groups, 0:10], ep.fit(50, first, second, outcome)
-    rest = remainder(Design(), groups, first, second)
-    new = next_group_round(Design(), groups, first, second, fit, left=rest.requests, rounds_left=2, number=2)
+    new, rounds = after_edit(Design(), groups, np.r_[groups, 0:10])
     expected = {pair for old in range(40) for pair in ((old, 40 + old // 4), (40 + old // 4, old))}
-    assert rest.newcomers and sorted(zip(new.first, new.second, strict=True)) == sorted(expected)
+    assert rounds == 1 and sorted(zip(*new, strict=True)) == sorted(expected)
 
 
 @pytest.mark.parametrize("size", [40, 150])
 def test_a_late_sample_gets_its_comparisons_within_its_own_group(size):
     groups = np.arange(2 * size) // size
-    _, first, second, outcome, _ = run_groups(Design(), groups, judge(2 * size)[1])
-    groups, fit = np.r_[groups, 1], ep.fit(2 * size + 1, first, second, outcome)
-    rest = remainder(Design(), groups, first, second)
-    new = next_group_round(Design(), groups, first, second, fit, left=rest.requests, rounds_left=1, number=5)
-    assert len(new) == rest.requests == 12 and (groups[new.first] == 1).all()
-    assert np.count_nonzero(np.r_[new.first, new.second] == 2 * size) >= 10
+    new, _ = after_edit(Design(), groups, np.r_[groups, 1], rounds=1)
+    assert new.shape[1] == 12 and (new >= size).all()
+    assert np.count_nonzero(new == 2 * size) >= 10
+
+
+@pytest.mark.parametrize("others", [0, 1, 5])
+@pytest.mark.parametrize("removed", [0, 1, 3])
+def test_a_late_sample_gets_the_same_two_rounds_whatever_other_groups_have_lost(others, removed):
+    before = np.arange(40 * (1 + others)) // 40
+    after = np.r_[before, 0]
+    after[40:-1][:removed] = -1
+    new, rounds = after_edit(Design(), before, after)
+    assert (new.shape[1], rounds) == (12, 2) and (after[new] == 0).all()
+
+
+@pytest.mark.parametrize("design", [each for each in DESIGNS if not each.n_pairs])
+def test_a_late_group_gets_its_design_and_the_others_nothing(design):
+    before = np.arange(60) // 30
+    new, _ = after_edit(design, before, np.r_[before, [2] * 30])
+    assert new.shape[1] == sum(request_counts(design, [30] * 3)[2]) and (new >= 60).all()
 
 
 def test_two_systems_errors_are_those_of_their_win_rates_by_prompt():

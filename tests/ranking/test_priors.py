@@ -6,8 +6,8 @@ from scipy.stats import spearmanr
 from pairwise_pipeline import fit_scores
 from pairwise_pipeline.ranking.correlation import correlation, pearson
 from pairwise_pipeline.ranking.fit import ep, uncertainty
+from pairwise_pipeline.ranking.pairing.draws import draw_sides
 from pairwise_pipeline.ranking.pairing.plan import Design
-from pairwise_pipeline.ranking.pairing.rounds import draw_sides
 from pairwise_pipeline.ranking.ranks import p_top
 from simulation.judges import Judge, fit_answers, run_study
 from simulation.projects import draw
@@ -93,7 +93,7 @@ def test_variances_by_blocks_equal_those_of_the_whole_matrix(monkeypatch):
     assert ep.fit(len(group), *judgments).se == pytest.approx(whole.se, rel=1e-3)
 
 
-def test_a_new_cohort_s_growth_is_not_shrunk_and_its_error_includes_the_anchors():
+def test_a_new_cohort_s_growth_is_not_shrunk_and_its_error_includes_the_old_samples():
     rows, unknown = [], np.full(60, np.nan)
     for seed in range(40):
         rng = np.random.default_rng(seed)

@@ -65,6 +65,13 @@ def test_removing_renaming_reordering_and_undoing_cost_nothing(rig, design):
     )
 
 
+def test_a_removal_that_leaves_another_sample_without_a_pair_buys_nothing(rig):
+    rig.set(pairs={"design": "random", "n_pairs": 5, "reversed_share": 0.0})
+    rig.assert_complete(rig.finish(), 5)
+    rig.write_samples({id_: text for id_, text in rig.texts.items() if id_ != "a_003"})
+    assert (rig.run().answered, len(rig.box.bill())) == (4, 5)
+
+
 def test_an_undone_edit_brings_the_old_verdicts_back_for_nothing(rig):
     rig.finish()
     texts, first = rig.texts, rig.table("judgments")
@@ -130,6 +137,15 @@ def test_only_the_new_rows_of_a_pair_file_are_sent(rig):
     rig.write_samples(rig.texts | {"a_003": "Quite another essay."})
     assert_sound(rig, rig.run())
     assert [len(batch.custom_ids) for batch in rig.box.batches()] == [6, 3, 2]
+
+
+def test_a_pair_file_can_keep_its_order_and_gain_only_the_missing_reversals(rig):
+    listed = [("a_005", "a_003"), ("a_000", "a_001"), ("a_001", "a_000"), ("a_002", "a_004")]
+    (rig.folder / "pairs.csv").write_text("\n".join(["ID1,ID2", *map(",".join, listed)]))
+    rig.set(pairs={"design": "file", "path": "pairs.csv", "keep_order": True, "reversed_share": 0.5})
+    rig.finish()
+    asked = list(rig.table("judgments")[["ID1", "ID2"]].itertuples(index=False, name=None))
+    assert (asked[:4], sorted(asked[4:])) == (listed, [("a_003", "a_005"), ("a_004", "a_002")])
 
 
 @pytest.mark.parametrize(("sections", "named"), JUDGE_CHANGES)
