@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from markupsafe import Markup
 
 from pairwise_pipeline.analyses.base import Options, Others, Result
@@ -67,7 +68,10 @@ class People(Result):
             ceiling=ceiling,
             concordance=_concordance(scores, *people.heard.verdicts),
             disagreements=disagreements,
-            columns={"people_score": people.fitted},
+            columns={
+                "people_score": people.fitted,
+                "people_component": pd.arrays.IntegerArray(people.component, people.component == 0),
+            },
         )
 
     def people_agreement(self) -> Check:

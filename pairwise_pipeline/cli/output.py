@@ -169,7 +169,7 @@ def _best(scores: pa.Table, fit: Overview, places: int | None) -> None:
                 str(r[group or "rank"])[:_LABEL_SHOWN],
                 r["ID"],
                 f"{r['score']:z.2f}",
-                f"{r['lower']:z.2f} to {r['upper']:z.2f}",
+                None if r["lower"] is None else f"{r['lower']:z.2f} to {r['upper']:z.2f}",
                 f"{r['wins']} of {r['comparisons']}",
                 *([None if r["p_top"] is None else chance(r["p_top"])] if in_top else []),
             )

@@ -106,7 +106,7 @@ def compare(folders: Sequence[Any]) -> Comparison:
         if len(judges) > 1:
             column, (panel, together, found) = next(free), combined(judges, codes, marker, people)
             scores[column] = panel.score
-            scores = scores.join(pd.DataFrame(found.columns).add_prefix(f"{column}_"))
+            scores = scores.join(pd.DataFrame(found.columns).add_prefix(f"{column}_"), suffixes=("", "_2"))
             notes += _failures(column, found)
             tests += differences([each.judged for each in judges], people) if people else []
             weights, studies = panel.weight.tolist(), [each.name for each in judges]

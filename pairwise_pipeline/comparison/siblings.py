@@ -10,12 +10,13 @@ import pandas as pd
 from upath import UPath
 
 from pairwise_pipeline.analyses.findings import Findings
+from pairwise_pipeline.analyses.people import People
 from pairwise_pipeline.comparison.paired import Judged
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.policy.status import Status, status
 from pairwise_pipeline.publish.outputs import has_scores
 from pairwise_pipeline.publish.scores import findings_of
-from pairwise_pipeline.ranking.model import Floats
+from pairwise_pipeline.ranking.model import Floats, Ints
 from pairwise_pipeline.study.study import OpenStudy, digest, locate
 from pairwise_pipeline.table_files import read_result
 
@@ -31,15 +32,18 @@ class Sibling:
     template: str
     status: Status
     findings: Findings
-    # By ID: score, se, component (0 without a verdict), text (a digest), mark, and any group.
+    # By ID: score, se, component (NaN without a verdict), text (a digest), mark, people's scores, any group.
     samples: pd.DataFrame
 
     def column(self, name: str) -> Floats:
         return self.samples[name].to_numpy(np.float64, na_value=np.nan)
 
+    def numbers(self, name: str) -> Ints:
+        return np.nan_to_num(self.column(name)).astype(np.int64)
+
     @property
     def judged(self) -> Judged:
-        component = np.nan_to_num(self.column("component")).astype(np.int64)
+        component = self.numbers("component")
         return Judged(self.name, np.where(component > 0, self.column("score"), np.nan), component)
 
 
@@ -86,6 +90,8 @@ def _read(study: OpenStudy, known: dict[str | None, pd.DataFrame]) -> Sibling:
     table = read_result(study.results, "scores").to_pandas().set_index("ID")
     # A sample that was placed by rule has no verdict, and counts in no correlation.
     samples = table[["score", "se"]].assign(component=table["component"].where(table["comparisons"] > 0))
+    people = table if found.get(People) else table[[]]
+    samples = samples.join(people.reindex(columns=["people_score", "people_component"]))
     if column := found.overview.group_column:
         samples["group"] = table[column]
     judge = record.judge or study.judge

@@ -5,11 +5,10 @@ import numpy as np
 from pairwise_pipeline.analyses.audit.result import Audit
 from pairwise_pipeline.analyses.findings import Findings, analyse
 from pairwise_pipeline.analyses.grades.result import Grades
-from pairwise_pipeline.analyses.people import People
 from pairwise_pipeline.comparison.paired import Judged
 from pairwise_pipeline.comparison.panel import Panel, combine
 from pairwise_pipeline.comparison.siblings import Sibling
-from pairwise_pipeline.publish.scores import options_of, people_of, samples_of
+from pairwise_pipeline.publish.scores import options_of, samples_of
 from pairwise_pipeline.ranking.model import Ints
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.study.study import OpenStudy
@@ -18,14 +17,11 @@ from pairwise_pipeline.study.study import OpenStudy
 def marker_of(judges: list[Sibling]) -> tuple[Sibling, Judged | None]:
     """The first study that has people's marks or judgments, and those. All judges are held against them."""
     for each in judges:
-        ids, marks = each.samples.index, each.column("mark")
-        if np.isfinite(marks).any():
+        if np.isfinite(marks := each.column("mark")).any():
             name = each.findings.overview.reference_column or ""
-            return each, Judged(name, marks, np.zeros(len(ids), np.int64))
-        if each.findings.get(People):
-            with OpenStudy(each.folder) as study:
-                if isinstance(people := people_of(study, ids)[0], Scores):
-                    return each, Judged("people’s judgments", people.fitted, people.component)
+            return each, Judged(name, marks, np.zeros(len(marks), np.int64))
+        if np.isfinite(scores := each.column("people_score")).any():
+            return each, Judged("people’s judgments", scores, each.numbers("people_component"))
     return judges[0], None
 
 

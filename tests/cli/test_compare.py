@@ -139,6 +139,9 @@ def test_a_sibling_takes_peoples_judgments_along_and_an_unfinished_one_is_named(
     sandbox.faults.expire_batches = 2
     lab.folder, first = other.folder, lab.folder
     assert lab.finish().gaps and (other.folder / "teachers.csv").exists()
+    # The comparison rests on what the studies published, whatever has happened to people's file since.
+    (other.folder / "teachers.csv").unlink()
+    (first / "teachers.csv").write_text(f"winner,loser\n{ids[1]},{ids[0]}\n")
     found = pp.compare([other, first])
     for name, agreement in found.studies.set_index("study").agreement.items():
         assert agreement == pytest.approx(spearmanr(found.scores[name], range(10, 0, -1))[0])

@@ -93,6 +93,14 @@ def test_empty_identical_and_lone_answers_cost_no_call(tmp_path, sandbox):
     assert "no judgment" not in page(lab) and "Alone in a group" in page(lab, "groups")
 
 
+def test_the_terminal_shows_a_groups_best_that_had_no_rival(lab, sandbox):
+    table = pd.DataFrame({"ID": [*"abcde"], "text": ["one", "two", "three", "four", ""], "task": [*"xxxyy"]})
+    table.to_csv(lab.folder / "tasks.csv", index=False)
+    lab.set(samples={"path": "tasks.csv", "group_column": "task"})
+    lab.finish()
+    assert "y d 0.00 0 of 0" in " ".join(cli("run", lab.folder).out.split())
+
+
 def test_a_new_system_buys_only_its_own_pairs_and_a_new_name_nothing(tmp_path, sandbox):
     lab = board(tmp_path / "board", answers(6))
     lab.finish()

@@ -135,6 +135,12 @@ def test_new_samples_get_their_own_comparisons_and_join_the_scale(kind, added):
     assert connects(n, pairs_of(first, second) + pairs_of(*new))
 
 
+def test_a_newcomer_to_a_study_that_shrank_does_not_refill_the_design():
+    chain = np.arange(10)
+    asked = unanswered(11, chain, np.roll(chain, 1))
+    assert remainder(Design(), asked, np.ones(10, int), fill=False).requests == 11
+
+
 def test_all_adds_only_what_is_missing():
     design = Design("all", reversed_share=0)
     old = opening(design, 5)

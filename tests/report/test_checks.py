@@ -29,7 +29,7 @@ SOUND = Diagnostics(
     unjudged=(0, []),
     misfits=[],
     addresses_judge=[],
-    length=estimate(0.6, 0.8),
+    length=estimate(0.5, 0.8),
     reference=estimate(0.4, 0.8),
     reference_pearson=0.6,
 )
@@ -58,3 +58,7 @@ def test_each_check_fails_past_its_threshold_and_alone(change, failing):
     fit = replace(FIT, **{name: value for name, value in change.items() if hasattr(FIT, name)})
     found = replace(SOUND, overview=fit, **{name: v for name, v in change.items() if not hasattr(FIT, name)})
     assert [check.__name__ for check in found.checks if check(found).failed] == [failing] * bool(failing)
+
+
+def test_a_high_but_unsure_correlation_with_length_does_not_pass():
+    assert replace(SOUND, length=estimate(0.68, 0.96)).length_effect().inconclusive

@@ -202,11 +202,11 @@ class Diagnostics(Result):
         """The scores are more than a measure of length."""
         if not (length := self.length):
             return untested("There are too few samples, or lengths, to compare scores with length.")
-        return tested(
-            length.least < _FOLLOWS_LENGTH,
-            f"The rank correlation of score with length{self._within} is {length}.",
-            "Check that length belongs to your trait. If not, say so in the trait's description.",
-        )
+        fact = f"The rank correlation of score with length{self._within} is {length}."
+        if length.least < _FOLLOWS_LENGTH <= abs(length.value):
+            return inconclusive(f"{fact} That is high, but there are too few samples to be sure of it.")
+        advice = "Check that length belongs to your trait. If not, say so in the trait's description."
+        return tested(length.least < _FOLLOWS_LENGTH, fact, advice)
 
     def reference_agreement(self) -> Check:
         """The scores agree with those in reference_column."""

@@ -99,7 +99,7 @@ class _Needs:
         self.total, self.unused, possible = distinct + self.repeats, pairing.unused(), size * (size - 1) // 2
         # Groups that ask every pair anyway do so in one round. A lone group still takes its rounds while it
         # has sides to choose, which ranks it better if the judge favours one position.
-        asks_all = distinct == possible
+        asks_all = (distinct == possible) & (len(size) > 1 or design.kind == "all")
         has_choice = self.total < 2 * possible if len(size) == 1 else ~asks_all
         self.adapts: Bools = has_choice & (design.kind == "adaptive")
         # Spare reversed requests, such as a pilot's, do not stand in for a pair that is still missing.
