@@ -8,7 +8,7 @@ from scipy.special import betaincinv
 from pairwise_pipeline.ranking.model import Z_95
 
 RELIABILITY_VARIANCE = 8
-"""Divided by n, this is the variance of log(1 − reliability). Simulated studies gave 2 to 8."""
+"""Divided by n, this is the variance of log(1 − reliability). `benchmarks.projects` finds 2 to 7."""
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,9 @@ def test_the_tables_hold_each_studys_own_figures_and_the_better_judge_is_named(p
     assert studies.loc["layout", ["agreement", "panel_weight"]].isna().all()
     assert studies.panel_weight["sharp"] > 0.8 and spearmanr(scores.panel, scores.sharp)[0] > 0.95
 
-    between = pp.compare([root / name for name in names]).correlations.set_index(["a", "b"]).value
+    found = pp.compare([root / name for name in names])
+    (test,), between = found.differences.itertuples(), found.correlations.set_index(["a", "b"]).value
+    assert test.value == pytest.approx(studies.agreement[test.a] - studies.agreement[test.b])
     assert between["sharp", "layout"] == pytest.approx(spearmanr(scores.sharp, scores.layout)[0])
 
 

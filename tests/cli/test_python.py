@@ -52,6 +52,12 @@ def test_the_terminal_gives_each_leaders_chance_of_the_top(lab, sandbox):
     assert code == 0 and "in the top 3" in out and line.split()[-1] == f"{third.p_top:.0%}"
 
 
+def test_a_pilot_gives_its_answers_and_starts_nothing(lab, sandbox):
+    study = pp.Study(lab.folder)
+    answers = study.pilot(pairs=3, quiet=True)
+    assert len(answers) == len(sandbox.bill()) == 6 and "not started" in repr(study)
+
+
 def test_a_run_is_cancelled_resumed_and_read(lab, sandbox, capsys):
     study = pp.Study(lab.folder)
     sandbox.faults.batch_seconds = 600

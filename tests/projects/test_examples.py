@@ -80,6 +80,16 @@ def test_teachers_beside_the_model(tmp_path, monkeypatch, sandbox):
     assert f"{scores.score.corr(scores.people_score, method='spearman'):.2f}" in page(lab, "people")
 
 
+def test_losing_peoples_file_midway_fails_a_check_and_keeps_the_scores(lab, sandbox):
+    ids, file = list(lab.texts), lab.folder / "teachers.csv"
+    pd.DataFrame({"winner": ids[:-1], "loser": ids[1:]}).to_csv(file, index=False)
+    lab.set(people={"path": file.name})
+    lab.begin()
+    file.unlink()
+    lab.follow()
+    assert lab.table("scores").score.notna().all() and "could not be read" in page(lab, "summary")
+
+
 def test_empty_identical_and_lone_answers_cost_no_call(tmp_path, sandbox):
     table = answers(8)[:-3]
     table.loc[[0, 5, 6, 7, 8, 9, 10, 11], "answer"], table.loc[12:15, "answer"] = "", "42"
