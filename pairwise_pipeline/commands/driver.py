@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import dagster as dg
@@ -164,6 +164,8 @@ def driving(study: OpenStudy) -> Iterator[Driver]:
         except dg.DagsterError as error:
             raise InputError(f"Dagster cannot use {home}: {error}") from None
         instance.add_dynamic_partitions(PARTITIONS, [study.name])
+    # Dagster looks that partition up four times for each asset, which takes a tenth of a small study's time.
+    instance.has_dynamic_partition = cache(instance.has_dynamic_partition)  # type: ignore[method-assign]
     with instance, interruptible():
         if not study.ledger.busy():
             close_dead_runs(instance, recent_runs(instance, study.folder))

@@ -19,6 +19,7 @@ from pairwise_pipeline.publish.scores import findings_of
 from pairwise_pipeline.ranking.model import Floats, Ints
 from pairwise_pipeline.study.study import OpenStudy, digest, locate
 from pairwise_pipeline.table_files import read_result
+from pairwise_pipeline.tuning import collecting_garbage_seldom
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def read_siblings(folders: Sequence[Any]) -> list[Sibling]:
     # Names head the columns of a table, beside ID and the panels.
     names = Counter(["ID", "panel", *(path.name for path in paths)])
     for path in paths:
-        with OpenStudy(path) as study:
+        with collecting_garbage_seldom(), OpenStudy(path) as study:
             sibling = _read(study, known)
         siblings.append(
             replace(sibling, name=f"{path.parent.name}/{path.name}") if names[path.name] > 1 else sibling
@@ -87,11 +88,12 @@ def _read(study: OpenStudy, known: dict[str | None, pd.DataFrame]) -> Sibling:
     if record.source not in known:
         ids, _, texts, marks = study.ledger.samples.current("digest", "reference")
         known[record.source] = pd.DataFrame({"text": texts, "mark": pd.array(marks, float)}, pd.Index(ids))
-    table = read_result(study.results, "scores").to_pandas().set_index("ID")
+    # In the ledger's order, the tables need no lookup to be joined.
+    table = read_result(study.results, "scores").sort_by("ID").to_pandas().set_index("ID")
     # A sample that was placed by rule has no verdict, and counts in no correlation.
     samples = table[["score", "se"]].assign(component=table["component"].where(table["comparisons"] > 0))
-    people = table if found.get(People) else table[[]]
-    samples = samples.join(people.reindex(columns=["people_score", "people_component"]))
+    for name in ("people_score", "people_component"):
+        samples[name] = table.get(name, np.nan) if found.get(People) else np.nan
     if column := found.overview.group_column:
         samples["group"] = table[column]
     judge = record.judge or study.judge

@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from pairwise_pipeline.ranking.graph import centre
@@ -59,32 +60,35 @@ def pearson(a: Floats, b: Floats, *scales: Ints) -> float:
 
 def comparable(measures: Sequence[Floats], scales: Sequence[Ints]) -> tuple[Ints, Ints]:
     """The samples that have every measure and are not alone on their scale, and those scales from 0."""
-    samples = np.flatnonzero(np.isfinite(np.array(measures)).all(axis=0))
+    samples = np.flatnonzero(np.all([np.isfinite(each) for each in measures], axis=0))
     scale = np.zeros(len(samples), np.int64)
     for each in scales:
-        scale = np.unique(scale * (each.max() + 1) + each[samples], return_inverse=True)[1]
-    kept = np.bincount(scale) > 1
+        scale = pd.factorize(scale * (each.max() + 1) + each[samples])[0]
+    if (kept := np.bincount(scale) > 1).all():
+        return samples, scale
     return samples[kept[scale]], (np.cumsum(kept) - 1)[scale[kept[scale]]]
 
 
 class _Ranks:
     """A measure's mean ranks within each scale, as shares of the scale's size, standardised."""
 
-    def __init__(self, values: Floats, scale: Ints) -> None:
+    def __init__(self, values: Floats, scale: Ints, sizes: Ints) -> None:
         # Scores that differ only by rounding errors are ties.
-        rounded = (values / (np.abs(values).max() or 1)).round(10)
-        order = scale * len(values) + np.unique(rounded, return_inverse=True)[1]
-        _, self.level, count = np.unique(order, return_inverse=True, return_counts=True)
-        self.scale, self.size = scale, np.bincount(scale)[scale]
-        share = centre((np.cumsum(count) - count / 2)[self.level], scale) / self.size
+        rounded = np.rint(values / (np.abs(values).max() or 1) * 1e10).astype(np.int64)
+        # One sort orders the samples by scale, and then by value.
+        _, self.level, count = np.unique(scale * 10**11 + rounded, return_inverse=True, return_counts=True)
+        self.scale, self.sizes = scale, sizes
+        middle = np.cumsum(sizes) - sizes / 2
+        share = ((np.cumsum(count) - count / 2)[self.level] - middle[scale]) / sizes[scale]
         self.spread = float(share.std())
         self.values: Floats = share / (self.spread or 1)
 
     def knock_on(self, gradient: Floats) -> Floats:
         """What each sample does to a statistic by pushing up the ranks of the samples above it."""
         at_level = np.bincount(self.level, gradient)
-        above = at_level / 2 - np.cumsum(at_level)
-        return centre(above[self.level], self.scale) / (self.size * self.spread)
+        above = (at_level / 2 - np.cumsum(at_level))[self.level]
+        means = np.bincount(self.scale, above) / self.sizes
+        return np.asarray((above - means[self.scale]) / (self.sizes * self.spread)[self.scale])
 
 
 class _Shared:
@@ -92,9 +96,9 @@ class _Shared:
 
     def __init__(self, measures: Sequence[Floats], scales: Sequence[Ints]) -> None:
         samples, scale = comparable(measures, scales)
-        count = int(scale.max(initial=-1)) + 1
+        count = len(sizes := np.bincount(scale))
         self.n, self.freedom = len(scale), len(scale) - count
-        self.ranks = [_Ranks(each[samples], scale) for each in measures] if self.freedom >= 3 else []
+        self.ranks = [_Ranks(each[samples], scale, sizes) for each in measures] if self.freedom >= 3 else []
         self.varies = bool(self.ranks) and all(ranks.spread > 1e-9 for ranks in self.ranks)
         self.unit = scale if count >= MANY_SCALES else None
         self.units = self.freedom + 1 if self.unit is None else count
