@@ -9,7 +9,7 @@ from upath import UPath
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ledger.database import shares_history
 from pairwise_pipeline.ledger.ledger import Ledger
-from pairwise_pipeline.ledger.rows import UNSETTLED
+from pairwise_pipeline.ledger.rows import UNSETTLED, StudyRow
 from pairwise_pipeline.readers.paths import address
 
 HOME = ".pairwise"
@@ -45,9 +45,9 @@ def _number(folder: UPath) -> str | None:
     return f"{found.st_dev}:{found.st_ino}" if found.st_ino else None
 
 
-def look_for_original(folder: UPath, ledger: Ledger) -> Copy | None:
+def look_for_original(folder: UPath, ledger: Ledger, record: StudyRow) -> Copy | None:
     """None if the study is where it was agreed to, or was moved here. It records a move, and marks a copy."""
-    record, number, mark = ledger.study(), _number(folder), folder / HOME / _MARK
+    number, mark = _number(folder), folder / HOME / _MARK
     if not record.started_at or (record.folder, record.folder_number) == (str(folder), number):
         return None
     if record.folder != str(folder) and (mark.exists() or not number or number != record.folder_number):

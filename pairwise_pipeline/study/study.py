@@ -73,7 +73,7 @@ class OpenStudy:
         elif record.judge and not record.settings and not self.judge_changes(record.judge):
             self.record_settings()
         # Set if this folder is a copy of a started study, and nobody has agreed to run it as its own.
-        self.copy = look_for_original(self.folder, self.ledger)
+        self.copy = look_for_original(self.folder, self.ledger, record)
         self.limits = self.settings.limits
         self._clients: dict[str, Client] = {}
         self._formats: dict[bool, RequestFormat] = {}
