@@ -86,9 +86,8 @@ class _Ranks:
     def knock_on(self, gradient: Floats) -> Floats:
         """What each sample does to a statistic by pushing up the ranks of the samples above it."""
         at_level = np.bincount(self.level, gradient)
-        above = (at_level / 2 - np.cumsum(at_level))[self.level]
-        means = np.bincount(self.scale, above) / self.sizes
-        return np.asarray((above - means[self.scale]) / (self.sizes * self.spread)[self.scale])
+        above = at_level / 2 - np.cumsum(at_level)
+        return centre(above[self.level], self.scale) / (self.sizes * self.spread)[self.scale]
 
 
 class _Shared:
