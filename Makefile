@@ -6,7 +6,7 @@ export DAGSTER_DISABLE_TELEMETRY := 1
 # Some containers set this, and then each of the tests' many processes would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo ui test lint test-repeats test-browser test-cluster test-local-model test-provider bench pins
+.PHONY: demo ui test lint test-slow test-browser test-cluster test-local-model test-provider bench pins
 
 demo: .venv/.installed
 	$(BIN)/pairwise demo
@@ -16,11 +16,11 @@ ui: .venv/.installed
 
 # Four workers are quicker even on two cores, since many tests wait for the disk or another process.
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 4 --dist worksteal -m 'not (repeat or browser or cluster or local_model)'
+	$(BIN)/pytest --numprocesses 4 --dist worksteal -m 'not (slow or browser or cluster or local_model)'
 
-# `make test` runs each recovery case on one provider. This runs it on the other two.
-test-repeats: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m repeat
+# The real daemon, the docs' longer examples, and each recovery case on its second and third provider.
+test-slow: .venv/.installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -19,12 +19,15 @@ from scipy.special import expit
 from scipy.stats import spearmanr
 
 from benchmarks.measure import PAIRWISE, cpu_seconds, make_study, process, samples, sandbox
+from pairwise_pipeline.analyses.base import Options, Others
+from pairwise_pipeline.analyses.raters import Judges
 from pairwise_pipeline.analyses.systems.leaderboard import leaderboard
 from pairwise_pipeline.comparison.paired import Judged, differences
 from pairwise_pipeline.comparison.panel import combine
 from pairwise_pipeline.ranking.correlation import correlation, difference
 from pairwise_pipeline.ranking.intervals import Interval
 from pairwise_pipeline.ranking.pairing.plan import Design
+from pairwise_pipeline.ranking.scores import score
 from simulation import yardstick
 from simulation.judges import run_study
 from simulation.projects import asker, run_groups, several_judges, view
@@ -154,7 +157,7 @@ def leaderboards(studies):
             ask = asker(rng, means[systems] + spread * rng.normal(size=len(groups)), position)
             empty = rng.random(len(groups)) < blank
             *study, later = run_groups(replace(design, seed=seed), np.where(empty, -1, groups), ask)
-            board = leaderboard(systems, groups, *study, adaptive=later, empty=empty)
+            board = leaderboard(systems, groups, *study, matched=later, empty=empty)
             covered = (board.lower <= truth) & (truth <= board.upper)
             found.append([covered.mean(), board.score @ truth / (truth @ truth)])
         row(name, *np.mean(found, axis=0))
@@ -162,21 +165,27 @@ def leaderboards(studies):
 
 def judges(studies):
     """Four honest judges of unequal skill and position effect, and a fifth."""
-    headers = "Fifth named contrary", "Fifth named at all", "Any of the four named", "Positions covered"
-    header("Samples, verdicts by each, σ", "The fifth", *headers, "Spearman, as one judge", "Weighted")
+    headers = "Fifth named contrary", "Fifth named at all", "Any of the four named", "Camps"
+    header("Samples, verdicts by each, σ", "The fifth", *headers, "Spearman", "Without the fifth")
+    positions = [0, 0.5, -0.3, 1, 0.2]
     for n, each, spread in ((30, 40, 2), (100, 200, 2), (100, 200, 1), (300, 600, 4)):
         for name, weight in (("Honest", 1), ("Contrary", -1), ("Coin flips", 0)):
-            found, positions = [], [0, 0.5, -0.3, 1, 0.2]
+            found = []
             for seed in range(studies):
                 rng = np.random.default_rng([seed, n])
-                truth, pooled, fit, panel = several_judges(
-                    rng, n, each, spread, [0.7, 0.9, 1.1, 1.3, weight], positions
-                )
-                named = panel.contrary | panel.careless
-                covered = np.mean(np.abs(panel.position - positions) < 1.96 * panel.position_se)
-                ranked = [spearmanr(truth, each.score).statistic for each in (pooled, fit)]
-                found.append([panel.contrary[4], named[4], named[:4].any(), covered, *ranked])
+                truth, rows = several_judges(rng, n, each, spread, [0.7, 0.9, 1.1, 1.3, weight], positions)
+                fits = score(rows), score(replace(rows.take(rows.rater < 4), raters=rows.raters[:4]))
+                panel, camps = fits[0].raters, any(Others(fits[0], Options()).get(Judges).camps)
+                ranked = [spearmanr(truth, fit.score).statistic for fit in fits]
+                found.append([panel.contrary[4], panel.apart[4], panel.apart[:4].any(), camps, *ranked])
             row(f"{n}, {each}, {spread}", name, *np.mean(found, axis=0))
+    header("Samples, verdicts by each of 20", "Taste, beside a shared opinion of 1", "Camps are pointed out")
+    for (n, each), taste in product(((10, 30), (100, 100)), (0, 1.5, 3)):
+        tables = (
+            several_judges(np.random.default_rng(seed), n, each, 1, [1] * 20, [0] * 20, [taste, -taste] * 10)
+            for seed in range(studies)
+        )
+        row(f"{n}, {each}", f"±{taste}", np.mean([score(rows).raters.camp.any() for _, rows in tables]))
 
 
 def speed(_):

@@ -4,14 +4,17 @@ import json
 import subprocess
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit
+import pandas as pd
+from scipy.special import expit, logit
 
 from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.model import Floats
 from pairwise_pipeline.ranking.pairing.plan import Design
+from pairwise_pipeline.ranking.pairing.rounds import next_round
 from simulation.judges import Ask, fit_answers, read_columns, read_log_odds, replayed, replaying, run_study
 from simulation.yardstick import BASELINE_PER_SAMPLE, baseline, covered, header, row, saving, spearman
 
@@ -98,3 +101,50 @@ def graded(path: Path, repeats: int) -> None:
                     )
         lead = (lead * np.sign(grade))[:, grade != 0]
         row(name, f"{np.mean(lead > 0):.1%}", f"{-np.log(expit(lead)).mean():.3f}")
+
+
+def sampled(path: Path, seeds: int) -> None:
+    """Coverage of the fit to all verdicts, where only some pairs were recorded, each judged ten times.
+
+    A recorded pair stands in for one that was not. Close rivals were recorded more often, so a stand-in that
+    is not as far away as the pair that was asked makes even the random first round a matched one.
+    """
+    header("Answers", "The stand-in is nearest by", *(f"Covered, at {n} comparisons" for n in (4, 6, 10)))
+    roles = [role for _, role in pd.read_csv(path).groupby("role")]
+    for answers, by in product(("verdicts", "shares"), ("the fit to all", "the scores so far")):
+        shares = [
+            np.mean([_with_stand_ins(role, per_sample, seeds, answers, by) for role in roles])
+            for per_sample in (4, 6, 10)
+        ]
+        row(answers, by, *(f"{share:.2f}" for share in shares))
+
+
+def _with_stand_ins(table: pd.DataFrame, per_sample: int, seeds: int, answers: str, by: str) -> float:
+    ids, (first, second) = np.unique([table["first"], table["second"]], return_inverse=True)
+    n, counts = len(ids), np.append(table["first_wins"], table["second_wins"])
+    every = np.tile([first, second, np.ones(len(table), int)], 2)
+    every[2, len(table) :] = 0
+    truth, share = ep.fit(n, *every.repeat(counts, axis=1)).score, np.full((n, n), np.nan)
+    share[first, second] = table["first_wins"] / (table["first_wins"] + table["second_wins"])
+
+    def study(seed: int) -> float:
+        rng, used = np.random.default_rng(seed), np.isnan(share)
+
+        def pair(design, asked, fit, *rest, **turn):
+            new = next_round(design, asked, fit, *rest, **turn)
+            place = truth if by == "the fit to all" else fit.score if fit else rng.random(n)
+            for at, (one, other) in enumerate(new.T):
+                free = np.flatnonzero(np.isfinite(share[one]) if used[one].all() else ~used[one])
+                new[1, at] = free[np.abs(place[free] - place[other]).argmin()]
+                used[one, new[1, at]] = True
+            return new
+
+        def ask(one, other):
+            chance = share[one, other]
+            won = 1.0 * (rng.random(len(one)) < chance)
+            stated = np.where(won == (chance > 0.5), logit(chance), np.nan)
+            return won if answers == "verdicts" else np.array([won, stated, np.nan * won])
+
+        return covered(truth, run_study(Design("adaptive", per_sample, seed=seed), n, ask, pair)[0])[0]
+
+    return float(np.mean([study(seed) for seed in range(seeds)]))

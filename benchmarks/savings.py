@@ -1,7 +1,7 @@
 """Calls saved by adaptive rounds and by confidence, and whether intervals and reliability are true.
 
     python -m benchmarks.savings [TABLE...] [--data-sets 20]
-    python -m benchmarks.savings --replay FILE --log-odds FILE --graded FILE [--peers-python PYTHON]
+    python -m benchmarks.savings --replay FILE --log-odds FILE --graded FILE --sampled FILE
 
 Everything is seeded. docs/evidence.md explains the tables.
 """
@@ -171,16 +171,20 @@ def main() -> None:
     parser.add_argument("--replay", type=Path, help="a CSV of all ordered pairs: first, second, first_wins")
     parser.add_argument("--log-odds", type=Path, help="a CSV of all ordered pairs: ID1, ID2, log_odds")
     parser.add_argument("--graded", type=Path, help="a CSV with first, second, grade and criterion")
+    parser.add_argument("--sampled", type=Path, help="a CSV: role, first, second, first_wins, second_wins")
     parser.add_argument("--peers-python", help="a Python that has pairsort, to set beside --log-odds")
     options = parser.parse_args()
     if set(options.tables) - set(TABLES):
         parser.error(f"the tables are {', '.join(TABLES)}")
-    for name in options.tables or ([] if options.replay or options.log_odds or options.graded else TABLES):
+    replays = options.replay or options.log_odds or options.graded or options.sampled
+    for name in options.tables or ([] if replays else TABLES):
         TABLES[name](options.data_sets)
     if options.replay:
         real_judges.verdicts(options.replay, 5 * options.data_sets)
     if options.log_odds:
         real_judges.log_odds(options.log_odds, 5 * options.data_sets, options.peers_python)
+    if options.sampled:
+        real_judges.sampled(options.sampled, options.data_sets)
     if options.graded:
         real_judges.graded(options.graded, options.data_sets)
 

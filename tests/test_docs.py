@@ -84,6 +84,7 @@ def test_the_commands_run(page, essays):
             assert len(scores_of("studies/essays")) == len(essays)
 
 
+@pytest.mark.slow
 def test_marks_become_grades_at_no_cost(essays, sandbox):
     *ranking, again = commands("grading.md")
     follow(*ranking)
@@ -95,6 +96,7 @@ def test_marks_become_grades_at_no_cost(essays, sandbox):
     assert scores_of("studies/essays").grade.isin(marks).all() and len(sandbox.bill()) == paid
 
 
+@pytest.mark.slow
 def test_a_second_term_shows_growth(essays):
     essays.assign(student=essays.ID).to_excel("essays.xlsx", index=False)
     essays.assign(student=essays.ID, text=essays.text + " That is all.").to_excel("spring.xlsx", index=False)
@@ -124,6 +126,7 @@ def test_judgments_are_scored_without_a_study(essays):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+@pytest.mark.slow
 def test_the_python_runs(page, essays):
     names = {"samples": essays, "my_judge": lambda pairs: pairs.ID1, "pd": pd}
     given = set(names)

@@ -1,5 +1,7 @@
 """The report, the terminal, Python, `compare` and Dagster tell the same story."""
 
+import re
+
 import dagster as dg
 import numpy as np
 import pandas as pd
@@ -53,7 +55,7 @@ def test_every_front_shows_the_same_checks_and_figures(kind, also, tmp_path):
 
     page = study.report.read_bytes()
     attention = words(page, "summary").replace("−", "-").partition("What needs attention?")[2]
-    assert attention.strip().startswith(" ".join(failed))
+    assert attention.strip().startswith(" ".join(failed).replace("`", ""))
 
     compared = pp.compare([lab.folder for lab in labs])
     notes = [note.removeprefix("a: ") for note in compared.notes if note.startswith("a: ")]
@@ -65,8 +67,9 @@ def test_every_front_shows_the_same_checks_and_figures(kind, also, tmp_path):
         run = job.execute_in_process(instance=instance, partition_key="a")
     evaluated = {each.check_name: each for each in run.get_asset_check_evaluations()}
     del evaluated["complete"], evaluated["unique_ids"]
+    # Dagster's history is not told who the judges are.
     assert {name: (each.passed, each.description) for name, each in evaluated.items()} == {
-        row.Index: (row.outcome == "passed", row.message)
+        row.Index: (row.outcome == "passed", re.sub(r'Judge ".*with the rest\. ', "", row.message))
         for row in checks[checks.outcome != "not tested"].itertuples()
     }
 

@@ -22,6 +22,8 @@ class OldScale(NamedTuple):
     sd: float
     # How it graded, as `Grades` stored that.
     grading: dict[str, Any] | None
+    # What its checks that carry over found, if they failed, by the check's name.
+    failed: dict[str, str]
     match_column: str | None
     # For each sample, its student's old score and the error of that. NaN without a match.
     previous: tuple[Floats, Floats]
@@ -38,6 +40,7 @@ class Options:
     levels: list[Any] | None = None
     shares: list[float] | None = None
     review_below: float | None = None
+    target_reliability: float | None = None
     old_scale: OldScale | None = None
     # The scores from people's own judgments, or else why their file could not be read.
     people: Scores | str | None = None
@@ -59,6 +62,10 @@ class Result:
     checks: ClassVar[Sequence[Callable[[Any], Check]]] = ()
     # What those checks say when there is no result.
     absent: ClassVar[str] = "The study does not use this."
+    # Whether it means nothing if single samples' scores are mostly chance.
+    needs_ranking: ClassVar[bool] = True
+    # Those of its checks whose failure also holds for a later study on the same scale.
+    carries_over: ClassVar[Sequence[Callable[[Any], Check]]] = ()
     # Every table that it can have, so that one which it no longer has is removed.
     table_names: ClassVar[Sequence[str]] = ()
     # The Dagster asset that shows its checks.

@@ -11,7 +11,7 @@ import pandas as pd
 
 from pairwise_pipeline.analyses.base import Analysis, Options, Others, Result, restore
 from pairwise_pipeline.ranking.scores import Scores
-from pairwise_pipeline.report.checks import Check, untested
+from pairwise_pipeline.report.checks import TOO_ROUGH, Check, Standing, tested, untested
 from pairwise_pipeline.report.contents import Overview, Page
 from pairwise_pipeline.report.frame import template_of
 from pairwise_pipeline.report.page import render
@@ -30,6 +30,10 @@ _LISTED = (
     "raters:Judges",
 )
 ANALYSES: list[Analysis] = [resolve_name(f"{__package__}.{name}") for name in _LISTED]
+_INHERITED = "An earlier study on this scale failed a check, and that carries over."
+_INHERITED_ADVICE = (
+    "That carries over, since this study has the same judge and scale. Marks of its own would test it afresh."
+)
 
 
 @dataclass(frozen=True)
@@ -52,25 +56,42 @@ class Findings:
 
     def checks(self, complete: bool = True) -> dict[str, Check]:
         """Every check, by name. An unfinished study's next step takes the place of some advice."""
-        found = {}
+        found, inherited = {}, self.overview.inherited
         for analysis in ANALYSES:
             result = self.results.get(analysis)
             why_not = analysis.absent if self.overview.judgments else "There are no judgments yet."
             for test in analysis.checks:
                 check = test(result) if result else untested(why_not, applies=False)
+                if check.outcome == Standing.PASSED and self._is_unusable(analysis):
+                    check = untested(TOO_ROUGH)
+                if check.outcome == Standing.NOT_TESTED and (fact := inherited.get(test.__name__)):
+                    check = tested(False, fact, _INHERITED_ADVICE, caution=_INHERITED)
                 found[test.__name__] = replace(check, advice="") if check.early and not complete else check
         return found
 
     def lines(self) -> list[str]:
-        return [line for result in self.results.values() for line in result.lines()]
+        usable = (result for analysis, result in self.results.items() if not self._is_unusable(analysis))
+        return [line for result in usable for line in result.lines()]
+
+    def _is_unusable(self, analysis: Analysis) -> bool:
+        return analysis.needs_ranking and not self.overview.usable
+
+    def carried_over(self, study: str) -> dict[str, str]:
+        """The failures that a later study on this one's scale inherits, in the words that it will use."""
+        checks, inherited = self.checks(), self.overview.inherited
+        names = (test.__name__ for analysis in ANALYSES for test in analysis.carries_over)
+        failed = {name: checks[name].fact for name in names if checks[name].failed}
+        return {
+            n: fact if fact == inherited.get(n) else f"From {study}: {fact}" for n, fact in failed.items()
+        }
 
     def report(self, page: Page) -> bytes:
         sections = []
         for analysis, result in self.results.items():
             if section := result.section(page):
                 template = section.template or template_of(getfile(analysis))
-                values = {"found": result, **section.values}
-                sections.append(replace(section, template=template, values=values))
+                values, unusable = {"found": result, **section.values}, self._is_unusable(analysis)
+                sections.append(replace(section, template=template, values=values, unusable=unusable))
         return render(page, sections, self.checks(page.complete))
 
     def stored(self) -> dict[str, Any]:
@@ -89,4 +110,6 @@ def analyse(scores: Scores, options: Options, analyses: Sequence[Analysis] = ANA
     overview, others = Overview.of(scores), Others(scores, options)
     if not scores.component.any():
         return Findings(overview)
+    if options.old_scale:
+        overview = replace(overview, inherited=options.old_scale.failed)
     return Findings(overview, {each: result for each in analyses if (result := others.get(each))})

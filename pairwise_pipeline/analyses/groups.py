@@ -19,6 +19,8 @@ class Groups(Result):
     empty: int
     alone: list[str]
 
+    needs_ranking = False
+
     @classmethod
     def run(cls, scores: Scores, options: Options, others: Others) -> Self | None:
         if not (unpaired := scores.unpaired):

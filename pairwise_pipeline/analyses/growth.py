@@ -14,6 +14,8 @@ from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.contents import Column, Page, Section
 from pairwise_pipeline.wording import counted
 
+LISTED = 50
+
 
 @dataclass(frozen=True, kw_only=True)
 class Growth(Result):
@@ -60,8 +62,12 @@ class Growth(Result):
 
     def lines(self) -> list[str]:
         if self.growth:
-            return [f"Growth of {counted(self.growth.n, 'student')}: {self.growth}."]
-        return [f"The mean score, less that of {self.old_study}, is {self.cohort}."] if self.cohort else []
+            return [
+                f"In the judge’s opinion, the mean growth of {counted(self.growth.n, 'student')} is "
+                f"{self.growth}: {self.rose:,} clearly rose, and {self.fell:,} clearly fell."
+            ]
+        line = f"In the judge’s opinion, the mean score less that of {self.old_study} is {self.cohort}."
+        return [line] if self.cohort else []
 
     def section(self, page: Page) -> Section:
         name, scores, values = self.old_study, page.scores, dict[str, Any]()
@@ -80,12 +86,20 @@ class Growth(Result):
             values["pairs"] = plots.scatter(
                 "Previous score", scores["previous_score"], "Score now", scores["score"], diagonal=True
             )
+            moved = scores.assign(reach=Z_95 * scores["growth_se"]).sort_values("growth", ascending=False)
+            rose, fell = moved.query("growth > reach"), moved.query("growth < -reach")[::-1]
+            values["moved"] = {
+                "rose": rose[:LISTED].to_dict("records"),
+                "fell": fell[:LISTED].to_dict("records"),
+            }
             methods += (
                 f" Growth is the new score less the old. Its mean over {counted(growth.n, 'student')} "
-                f"was {growth}, where the interval includes the error of the link."
+                f"was {growth}, where the interval includes the error of the link, but not the judge’s "
+                "disagreement with people."
             )
         values["means"] = plots.forest("Points on the shared scale", means)
-        return Section("scale", title, values, methods, columns, f"Scores are on the scale of {name}.")
+        origin = f"Scores are on the scale of {name}."
+        return Section("scale", title, values, methods, columns, origin, highlight=self.lines()[0])
 
 
 def growth_errors(old: Floats, old_se: Floats, new: Floats, new_se: Floats) -> Floats:

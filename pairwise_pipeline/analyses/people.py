@@ -15,7 +15,7 @@ from pairwise_pipeline.ranking.intervals import Interval
 from pairwise_pipeline.ranking.model import Fit, Floats, Ints
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.report import plots
-from pairwise_pipeline.report.checks import Check, inconclusive, tested, untested
+from pairwise_pipeline.report.checks import Check, reaches, tested, untested
 from pairwise_pipeline.report.contents import Column, Page, Section
 from pairwise_pipeline.wording import counted
 
@@ -86,13 +86,11 @@ class People(Result):
             f"The rank correlation with people’s scores of {counted(found.n, 'sample')} is {found}. "
             f"With this many verdicts, the same opinion would give about {self.ceiling:.2f}."
         )
-        least = _AGREES * self.ceiling
-        if found.lower <= 0 and found.upper >= least:
-            return inconclusive(f"{fact} That is too few to tell whether they agree.")
         advice = "The judge may be measuring something else. Check the trait, and read where they disagree."
-        return tested(found.value >= least, fact, advice)
+        caution = "The scores disagree with people’s judgments."
+        return reaches(found, _AGREES * self.ceiling, fact, advice, self.ceiling, caution=caution)
 
-    checks = (people_agreement,)
+    checks = carries_over = (people_agreement,)
 
     def lines(self) -> list[str]:
         return [] if (check := self.people_agreement()).failed else [check.message]
@@ -116,7 +114,6 @@ class People(Result):
             validity=Markup(),
             methods=methods,
             columns=[Column("People", scores["people_score"])],
-            caution="The scores disagree with people’s judgments." if self.people_agreement().failed else "",
         )
 
 

@@ -1,4 +1,4 @@
-"""How each of several judges stands to the rest."""
+"""How each of several judges stands to the rest. Nobody is left out or weighted unasked."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,89 +10,102 @@ from pairwise_pipeline.analyses.base import Options, Others, Result, without_nan
 from pairwise_pipeline.ranking.fit.raters import Raters
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.readers.files import quoted
-from pairwise_pipeline.report.checks import Check, tested
+from pairwise_pipeline.report.checks import Check, tested, untested
 from pairwise_pipeline.report.contents import Page, Section
-from pairwise_pipeline.wording import listed
+from pairwise_pipeline.wording import counted, listed
 
-LISTED, MOST_NAMED, NAMED_FIRST = 50, 10, 3
+LISTED, MOST_NAMED = 50, 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class Judges(Result):
     count: int
-    # The rows of its table for the judges with the least weight.
+    # The rows of its table for the judges who agree least.
     rows: list[dict[Any, Any]]
-    # A sentence on each judge who stands out.
+    # The judges in each of two camps, and the others who stand apart from the rest.
+    camps: tuple[int, int]
+    apart: int
+    # Sentences that say who those are.
     named: list[str]
-    # The verdicts of judges with no weight.
-    left_out: int
+    testable: bool
+    # Whether they are the people beside a study. Otherwise the scores are their own.
+    beside: bool
 
     absent = "There are not several judges."
+    needs_ranking = False
     table_names = ("judges",)
 
     @classmethod
     def run(cls, scores: Scores, options: Options, others: Others) -> Self | None:
-        """Of a study, it is the people beside it who are told apart."""
         judged = options.people if isinstance(options.people, Scores) else scores
         if not (raters := judged.raters) or judged.judgments is None:
             return None
+        names, camp = judged.judgments.raters, raters.camp
+        # One contrary judge is no camp.
+        if (camp == 2).sum() == 1 and raters.contrary[camp == 2].all():
+            camp = 0 * camp
         table = pd.DataFrame(
             {
-                "judge": judged.judgments.raters,
+                "judge": names,
                 "judgments": raters.judgments,
                 "position_effect": raters.position,
                 "infit": raters.infit,
                 "agreement": raters.agreement,
-                "weight": raters.weight,
+                "camp": pd.arrays.IntegerArray(camp, camp == 0),
             }
         )
-        shown = table.nsmallest(LISTED, "weight").sort_index()
+        apart, named = np.flatnonzero(raters.apart & (camp == 0)), []
+        if camp.any():
+            one, other = (listed(map(quoted, names[camp == side].astype("str")), 30) for side in (1, 2))
+            named.append(f"One camp is {one}. The other is {other}.")
         return cls(
             count=len(table),
-            rows=without_nan(shown).to_dict("records"),
-            named=_sentences(judged.judgments.raters, raters),
-            left_out=int(raters.judgments[raters.weight == 0].sum()),
+            rows=without_nan(table.nsmallest(LISTED, "agreement").sort_index()).to_dict("records"),
+            camps=(int((camp == 1).sum()), int((camp == 2).sum())),
+            apart=len(apart),
+            named=named + _sentences(names, raters, apart[np.argsort(raters.agreement[apart])]),
+            testable=raters.testable,
+            beside=judged is not scores,
             tables={"judges": table},
         )
 
     def judges_agree(self) -> Check:
-        """No judge is contrary, or has little in common with the rest."""
-        fact = " ".join(self.named[:NAMED_FIRST]) or "No judge stands out from the rest."
-        return tested(not self.named, fact, "See Judges.")
+        """The judges do not fall into camps, and none is contrary or has little in common with the rest."""
+        if any(self.camps):
+            fact = (
+                f"The judges fall into two camps, of {self.camps[0]:,} and {self.camps[1]:,}, that prefer "
+                "opposite things, so their scores are a compromise."
+            )
+        elif self.apart:
+            fact = f"Of {self.count:,} judges, {counted(self.apart, 'disagrees', 'disagree')} with the rest."
+        elif self.testable:
+            return tested(True, "No judge stands out from the rest.")
+        else:
+            return untested("The judges gave too few verdicts, or agree too little, for one to stand out.")
+        how = "list them as `without` under `[people]`" if self.beside else "name each with `--without`"
+        advice = f"Every verdict counts alike. To leave judges out, {how}."
+        return tested(False, fact, advice, private=" ".join(self.named), caution=fact * (not self.beside))
 
     checks = (judges_agree,)
 
-    def lines(self) -> list[str]:
-        return self.named[NAMED_FIRST:]
-
     def section(self, page: Page) -> Section:
-        methods = (
-            f"Each of the {self.count:,} judges had a position effect, and a weight on the difference "
-            "between the scores. Both were estimated by holding each verdict against all the others, and "
-            "drawn towards the judges’ average."
+        sided = any(row["position_effect"] is not None for row in self.rows)
+        methods = f"The verdicts of all {self.count:,} judges counted alike."
+        methods += (
+            " Where the order was known, each had a position effect, drawn towards their average." * sided
         )
-        if self.left_out:
-            methods += f" The {self.left_out:,} verdicts of judges with no weight were left out."
-        return Section("judges", "Judges", methods=methods)
+        if (check := self.judges_agree()).failed:
+            methods += f" {check.fact}"
+        return Section("judges", "Judges", {"sided": sided}, methods=methods)
 
 
-def _sentences(names: pd.Index, judges: Raters) -> list[str]:
-    found, sentences = np.flatnonzero(judges.contrary | judges.careless), []
-    found = found[np.argsort(judges.agreement[found])]
-    for at in found[:MOST_NAMED].tolist():
-        name = f"Judge {quoted(str(names[at]))}"
-        share = f"{judges.agreement[at]:.0%} of {judges.judgments[at]:,} verdicts agree"
-        if judges.careless[at]:
-            weight = f"Each has a weight of {judges.weight[at]:.2f}."
-            sentences.append(f"{name} has little in common with the others: {share} with the rest. {weight}")
-        else:
-            caveat = " With two judges, it may as well be the other one." if len(names) == 2 else ""
-            sentences.append(
-                f"{name} is contrary: only {share} with the rest. All of them are left out of the scores. "
-                f"Check whether that judge chose the worse sample, or at random.{caveat}"
-            )
-    if len(rest := names[found[MOST_NAMED:]]):
-        sentences.append(
-            f"These judges also disagree with the rest: {listed(map(quoted, rest.astype('str')))}."
-        )
+def _sentences(names: pd.Index, judges: Raters, apart: Any) -> list[str]:
+    sentences = [
+        f"Judge {quoted(str(names[at]))} "
+        + ("is contrary" if judges.contrary[at] else "has little in common with the others")
+        + f": {judges.agreement[at]:.0%} of {judges.judgments[at]:,} verdicts agree with the rest."
+        for at in apart[:MOST_NAMED]
+    ]
+    if len(rest := names[apart[MOST_NAMED:]]):
+        sentences.append(f"The others are {listed(map(quoted, rest.astype('str')))}.")
     return sentences

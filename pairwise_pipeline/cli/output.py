@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 console = Console(markup=False, highlight=False, emoji=False)
 SIMULATED = "SIMULATED: the sandbox judges this study. No model is asked and nothing is billed."
-_BATCHES_SHOWN, _RANKS_SHOWN, _LABEL_SHOWN = 12, 10, 30
+_BATCHES_SHOWN, _RANKS_SHOWN, _SHORTLIST_SHOWN, _LABEL_SHOWN = 12, 10, 200, 30
 
 
 def _plain(value: Any) -> str:
@@ -155,13 +155,14 @@ def _best(scores: pa.Table, fit: Overview, places: int | None) -> None:
     import pyarrow.compute as pc
 
     group = fit.group_column
-    shown = scores.filter(pc.field("rank") == 1) if group else scores
-    top = [row for row in shown.slice(0, _RANKS_SHOWN).to_pylist() if row["rank"]]
+    shown = scores.filter(pc.field("rank") <= (places or 1)) if group else scores
+    count = min(max(places or 0, _RANKS_SHOWN), _SHORTLIST_SHOWN)
+    top = [row for row in shown.slice(0, count).to_pylist() if row["rank"]]
     title = f"The top {len(top)} of {scores.num_rows:,}"
     if group:
         title = f"The best in {len({row[group] for row in top})} of {len(scores[group].unique()):,} groups"
-    say(f"\n{title}, reliability {fit.reliability:z.2f}:", "bold")
-    in_top = [f"in the top {places:,}"] if places and "p_top" in scores.column_names else []
+    say(f"\n{title}, reliability {fit.reliability:z.2f}{'' if fit.usable else ' (do not use)'}:", "bold")
+    in_top = [f"in the top {places:,}"] if places and fit.usable and "p_top" in scores.column_names else []
     _table(
         [group or "rank", "ID", "score", "95% interval", "wins", *in_top],
         (

@@ -50,6 +50,9 @@ def score(
         bool | None,
         typer.Option(help="Fit an effect of being listed first. By default, if the table has an order."),
     ] = None,
+    without: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Leave this judge out. Repeat it for others.")
+    ] = None,
     first: Annotated[str | None, _column("The sample shown first.")] = None,
     second: Annotated[str | None, _column("The sample shown second.")] = None,
     winner: Annotated[str | None, _column("The winner's ID, or first/second, left/right, tie.")] = None,
@@ -58,6 +61,7 @@ def score(
     second_wins: Annotated[str | None, _column("How often the second won.")] = None,
     ties: Annotated[str | None, _column("How often the two tied, beside the win counts.")] = None,
     count: Annotated[str | None, _column("How often the row happened.")] = None,
+    judge: Annotated[str | None, _column("Who gave the verdict.")] = None,
     encoding: Annotated[str | None, _odd("Such as cp1251.")] = None,
     delimiter: Annotated[str | None, _odd("Such as ';' or tab.")] = None,
     sheet: Annotated[str | None, _odd("The sheet's name.")] = None,
@@ -65,6 +69,7 @@ def score(
 ) -> None:
     """Score judgments made elsewhere. Prints CSV, and a summary on standard error. Sends nothing."""
     from pairwise_pipeline.readers.tables.table import read_table
+    from pairwise_pipeline.report.checks import USABLE
     from pairwise_pipeline.scoring.scores import DisconnectedWarning, fit_scores
     from pairwise_pipeline.table_files import csv_bytes
 
@@ -86,6 +91,8 @@ def score(
         second_wins=second_wins,
         ties=ties,
         count=count,
+        judge=judge,
+        without=without or (),
         scale=scale.value,
         report=report,
     )
@@ -96,9 +103,10 @@ def score(
     for file, roles in about["tables"].items():
         columns = ", ".join(f"{role} = {header}" for role, header in roles.items())
         lines.append(f"Columns{f' of {file}' if len(files) > 1 else ''}: {columns}")
+    doubt = "" if about["reliability"] >= USABLE else ". Do not use this ranking: it may be mostly chance."
     lines += [
         f"{about['samples']:,} samples, {about['judgments']:,} judgments, {about['ties']:,} ties",
-        f"{'SSR' if method is Method.mle else 'Reliability'}: {about['reliability']:.3f}",
+        f"{'SSR' if method is Method.mle else 'Reliability'}: {about['reliability']:.3f}{doubt}",
     ]
     if about["position"] is not None:
         lines.append(f"First-position effect: {about['position']:.6f} (SE {about['position_se']:.6f})")
@@ -113,9 +121,10 @@ def _judges(columns: dict[str, list[Any]]) -> list[str]:
     from pairwise_pipeline.readers.files import printable
 
     table = pd.DataFrame(columns).astype({"position_effect": float})
-    shown = table.nsmallest(JUDGES_LISTED, "weight").sort_index()
+    table["camp"] = [camp and str(camp) for camp in columns["camp"]]
+    shown = table.nsmallest(JUDGES_LISTED, "agreement").sort_index().dropna(axis="columns", how="all")
     text = shown.to_string(
         index=False, na_rep="", float_format="{:z.2f}".format, formatters={"judge": printable}
     )
-    rest = f"These are the {len(shown)} of {len(table):,} judges with the least weight."
+    rest = f"These are the {len(shown)} of {len(table):,} judges who agree least."
     return [text, rest] if len(table) > len(shown) else [text]

@@ -1,13 +1,13 @@
 """Whether one judge agrees with people better than another, on the same samples."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 from pairwise_pipeline.ranking.correlation import difference
 from pairwise_pipeline.ranking.intervals import Interval
 from pairwise_pipeline.ranking.model import Floats, Ints
-from pairwise_pipeline.wording import p_text
+from pairwise_pipeline.wording import dollars, listed, p_text
 
 _SIGNIFICANT = 0.05
 
@@ -27,6 +27,14 @@ class Difference(NamedTuple):
     b: str
     size: Interval
     p_value: float
+
+
+class Candidate(NamedTuple):
+    """What else decides between judges."""
+
+    cost_usd: float
+    # Why it should not be used, if so.
+    fault: str
 
 
 def differences(judges: Sequence[Judged], people: Judged) -> list[Difference]:
@@ -49,8 +57,8 @@ def better_first(found: Sequence[Difference]) -> list[Difference]:
     return sorted(turned, key=lambda each: each.p_value)
 
 
-def conclusions(found: Sequence[Difference]) -> list[str]:
-    """A sentence for each study that beats another or, if none does, for the closest call."""
+def conclusions(found: Sequence[Difference], people: str, judges: Mapping[str, Candidate]) -> list[str]:
+    """A sentence for each study that beats another or, if none does, for the closest call, and advice."""
     rows = better_first(found)
 
     def size(row: Difference) -> str:
@@ -63,12 +71,21 @@ def conclusions(found: Sequence[Difference]) -> list[str]:
     beaten: dict[str, list[str]] = {}
     for row in (row for row in rows if row.p_value < _SIGNIFICANT):
         beaten.setdefault(row.a, []).append(f"than {row.b}, by {size(row)}")
-    if beaten or not rows:
-        return [f"{name} agrees with people better {'; and '.join(rest)}." for name, rest in beaten.items()]
-    row = rows[0]
-    lead = (
-        f"{row.a} is ahead of {row.b} by {size(row)}, which could be chance"
-        if round(row.size.value, 2)
-        else f"{row.a} and {row.b} agree with them equally"
-    )
-    return [f"No judge is shown to agree with people better than another. On {row.size.n:,} samples, {lead}."]
+    said = [f"{name} agrees with {people} better {'; and '.join(rest)}." for name, rest in beaten.items()]
+    if rows and not beaten:
+        row = rows[0]
+        lead = f"{row.a} is ahead of {row.b} by {size(row)}, which could be chance"
+        if not round(row.size.value, 2):
+            lead = f"{row.a} and {row.b} are level"
+        said.append(f"No judge is shown to agree better with {people}. On {row.size.n:,} samples, {lead}.")
+    said += [f"Do not use {name}: {judge.fault}." for name, judge in judges.items() if judge.fault]
+    behind = {row.b for row in rows if row.p_value < _SIGNIFICANT}
+    costs = {name: judge.cost_usd for name, judge in judges.items() if not (judge.fault or name in behind)}
+    if rows and len(costs) > 1:
+        first, *rest = sorted(costs, key=costs.__getitem__)
+        others = listed(f"{dollars(costs[name])} for {name}" for name in rest)
+        if dollars(costs[first]) == dollars(costs[rest[-1]]):
+            said.append(f"{listed(costs)} cost the same, so any of them will do.")
+        else:
+            said.append(f"Of the best judges, {first} cost least: {dollars(costs[first])}, against {others}.")
+    return said

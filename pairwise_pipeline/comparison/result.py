@@ -12,7 +12,7 @@ import pandas as pd
 from pairwise_pipeline.analyses.findings import Findings
 from pairwise_pipeline.comparison.paired import Difference, Judged, better_first, conclusions, differences
 from pairwise_pipeline.comparison.siblings import Sibling, read_siblings
-from pairwise_pipeline.comparison.trait import combined, marker_of
+from pairwise_pipeline.comparison.trait import candidate, combined, marker_of
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ranking.correlation import correlation
 from pairwise_pipeline.ranking.intervals import Interval
@@ -36,6 +36,8 @@ class Comparison:
     # One row per two studies: a, b, and Spearman's correlation of their scores.
     correlations: pd.DataFrame
     tests: list[Difference]
+    # What the paired tests show, and which judge to choose, in words.
+    conclusions: list[str]
     # One row per trait that studies share.
     panels: pd.DataFrame
     notes: list[str]
@@ -46,11 +48,6 @@ class Comparison:
         """One row per two studies of one trait: a's agreement with people less b's, with the paired test."""
         rows = [{**each._asdict(), **vars(each.size)} for each in self.tests]
         return pd.DataFrame(rows, columns=["a", "b", *_ESTIMATE, "p_value"])
-
-    @property
-    def conclusions(self) -> list[str]:
-        """What the paired tests show, in words."""
-        return conclusions(self.tests)
 
     def write(self, folder: Any) -> list[str]:
         """Write scores.csv, studies.csv and report.html. Returns what to say of any that is locked."""
@@ -100,7 +97,7 @@ def compare(folders: Sequence[Any]) -> Comparison:
     traits, names = _by_trait(siblings), [each.name for each in siblings]
     free = iter(_panel_columns(sum(len(judges) > 1 for judges in traits), names))
     scores = pd.DataFrame({"ID": ids, **{each.name: each.column("score") for each in siblings}})
-    rows, panels, tests = {}, [], []
+    rows, panels, tests, said = {}, [], [], []
     for judges in traits:
         (marker, people), weights = marker_of(judges), [np.nan]
         if len(judges) > 1:
@@ -108,7 +105,11 @@ def compare(folders: Sequence[Any]) -> Comparison:
             scores[column] = panel.score
             scores = scores.join(pd.DataFrame(found.columns).add_prefix(f"{column}_"), suffixes=("", "_2"))
             notes += _failures(column, found)
-            tests += differences([each.judged for each in judges], people) if people else []
+            if people and (paired := differences([each.judged for each in judges], people)):
+                tests += paired
+                said += conclusions(
+                    paired, people.name, {each.name: candidate(each, people) for each in judges}
+                )
             weights, studies = panel.weight.tolist(), [each.name for each in judges]
             about = {"column": column, "trait": marker.trait, "studies": studies, "assumed": panel.assumed}
             panels.append(about | _agreement(Judged(column, together.fitted, together.component), people))
@@ -124,6 +125,7 @@ def compare(folders: Sequence[Any]) -> Comparison:
         studies=pd.DataFrame([rows[name] for name in names]),
         correlations=pd.DataFrame(pairs, columns=["a", "b", *_ESTIMATE]),
         tests=tests,
+        conclusions=said,
         panels=pd.DataFrame(
             panels, columns=["column", "trait", "studies", "assumed", "marked", *_ends("agreement")]
         ),

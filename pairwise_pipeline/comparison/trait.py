@@ -3,15 +3,19 @@
 import numpy as np
 
 from pairwise_pipeline.analyses.audit.result import Audit
+from pairwise_pipeline.analyses.checks.result import AGREES
 from pairwise_pipeline.analyses.findings import Findings, analyse
 from pairwise_pipeline.analyses.grades.result import Grades
-from pairwise_pipeline.comparison.paired import Judged
+from pairwise_pipeline.comparison.paired import Candidate, Judged
 from pairwise_pipeline.comparison.panel import Panel, combine
 from pairwise_pipeline.comparison.siblings import Sibling
 from pairwise_pipeline.publish.scores import options_of, samples_of
+from pairwise_pipeline.ranking.correlation import correlation
 from pairwise_pipeline.ranking.model import Ints
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.study.study import OpenStudy
+
+PEOPLE = "people’s judgments"
 
 
 def marker_of(judges: list[Sibling]) -> tuple[Sibling, Judged | None]:
@@ -21,8 +25,19 @@ def marker_of(judges: list[Sibling]) -> tuple[Sibling, Judged | None]:
             name = each.findings.overview.reference_column or ""
             return each, Judged(name, marks, np.zeros(len(marks), np.int64))
         if np.isfinite(scores := each.column("people_score")).any():
-            return each, Judged("people’s judgments", scores, each.numbers("people_component"))
+            return each, Judged(PEOPLE, scores, each.numbers("people_component"))
     return judges[0], None
+
+
+def candidate(judge: Sibling, people: Judged) -> Candidate:
+    fit, own, fault = judge.findings.overview, judge.judged, ""
+    found = correlation(own.values, people.values, own.scale, people.scale)
+    # People's scores from a few verdicts can be too rough for any judge to correlate well with them.
+    if found and found.upper < (AGREES if people.name != PEOPLE else 0):
+        fault = f"its correlation with {people.name} is only {found}"
+    if not fit.usable:
+        fault = f"its reliability is only {fit.reliability:.2f}"
+    return Candidate(judge.status.spent_usd, fault)
 
 
 def combined(

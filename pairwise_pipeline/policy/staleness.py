@@ -12,7 +12,7 @@ _JUDGMENTS_PER_SECOND = 1000
 # What a study writes to results/, each after those that it is made from.
 OUTPUTS = ("gaps", "judgments", "scores", "report")
 # Raise this when the fit or an analysis changes. A finished study then writes its results again, for free.
-RESULTS_VERSION = 1
+RESULTS_VERSION = 2
 
 
 def edition(study: OpenStudy, snapshot: Snapshot, name: str, state: StudyState) -> str:

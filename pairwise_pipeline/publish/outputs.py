@@ -112,7 +112,11 @@ def _scores(study: OpenStudy, now: Status) -> dict[str, Any]:
     files = [*FILES["scores"], *write_optional(study.results, found.tables, now.simulated)]
     if (fit := found.overview).judgments:
         study.ledger.note_round(now.round, judgments=fit.judgments, reliability=fit.reliability)
-    return found.stored() | {"version": RESULTS_VERSION, "files": files}
+    return found.stored() | {
+        "version": RESULTS_VERSION,
+        "files": files,
+        "failed": found.carried_over(study.name),
+    }
 
 
 def _report(study: OpenStudy, now: Status) -> dict[str, Any]:

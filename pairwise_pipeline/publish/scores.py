@@ -48,6 +48,7 @@ def options_of(study: OpenStudy) -> Options:
     audited = [n for n in study.settings.samples.audit_columns or () if n in (record.other_columns or ())]
     roles = {role: column for role, column in (record.roles or {}).items() if role != "context_column"}
     asked: dict[str, Any] = roles | (record.grades or {})
+    asked["target_reliability"] = study.design.target_reliability
     return Options(reference_column=record.reference_column, audit_columns=audited, **asked)
 
 
@@ -58,7 +59,8 @@ def old_scale_of(study: OpenStudy, ids: pd.Index) -> OldScale | None:
     student_of = students(study.ledger, column) if column else {}
     earlier = {old.student: (old.score, old.se) for old in study.ledger.samples.old() if old.student}
     previous, se = np.array([earlier.get(student_of.get(id_, ""), (np.nan,) * 2) for id_ in ids]).T
-    return OldScale(anchor["name"], anchor["mean"], anchor["sd"], anchor["grading"], column, (previous, se))
+    about = {name: anchor[name] for name in ("name", "mean", "sd", "grading")}
+    return OldScale(**about, failed=anchor.get("failed", {}), match_column=column, previous=(previous, se))
 
 
 def people_of(study: OpenStudy, ids: pd.Index) -> tuple[Scores | str | None, list[str]]:

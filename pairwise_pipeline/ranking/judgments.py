@@ -28,6 +28,8 @@ class Judgments:
     """Each sample's group, from 0, where pairs stay within groups."""
     known: tuple[Floats, Floats] | None = None
     """Each sample's score and its error on an old scale. New samples come first, and have NaN."""
+    original: Ints | None = None
+    """For each sample, the first one with the same text in its group. Such copies are scored as one."""
     raters: pd.Index
     """Who gave the verdicts. `rater` is a position in it."""
 

@@ -30,6 +30,18 @@ class Cohort:
 
 
 @dataclass(frozen=True)
+class Trend:
+    """Somebody else's pairs suggest an order of the samples, and quality may follow it."""
+
+    kind: str
+    """It is "sorted" where samples keep to one side, and "neighbours" where they met only those nearby."""
+    weight: float
+    """How much of the trend that the verdicts suggest is in the scores, from 0 to 1."""
+    error: Floats
+    """How each score would move, were the trend one standard error steeper. It is part of `Fit.variance`."""
+
+
+@dataclass(frozen=True)
 class Fit:
     """Scores in log-odds, one for each sample. Each component is centred, unless there are old samples."""
 
@@ -47,15 +59,12 @@ class Fit:
     """Each sample's component, from 1 (the largest). It is 0 for a sample with no judgment."""
     lapse: float = 0.0
     """The estimated share of verdicts that are coin flips whatever the scores."""
-    worth: float | None = None
-    """How many bare verdicts on the same pairs one answer with a confidence was worth. None without any."""
     answer_information: Floats | None = None
     """What a further answer should tell about a pair at each of `MARGINS`. None for bare verdicts."""
     group: Ints | None = None
     """Each sample's group, from 0, if the study has groups."""
     cohort: Cohort | None = None
-    design_effects: tuple[str, ...] = ()
-    """What the choice of pairs was taken to say about the scores: "order", "neighbours", both or neither."""
+    trend: Trend | None = None
 
     @property
     def placed(self) -> Bools:
@@ -72,7 +81,8 @@ class Fit:
         # Components are numbered by falling size, so their order carries over.
         component = np.unique(np.append(0, self.component[samples]), return_inverse=True)[1][1:]
         own = {name: getattr(self, name)[samples] for name in ("score", "se", "variance")}
-        return replace(self, **own, component=component, group=None)
+        trend = self.trend and replace(self.trend, error=self.trend.error[samples])
+        return replace(self, **own, component=component, group=None, trend=trend)
 
     def margin(self, first: Ints, second: Ints) -> Floats:
         """The log-odds that the first sample of each pair wins."""

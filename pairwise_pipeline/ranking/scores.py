@@ -1,6 +1,6 @@
 """Samples with their scores. Studies, tables of judgments and panels all give this one type."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from pairwise_pipeline.ranking.fit import ep, mle
 from pairwise_pipeline.ranking.fit.raters import Raters, fit_raters
-from pairwise_pipeline.ranking.graph import appearances, totals
+from pairwise_pipeline.ranking.graph import appearances, centre, totals
 from pairwise_pipeline.ranking.judgments import Choice, Judgments
 from pairwise_pipeline.ranking.model import Z_95, Bools, Fit, Floats, Ints
 from pairwise_pipeline.ranking.ranks import p_top, ranks
@@ -63,20 +63,18 @@ class Scores(Fit):
     @cached_property
     def duplicates(self) -> list[Ints]:
         """Each set of samples in one group that have the same text, unless it is empty."""
-        if self.texts is None:
+        if self.texts is None or self.judgments is None or self.judgments.original is None:
             return []
         written = np.flatnonzero(self.texts.length)
-        kind = self.texts.number + (0 if self.group is None else self.group * (self.texts.number.max() + 1))
-        kinds = pd.Series(written, kind[written])
+        kinds = pd.Series(written, self.judgments.original[written])
         repeated = kinds[kinds.index.duplicated(keep=False)]
         return [each.to_numpy() for _, each in repeated.groupby(level=0, sort=False)]
 
     @cached_property
     def heard(self) -> Judgments:
-        """The verdicts among `ids` that count in the scores, which those of a contrary rater do not."""
+        """The verdicts among `ids`, which leaves out those against an old scale's samples."""
         assert self.judgments is not None
-        rows = self.judgments.answered().among(len(self.ids))
-        return rows.take(self.raters.weight[rows.rater] > 0) if self.raters else rows
+        return self.judgments.answered().among(len(self.ids))
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -113,6 +111,9 @@ class Scores(Fit):
 def score(judgments: Judgments, method: str = "bayes", count: int | None = None) -> Scores:
     """The scores of the first `count` samples. By default, those are all that are not from an old scale."""
     rows, n, raters = judgments.answered(), len(judgments.ids), None
+    if (original := rows.original) is not None:
+        rows = replace(rows, first=original[rows.first], second=original[rows.second])
+        rows = rows.take(rows.first != rows.second)
     ordered = bool(rows.ordered.all())
     stated: dict[str, Any] = {
         name: values for name in ("log_odds", "margin") if not np.isnan(values := getattr(rows, name)).all()
@@ -120,12 +121,23 @@ def score(judgments: Judgments, method: str = "bayes", count: int | None = None)
     if method == "mle":
         fit = mle.fit(n, *rows.verdicts, ordered=ordered)
     elif len(rows.raters) > 1 or rows.ordered.any() > ordered:
-        fit, raters = fit_raters(n, *rows.verdicts, rows.rater, rows.ordered, **stated)
+        fit, raters = fit_raters(rows, **stated)
     else:
-        chosen = bool((rows.choice == Choice.GIVEN).any())
+        chosen = rows.choice == Choice.GIVEN
         fit = ep.fit(
             n, *rows.verdicts, ordered=ordered, chosen=chosen, known=rows.known, groups=rows.group, **stated
         )
+    if original is not None:
+        fit = _with_copies(fit, original)
     if (count := count or judgments.new) < n:
         fit = fit.part(np.arange(count))
     return Scores(**vars(fit), ids=judgments.ids[:count], judgments=judgments, raters=raters)
+
+
+def _with_copies(fit: Fit, original: Ints) -> Fit:
+    """Give each copy its original's figures. The copies count in a component's size and in its mean."""
+    whole = fit.part(original)
+    by_size = np.argsort(-np.bincount(whole.component)[1:], kind="stable")
+    component = np.append(0, np.argsort(by_size) + 1)[whole.component]
+    score = whole.score if fit.cohort else centre(whole.score, component)
+    return replace(whole, score=score, component=component, group=fit.group)

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from pairwise_pipeline.ranking.intervals import Interval
+
 RELIABLE = 0.7
 # Below this reliability, more of the true differences between samples is missed than found.
 USABLE = 0.5
+TOO_ROUGH = "The ranking is too unreliable for this to be tested."
 SAMPLES_NAMED = 100
 
 
@@ -24,6 +27,10 @@ class Check:
     fact: str
     advice: str = ""
     samples: tuple[str, ...] = ()
+    # What follows the fact, but names values of the samples' own columns. Dagster's history must not hold it.
+    private: str = ""
+    # What the report's headline says of a failure, which is then not green.
+    caution: str = ""
     # It counts as not tested, but has figures, which are too uncertain to pass or fail.
     inconclusive: bool = False
     # False if it is about something that the study does not use.
@@ -37,16 +44,25 @@ class Check:
 
     @property
     def message(self) -> str:
-        return f"{self.fact} {self.advice}".strip()
+        return " ".join(filter(None, (self.fact, self.private, self.advice)))
 
 
-def tested(
-    passed: Any, fact: str, advice: str = "", samples: Iterable[str] = (), early: bool = False
-) -> Check:
-    """The advice is given only if the check failed."""
+def tested(passed: Any, fact: str, advice: str = "", samples: Iterable[str] = (), **failure: Any) -> Check:
+    """The advice, the samples and the other fields in `failure` are kept only if the check failed."""
     if passed:
         return Check(Standing.PASSED, fact)
-    return Check(Standing.FAILED, fact, advice, tuple(samples), early=early)
+    return Check(Standing.FAILED, fact, advice, tuple(samples), **failure)
+
+
+def reaches(found: Interval, bar: float, fact: str, advice: str, best: float = 1, **failure: Any) -> Check:
+    """Whether an estimate on a scale from 0 to `best` reaches the bar.
+
+    It is inconclusive if the interval goes past the bar and more than halfway to the scale's other end.
+    """
+    passed = found.value >= bar
+    if found.lower < bar / 2 if passed else found.upper > (bar + best) / 2:
+        return inconclusive(f"{fact} That is too uncertain to go by.")
+    return tested(passed, fact, advice, **failure)
 
 
 def untested(why: str, applies: bool = True) -> Check:

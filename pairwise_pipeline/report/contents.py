@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from pairwise_pipeline.ranking.intervals import Interval
 from pairwise_pipeline.ranking.scores import Scores
+from pairwise_pipeline.report.checks import USABLE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,8 +23,9 @@ class Overview:
     reliability: float = 0.0
     converged: bool = True
     position: Interval | None = None
-    worth: float | None = None
-    design_effects: tuple[str, ...] = ()
+    # Whether the fit used the judge's confidence, and whether it allowed for a trend along the pairs.
+    uses_confidence: bool = False
+    has_trend: bool = False
     # The samples in each component, largest first, and the number of components that there should be.
     sizes: tuple[int, ...] = ()
     groups: int = 1
@@ -31,11 +33,13 @@ class Overview:
     sample_columns: tuple[str, ...] = ()
     reference_column: str | None = None
     group_column: str | None = None
+    # What each check that carries over from the study of an old scale found there, by the check's name.
+    inherited: dict[str, str] = field(default_factory=dict)
 
     @staticmethod
     def of(scores: Scores) -> Overview:
         if scores.judgments is None or not len(scores.heard):
-            return Overview(samples=len(scores.ids))
+            return Overview(samples=len(scores.ids), reliability=float(scores.reliability))
         position, se = scores.position, scores.position_se
         # Verdicts against an old scale's samples count too.
         links = len(answered := scores.judgments.answered()) - len(answered.among(len(scores.ids)))
@@ -45,8 +49,8 @@ class Overview:
             reliability=float(scores.reliability),
             converged=bool(scores.converged),
             position=None if position is None or se is None else Interval.around(position, se),
-            worth=scores.worth,
-            design_effects=scores.design_effects,
+            uses_confidence=scores.answer_information is not None,
+            has_trend=scores.trend is not None,
             sizes=tuple(np.bincount(scores.component)[1:].tolist()),
             groups=scores.groups,
         )
@@ -54,6 +58,10 @@ class Overview:
     @property
     def components(self) -> int:
         return len(self.sizes)
+
+    @property
+    def usable(self) -> bool:
+        return self.reliability >= USABLE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,15 +125,18 @@ class Section:
     origin: str = ""
     # The Jinja source of its body. By default, that is the .html file beside the analysis's module.
     template: str = ""
+    # Whether it comes before the ranking, and whether it rests on a ranking that should not be used.
+    first: bool = False
+    unusable: bool = False
     # What it adds to the summary: an item that needs attention, and how the scores compare with people's.
     attention: Markup | None = None
     validity: Markup | None = None
 
     # The rest is for the headline. This is a sentence, if the section holds what the study was run for.
     highlight: str = ""
-    # The headline's tone and title, if the section matters more than the ranking. It then comes first.
+    # The headline's tone and title, if the section matters more than the ranking.
     lead: tuple[str, str] | None = None
-    # A reason to keep the headline from being green, and the headline's title if that reason is grave.
+    # A reason, beside the checks' own, to keep the headline from being green, and its title if that is grave.
     caution: str = ""
     objection: tuple[str, str] | None = None
     # Why the judge's verdicts say nothing, if they do not.

@@ -1,11 +1,11 @@
 """The report's first words: whether the ranking can be used."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pairwise_pipeline.report.checks import RELIABLE, USABLE
+from pairwise_pipeline.report.checks import Check, Standing
 from pairwise_pipeline.report.contents import Page, Section
 from pairwise_pipeline.wording import counted
 
@@ -38,7 +38,7 @@ def rank_width(page: Page) -> RankWidth:
     return RankWidth(round(np.median(worst - best + 1)), round(np.median(np.bincount(scale)[scale])))
 
 
-def headline(page: Page, sections: Sequence[Section]) -> Headline:
+def headline(page: Page, sections: Sequence[Section], checks: Mapping[str, Check]) -> Headline:
     """The gravest thing that is true. What to do about it is said once, under what needs attention."""
     overview, status = page.overview, page.status
     more_to_come = bool(status and status["moving"] and not page.complete)
@@ -51,10 +51,12 @@ def headline(page: Page, sections: Sequence[Section]) -> Headline:
         rests_on = f"{overview.judgments:,} of {counted(status['planned'], 'planned verdict')}"
         progress = f"It rests on {rests_on}. {_outlook(status)}"
     # A leaderboard's intervals allow for rough scores, but a judge that goes by position has said nothing.
-    cause = "".join(section.habit for section in sections) if reliability < USABLE else ""
+    cause = "".join(section.habit for section in sections if not overview.usable)
     lead = next((section.lead for section in sections if section.lead and not cause), None)
-    usable = reliability >= USABLE or lead
-    highlights = [section.highlight for section in sections if section.highlight and usable]
+    usable = overview.usable or lead
+    highlights = [
+        section.highlight for section in sections if section.highlight and not section.unusable and usable
+    ]
     figures = " ".join([*highlights, f"Reliability is {reliability:.2f} on a scale from 0 to 1. {width}"])
 
     def say(tone: str, title: str, *details: str, unusable: bool = False) -> Headline:
@@ -63,7 +65,7 @@ def headline(page: Page, sections: Sequence[Section]) -> Headline:
     if not usable:
         title = f"Do not use this ranking{' yet' if more_to_come and not cause else ''}."
         if page.complete and not cause:
-            cause = "Either the judge does little better than a coin, or there are too few verdicts."
+            cause = "Either the verdicts have little in common, or there are too few of them."
         return say("bad", title, figures, "The order below may be mostly chance.", cause, unusable=True)
     split = scales > overview.groups
     if split and not overview.group_column:
@@ -71,7 +73,8 @@ def headline(page: Page, sections: Sequence[Section]) -> Headline:
         return say("bad", f"This is not one ranking, but {scales:,} separate ones.", detail)
     if objection := next((section.objection for section in sections if section.objection), None):
         return say("caution", *objection, figures)
-    cautions = [section.caution for section in sections if section.caution]
+    said = [check.caution for check in checks.values()] + [section.caution for section in sections]
+    cautions = list(dict.fromkeys(filter(None, said)))
     if not overview.converged:
         cautions.append("The fit of the scores did not settle.")
     if cautions:
@@ -83,8 +86,8 @@ def headline(page: Page, sections: Sequence[Section]) -> Headline:
         return say("caution", title, figures)
     if lead:
         return say(*lead, *highlights, f"Single samples’ scores have a reliability of {reliability:.2f}.")
-    if reliability < RELIABLE or width.span > _WIDE * width.places:
-        detail = "It tells the top from the bottom, but not where one sample stands."
+    if checks["reliable"].outcome != Standing.PASSED or width.span > _WIDE * width.places:
+        detail = "Go by each sample’s likely ranks, and not by its place."
         return say("caution", "This ranking is only a rough guide.", figures, detail)
     ranking = "the ranking within each group" if scales > 1 else "its ranking" if status else "the ranking"
     title = f"The study is complete, and {ranking}" if status else ranking.capitalize()

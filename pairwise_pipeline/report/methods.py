@@ -1,4 +1,4 @@
-"""The facts for the methods: what a study planned and did, and what the judge's confidence added."""
+"""The facts for the methods: what a study planned and did, and whether the judge said how sure it was."""
 
 from importlib.metadata import version
 from itertools import groupby
@@ -11,9 +11,6 @@ from pairwise_pipeline.providers.base import BatchState
 from pairwise_pipeline.ranking.fit import tuned
 from pairwise_pipeline.report.contents import Page
 from pairwise_pipeline.wording import counted
-
-# A smaller gain than this is within the noise of its estimate.
-_NOTABLE_WORTH = 1.1
 
 
 def describe(page: Page) -> dict[str, Any]:
@@ -111,7 +108,7 @@ def _left_out(status: dict[str, Any]) -> str:
 
 def confidence(page: Page) -> str:
     """Empty if the judge was not asked how sure it was, and did not say."""
-    judgments, worth = page.judgments, page.overview.worth
+    judgments = page.judgments
     asked = page.methods and page.methods["settings"]["judge"].get("logprobs")
     counts = {
         kind: pc.count(judgments[column]).as_py()
@@ -127,9 +124,6 @@ def confidence(page: Page) -> str:
         sentences.append(
             "Token probabilities were asked for, but the provider refused them or returned none."
         )
-    if worth is None:
-        return " ".join([*sentences, "The scores rest on the verdicts alone."]) if sentences else ""
-    if worth < _NOTABLE_WORTH:
-        return " ".join([*sentences, "The judge’s confidence added next to nothing to its verdicts."])
-    gain = f"With the judge’s confidence, one answer was worth {worth:.1f} bare verdicts on the same pairs."
-    return " ".join([*sentences, gain])
+    if sentences and not page.overview.uses_confidence:
+        sentences.append("The scores rest on the verdicts alone.")
+    return " ".join(sentences)

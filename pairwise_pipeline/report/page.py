@@ -27,7 +27,7 @@ def render(page: Page, sections: Sequence[Section], checks: Mapping[str, Check])
         "story": story(page),
         "confidence": confidence(page) if ranked else "",
     }
-    nav = {section.name: section.title for section in shown if section.lead}
+    nav = {section.name: section.title for section in shown if section.first}
     nav |= {"ranking": "Ranking", **{section.name: section.title for section in shown}} if ranked else {}
     nav |= {"batches": "Batches and gaps"} if status else {}
     return fill(
@@ -37,7 +37,7 @@ def render(page: Page, sections: Sequence[Section], checks: Mapping[str, Check])
         nav=nav | {"methods": "Methods"},
         **shared,
         page=page,
-        headline=headline(page, shown),
+        headline=headline(page, shown, checks),
         width=rank_width(page) if ranked else None,
         failed=[check for check in checks.values() if check.failed],
         compared=int((page.scores["comparisons"] > 0).sum()),

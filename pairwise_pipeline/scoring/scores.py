@@ -21,7 +21,6 @@ from pairwise_pipeline.ranking.scores import Scores, score
 from pairwise_pipeline.readers.files import quoted
 from pairwise_pipeline.readers.judgments.layouts import Layout
 from pairwise_pipeline.readers.judgments.pooling import pool, read_tables, reading_notes
-from pairwise_pipeline.readers.judgments.table import Table
 from pairwise_pipeline.readers.tables.columns import NO_SCORE
 from pairwise_pipeline.report.contents import Page
 from pairwise_pipeline.wording import listed
@@ -29,9 +28,9 @@ from pairwise_pipeline.wording import listed
 ELO_POINTS, ELO_MIDDLE = 400 / math.log(10), 1000
 """Points to one unit of log-odds, and those of the average sample."""
 WITHOUT_POSITION = "position=False (--no-position)"
-DESIGN_NOTES = {
-    "order": "Samples keep to one side, as in a sorted table, so the fit lets quality follow that order.",
-    "neighbours": "Samples met only their neighbours in some order, so the fit lets quality follow it.",
+TRENDS = {
+    "sorted": "Samples keep to one side, as in a sorted table",
+    "neighbours": "Samples met only their neighbours in some order",
 }
 
 
@@ -52,6 +51,8 @@ def fit_scores(
     second_wins: str | None = None,
     ties: str | None = None,
     count: str | None = None,
+    judge: str | None = None,
+    without: str | Sequence[str] = (),
     name: str = "judgments",
     scale: str = "log-odds",
     report: str | os.PathLike[str] | None = None,
@@ -59,10 +60,10 @@ def fit_scores(
     """Score a table of judgments: one row per sample, best first, with a summary in `.attrs`.
 
     `method` is "bayes", as in a study, or "mle", the classical Bradley-Terry fit. Familiar layouts, such
-    as `ID1`, `ID2`, `better_id`, are recognised; `first` to `count` name the columns of others. A position
+    as `ID1`, `ID2`, `better_id`, are recognised; `first` to `judge` name the columns of others. A position
     effect is fitted if the table has an order, unless `position` says otherwise. Rows without a verdict
     are skipped. Read `.attrs["notes"]`: it says what was skipped, and when the scores are not one scale.
-    `name` is what error messages call the table.
+    `name` is what error messages call the table. `without` lists judges to leave out.
 
     A list of tables, or a dict of them by name, is pooled. `scale` is "log-odds" or "elo". `report` is the
     path of an HTML page to write.
@@ -71,9 +72,10 @@ def fit_scores(
         raise InputError(f'The method {quoted(str(method))} is unknown. Use "bayes" or "mle".')
     if scale not in ("log-odds", "elo"):
         raise InputError(f'The scale {quoted(str(scale))} is unknown. Use "log-odds" or "elo".')
-    layout = Layout(first, second, winner, loser, first_wins, second_wins, ties, count)
+    layout = Layout(first, second, winner, loser, first_wins, second_wins, ties, count, judge)
+    left_out = {without} if isinstance(without, str) else set(map(str, without))
     tables = read_tables(_by_name(judgments, name), layout)
-    rows, name = pool(tables), listed(tables, 3)
+    rows, name = pool(tables, left_out), listed(tables, 3)
     if position and not any(table.judgments.ordered.any() for table in tables.values()):
         raise InputError(
             f"{name}: the winner is never in the other column, so no position effect can be estimated. "
@@ -89,8 +91,8 @@ def fit_scores(
     if scale == "elo":
         scores[["score", "se", "lower", "upper"]] *= ELO_POINTS
         scores[["score", "lower", "upper"]] += ELO_MIDDLE
-    named = judges.named if judges else []
-    notes = _notes(tables, rows, fit, named, method, position)
+    named = [check.message] if judges and (check := judges.judges_agree()).failed else []
+    notes = _notes(rows, fit, [*named, *reading_notes(tables, left_out)], method, position)
     if report is not None:
         title = listed((PurePath(each).name for each in tables), 3)
         others = [note for note in notes if note not in named]
@@ -110,7 +112,6 @@ def fit_scores(
         "reliability": fit.reliability,
         "position": fit.position,
         "position_se": fit.position_se,
-        "confidence_worth": fit.worth,
         "converged": fit.converged,
         # pandas compares and copies `attrs`, which a DataFrame or a NaN in them would break.
         "judges": without_nan(judges.tables["judges"]).to_dict("list") if judges else {},
@@ -171,14 +172,7 @@ def _why_no_estimate(ids: pd.Index, error: mle.NoEstimate) -> str:
     )
 
 
-def _notes(
-    tables: Mapping[str, Table],
-    rows: Judgments,
-    fit: Scores,
-    named: list[str],
-    method: str,
-    position: bool | None,
-) -> list[str]:
+def _notes(rows: Judgments, fit: Scores, earlier: list[str], method: str, position: bool | None) -> list[str]:
     ids = rows.ids
     unjudged, *sizes = np.bincount(fit.component).tolist()
     notes = []
@@ -187,7 +181,7 @@ def _notes(
             f"Not one scale: no judgment links these {len(sizes):,} groups, of {listed(sizes)} samples. Each "
             "component is centred and ranked by itself. Add judgments between them to compare their scores."
         )
-    notes += [*named, *reading_notes(tables)]
+    notes += earlier
     if unjudged:
         notes.append(f"Without a verdict, and so without a score: {_names(ids[fit.component == 0])}.")
     plain = ids.astype("str").str.normalize("NFKC").str.casefold().str.rstrip(".")
@@ -202,7 +196,7 @@ def _notes(
         notes.append(f"The winner is always in the same column{where}, so no position effect was {fitted}.")
     if method == "mle":
         if len(rows.raters) > 1:
-            notes.append("The mle method takes all judges for one. The bayes method weighs each.")
+            notes.append("The mle method takes all judges for one. The bayes method compares them.")
         notes.append(
             "SSR overstates reliability if pairs were chosen adaptively; the bayes method's does not."
         )
@@ -210,9 +204,9 @@ def _notes(
             notes.append(
                 f"Above {mle.EXACT_UP_TO:,} samples, standard errors are approximate, and run small."
             )
-    if fit.worth is not None:
-        notes.append(f"An answer with its confidence was worth {fit.worth:.1f} bare verdicts.")
-    notes += [DESIGN_NOTES[effect] for effect in fit.design_effects]
+    if trend := fit.trend:
+        shown = "show" if trend.weight > 0.9 else "do not clearly show"
+        notes.append(f"{TRENDS[trend.kind]}. The verdicts {shown} that quality follows that order.")
     if fit.lapse:
         notes.append(f"The fit takes {fit.lapse:.1%} of the verdicts to be random, as there are many upsets.")
     if not fit.converged:

@@ -38,18 +38,21 @@ def load_judgments(study: OpenStudy) -> tuple[Judgments, Stock]:
         request, first, second, rounds, batch, verdict = rows.T.copy()
         log_odds, margin = _confidence(study, request, np.where(verdict > 0, batch, 0))
     place, unknown = positions(keys), np.full(len(own[0]), np.nan)
+    texts = numbered(digest.removeprefix(ANCHOR_MARK) for digest in digests)
+    # An old sample keeps its own score, even if a new one has its text.
+    _, earliest, kind = np.unique(numbered(zip(digests, groups, strict=True)), True, True)
     judgments = Judgments.of(
         pd.Index(ids, dtype="str"),
         place[first],
         place[second],
         group=numbered(groups) if any(groups) else None,
         known=(np.append(unknown, old_score), np.append(unknown, old_se)) if old_score else None,
+        original=earliest[kind] if len(earliest) < len(kind) else None,
         outcome=np.array([np.nan, 1, 0])[verdict],
         log_odds=log_odds,
         margin=margin,
         choice=np.fromiter(choices(study, int(rounds.max(initial=0))), np.int64)[rounds],
     )
-    texts = numbered(digest.removeprefix(ANCHOR_MARK) for digest in digests)
     return judgments, Stock(
         np.array(keys), np.array(sizes), texts, numbered(contexts), np.array(context_sizes), request, rounds
     )

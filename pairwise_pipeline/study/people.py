@@ -18,8 +18,9 @@ def read_people(study: OpenStudy, ids: list[str]) -> tuple[Judgments, list[str]]
     options = study.settings.people.model_dump()
     path = study.folder / address(options.pop("path"))
     layout = Layout(**{role: options.pop(role) for role in Layout.__dataclass_fields__})
+    without = set(options.pop("without") or ())
     tables = read_tables({path.name: read_table(path, **options)}, layout)
-    rows, notes = pool(tables), reading_notes(tables)
+    rows, notes = pool(tables, without), reading_notes(tables, without)
     theirs, ours = rows.ids.astype("str"), pd.Index(ids, dtype="str")
     unknown = theirs[~theirs.isin(ours)]
     if len(theirs) - len(unknown) < 2:

@@ -137,6 +137,8 @@ class PeopleSettings(SettingsTable):
     second_wins: Text | None = None
     ties: Text | None = None
     count: Text | None = None
+    judge: Text | None = None
+    without: list[Text] | None = None
     encoding: Text | None = None
     delimiter: str | None = None
     sheet: Text | None = None

@@ -10,7 +10,7 @@ import pytest
 from scipy.stats import spearmanr
 
 import pairwise_pipeline as pp
-from pairwise_pipeline.comparison.paired import Difference, conclusions
+from pairwise_pipeline.comparison.paired import Candidate, Difference, conclusions
 from pairwise_pipeline.definitions import pipeline
 from pairwise_pipeline.ranking.intervals import Interval
 from simulation.lab import Lab, cli, essays
@@ -48,7 +48,7 @@ def test_the_tables_hold_each_studys_own_figures_and_the_better_judge_is_named(p
     root, table = project
     names = ["poor", "sharp", "layout"]
     code, out, _ = cli("compare", *(root / name for name in names), "--out", tmp_path)
-    assert code == 0 and "sharp agrees with people better than poor" in out and "SIMULATED" in out
+    assert code == 0 and "sharp agrees with mark better than poor" in out and "SIMULATED" in out
     assert f'"\'{ODD_ID}"' in (tmp_path / "scores.csv").read_text("utf-8")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert escape(ODD_ID) in page and ODD_ID not in page
@@ -77,8 +77,8 @@ def test_no_judge_is_called_better_than_its_own_copy(project, tmp_path):
     copy = shutil.copytree(project[0] / "poor", tmp_path / "elsewhere/poor")
     found = pp.compare([project[0] / "poor", copy])
     assert list(found.scores)[1:3] == [f"{project[0].name}/poor", "elsewhere/poor"]
-    assert found.conclusions[0].startswith("No judge is shown to agree with people better")
-    assert found.conclusions[0].endswith("agree with them equally.")
+    assert found.conclusions[0].startswith("No judge is shown to agree better with mark")
+    assert found.conclusions[0].endswith("are level.")
 
 
 def test_other_texts_under_the_same_ids_are_named_and_make_no_panel(project, tmp_path):
@@ -152,5 +152,18 @@ def test_a_sibling_takes_peoples_judgments_along_and_an_unfinished_one_is_named(
 
 def test_a_p_value_says_when_it_allows_for_several_comparisons():
     rows = [Difference(a, b, Interval(0.16, 0.01, 0.31, 23), 0.1) for a, b in ("xy", "xz", "yz")]
-    assert "p allows for the number of comparisons" in conclusions(rows)[0]
-    assert "allows" not in conclusions(rows[:1])[0]
+    assert "p allows for the number of comparisons" in conclusions(rows, "mark", {})[0]
+    assert "allows" not in conclusions(rows[:1], "mark", {})[0]
+
+
+def test_among_equal_judges_the_cheapest_usable_one_is_named():
+    rows = [Difference(a, b, Interval(0.01, -0.1, 0.12, 60), 0.9) for a, b in ("xy", "xz", "yz")]
+    judges = {
+        "x": Candidate(2, ""),
+        "y": Candidate(0.5, ""),
+        "z": Candidate(0.1, "its reliability is only 0.3"),
+    }
+    assert conclusions(rows, "mark", judges)[1:] == [
+        "Do not use z: its reliability is only 0.3.",
+        "Of the best judges, y cost least: $0.50, against $2.00 for x.",
+    ]

@@ -1,10 +1,13 @@
 import signal
 import sys
 
+import pytest
+
 from simulation.daemon import ROOT, Webserver, free_port, running, until
 from simulation.lab import Lab, cli
 
 
+@pytest.mark.slow
 def test_one_materialize_takes_a_study_through_two_expiries(lab, sandbox, tmp_path):
     """Under `pairwise ui`. A second study is then raced from the command line."""
     sandbox.faults.batch_seconds = 2

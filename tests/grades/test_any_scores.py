@@ -46,4 +46,4 @@ def test_a_panel_is_graded_and_audited_as_its_studies_are(tmp_path):
     scores = found.scores.sort_values("panel")
     assert scores.panel_grade.notna().all() and scores.panel_grade.is_monotonic_increasing
     assert np.mean(found.scores.panel_grade.astype(str) == table.mark.astype(str)) > 0.55
-    assert any(note.startswith("panel: The judge and people place the groups of low") for note in found.notes)
+    assert any(note.startswith("panel: The judge places the groups of low") for note in found.notes)

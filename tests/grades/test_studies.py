@@ -167,7 +167,7 @@ def test_a_new_term_is_scored_and_graded_on_the_old_scale(tmp_path, autumn):
     judgments = lab.table("judgments")
     assert [judgments[side].str.startswith("autumn/").sum() for side in ("ID1", "ID2")] == [50, 50]
     assert new["wins"].sum() == (~judgments["better_id"].str.startswith("autumn/")).sum()
-    assert "49 students in both studies grew" in page(lab)
+    assert "In the judge’s opinion, the mean growth of 49 students" in page(lab)
     assert str(autumn.folder.parent) not in page(lab)
 
 
@@ -232,8 +232,12 @@ def test_reading_a_study_of_the_first_release_does_not_upgrade_it(tmp_path):
 
 def test_an_audit_that_the_marks_cannot_support_says_why(tmp_path):
     table = pupils(24)
-    lab = study_of(tmp_path / "essays", table.assign(mark=-table["true"]), samples=MARKED["samples"])
+    lab = study_of(
+        tmp_path / "essays",
+        table.assign(mark=-table["true"]),
+        samples=MARKED["samples"] | {"audit_columns": ["student"]},
+    )
     lab.finish()
     said = pp.Study(lab.folder).checks.to_csv()
-    assert "Without reference scores" not in said + page(lab)
+    assert "Without marks" not in said + page(lab)
     assert "marks that clearly rise" in said and "marks that clearly rise" in page(lab)

@@ -73,8 +73,12 @@ def test_teachers_beside_the_model(tmp_path, monkeypatch, sandbox):
     code, _, err = cli(*commands("peoples-judgments.md")[-1])
     scores, judges = lab.table("scores"), lab.table("judges").set_index("judge")
     assert code == 0 and len(sandbox.bill()) == paid and scores.score.equals(before.score), err
+    assert judges.agreement.idxmin() == "Eve" and "contrary" in page(lab, "judges")
+    lab.set(people={"path": "teachers.csv", "without": ["Eve"]})
+    lab.finish()
+    scores = lab.table("scores")
     assert np.corrcoef(scores.people_score, opinion[scores.ID])[0, 1] > 0.85
-    assert judges.weight.Eve == 0 and "Eve" in page(lab, "judges") and "contrary" in page(lab, "judges")
+    assert "1 judge were left out, as asked" in page(lab, "people")
     assert before.ID[0] in page(lab, "people")
     assert lab.table("review").query("reason == 'disagrees_with_reference'").ID.iloc[0] == before.ID[0]
     assert f"{scores.score.corr(scores.people_score, method='spearman'):.2f}" in page(lab, "people")

@@ -38,7 +38,7 @@ def test_exact_log_odds_do_as_well_as_a_regression_that_knows_their_unit():
 def test_confidence_improves_the_ranking_and_a_point_keeps_its_meaning(kind):
     truth, fit, first, second, answers = random_study(Judge(3, 1, answers=kind), 20)
     bare = ep.fit(N, first, second, answers[0])
-    assert fit.converged and fit.worth > 1.3 and bare.worth is None
+    assert fit.converged and fit.answer_information is not None and bare.answer_information is None
     assert error(truth, fit.score) < 0.8 * error(truth, bare.score)
     assert fit.score @ truth / (fit.score @ fit.score) == pytest.approx(1, abs=0.12)
     assert np.mean(np.abs(fit.score - truth) < 1.96 * fit.se) > 0.9
@@ -58,7 +58,7 @@ def test_worthless_confidence_leaves_the_scores_of_the_verdicts(stated):
     fit = ep.fit(N, first, second, outcome, log_odds=log_odds)
     assert np.corrcoef(fit.score, bare.score)[0, 1] > 0.998
     assert fit.score.std() == pytest.approx(bare.score.std(), rel=0.1)
-    assert fit.worth < 1.05
+    assert fit.variance.mean() == pytest.approx(bare.variance.mean(), rel=0.15)
 
 
 def test_a_confident_coin_is_not_reliable():
@@ -88,7 +88,6 @@ def test_a_table_is_scored_with_its_log_odds_and_margins():
     table.loc[0, "first_wins"] = table.loc[0, "log_odds"] = np.nan
     scores, bare = fit_scores(table), fit_scores(table.iloc[:, :3])
     assert error(truth[scores.ID], scores.score) < 0.8 * error(truth[bare.ID], bare.score)
-    assert scores.attrs["confidence_worth"] > 1.3 and bare.attrs["confidence_worth"] is None
 
 
 def test_pairs_need_not_be_even_matches_where_answers_have_log_odds():
@@ -129,10 +128,7 @@ def test_pairing_without_the_late_answers_costs_little():
     assert error(truth, late.score) < 1.4 * error(truth, run_study(Design(), N, ask)[0].score)
 
 
-def test_a_judgment_with_no_slope_counts_for_nothing_and_an_offset_is_a_position_effect():
-    _, fit, first, second, outcome = random_study(Judge(2, 1.5))
-    flips = np.random.default_rng(0).integers(2, size=len(first))
-    slope, offset = np.repeat([1.0, 0.0], len(first)), np.repeat([fit.position, 0], len(first))
-    twice = np.tile(first, 2), np.tile(second, 2), np.r_[outcome, flips]
-    pooled = ep.fit(N, *twice, ordered=False, judged_as=(slope, offset))
-    assert pooled.score == pytest.approx(fit.score, abs=0.05)
+def test_an_offset_is_a_position_effect():
+    _, fit, *verdicts = random_study(Judge(2, 1.5))
+    shifted = ep.fit(N, *verdicts, ordered=False, offset=np.full(len(verdicts[0]), fit.position))
+    assert shifted.score == pytest.approx(fit.score, abs=0.05)

@@ -146,7 +146,7 @@ def test_adaptive_pairs_do_not_hide_the_gap_between_conditions():
     systems = np.arange(600) % 2
     truth = 3 * rng.normal(size=600) + 3 * systems
     *study, later = run_groups(Design(), np.zeros(600, int), asker(rng, truth, position=0))
-    board = leaderboard(systems, None, *study, adaptive=later)
+    board = leaderboard(systems, None, *study, matched=later)
     gap = logit(expit(truth[1::2, None] - truth[::2]).mean())
     assert not board.by_group and board.score[1] - board.score[0] == pytest.approx(gap, rel=0.1)
 

@@ -60,13 +60,16 @@ def test_the_command_pools_files_names_a_contrary_judge_and_writes_the_page(tmp_
         judgments(seed, 150, -1 if seed == 4 else 1).assign(judge=f"<i>{file.stem}").to_csv(file, index=False)
     code, out, err = cli("score", *files, "--report", tmp_path / "page.html", "--scale", "elo")
     scores = pd.read_csv(io.StringIO(out))
-    assert code == 0 and np.corrcoef(scores.score, TRUTH[scores.ID])[0, 1] > 0.9
+    assert code == 0 and np.corrcoef(scores.score, TRUTH[scores.ID])[0, 1] > 0.8
     assert 'Judge "<i>eve" is contrary' in err and err.count("is contrary") == 1
     page = (tmp_path / "page.html").read_bytes()
     assert "eve" in words(page, "judges") and b"<i>" not in page and b"What did it cost" not in page
     assert str(tmp_path).encode() not in page
-    assert "600 judgments" in words(page, "summary")
+    assert "750 judgments" in words(page, "summary")
     assert "750 judgments on 60 samples were read" in words(page, "methods")
+    _, out, err = cli("score", *files, "--without", "<i>eve")
+    scores = pd.read_csv(io.StringIO(out))
+    assert np.corrcoef(scores.score, TRUTH[scores.ID])[0, 1] > 0.9 and "600 judgments" in err
 
 
 @pytest.mark.parametrize(

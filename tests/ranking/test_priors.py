@@ -11,7 +11,7 @@ from pairwise_pipeline.ranking.pairing.plan import Design
 from pairwise_pipeline.ranking.ranks import p_top
 from simulation.judges import Judge, fit_answers, run_study
 from simulation.projects import draw
-from simulation.yardstick import covered
+from simulation.yardstick import covered, spearman
 
 
 @pytest.mark.parametrize(
@@ -32,13 +32,26 @@ def test_a_table_that_follows_quality_is_ranked_well_with_no_option(shape):
         rows.append(
             [spearmanr(true, scores.score)[0], np.mean((scores.lower < true) & (true < scores.upper))]
         )
-        assert "lets quality follow" in " ".join(scores.attrs["notes"])
+        assert "that quality follows" in " ".join(scores.attrs["notes"])
     assert (np.mean(rows, axis=0) > 0.9).all()
 
 
-def test_neighbours_in_a_list_that_says_nothing_of_quality_are_scored_as_usual():
-    _, *judgments = draw(0, 200, 8, by_quality=False)
-    assert ep.fit(200, *judgments, chosen=True).score == pytest.approx(ep.fit(200, *judgments).score)
+def test_weak_evidence_for_a_trend_counts_as_weak():
+    losses, reliabilities = [], []
+    for seed in range(40):
+        truth, *judgments = draw(seed, 100, 6, by_quality=False)
+        plain, ours = (spearman(truth, ep.fit(100, *judgments, chosen=c).score) for c in (False, True))
+        losses.append(plain - ours)
+        reliabilities.append(ep.fit(100, *draw(seed, 100, 5, spread=0)[1:], chosen=True).reliability)
+    assert max(losses) < 0.05 and np.mean(np.array(reliabilities) >= 0.5) <= 0.05
+
+
+def test_each_of_several_chains_has_a_direction_of_its_own():
+    truths, firsts, seconds, outcomes = zip(*(draw(seed, 60, 6, spread=3) for seed in range(5)), strict=True)
+    first, second = ((np.array(side) + 60 * np.arange(5)[:, None]).ravel() for side in (firsts, seconds))
+    fit = ep.fit(300, first, second, np.ravel(outcomes), chosen=True)
+    assert min(map(spearman, truths, fit.score.reshape(5, 60), strict=True)) > 0.9
+    assert np.mean(np.abs(fit.score - np.ravel(truths)) < 1.96 * fit.se) > 0.88
 
 
 @pytest.mark.parametrize("design", [Design(), Design(top=100), Design("adaptive", 30, 10, top=10)], ids=repr)

@@ -36,7 +36,7 @@ def _mark_repeats(items):
     for turn, runs in enumerate(cases.values()):
         for item in runs:
             if item is not runs[turn % len(runs)]:
-                item.add_marker("repeat")
+                item.add_marker("slow")
 
 
 @pytest.fixture

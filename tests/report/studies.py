@@ -179,7 +179,7 @@ def scored(ids, per_sample=20, group_size=None, ties=0, log_odds=None, top=None,
     stated = log_odds(lead) if log_odds else np.full(count, np.nan)
     rows = judgments_from(n, first, second, outcome, stated, ids)
     scores, names = replace(score(rows), top=top, marks=marks), pa.array(ids)
-    found = analyse(scores, Options())
+    found = analyse(scores, Options(reference_column=None if marks is None else "marks"))
     verdicts = pa.array(["SAMPLE_2", None, "SAMPLE_1"]).take((2 * outcome).astype(int))
     return Shown(
         title="teachers.csv",

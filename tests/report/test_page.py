@@ -130,7 +130,7 @@ def test_separate_groups_are_never_one_scale(tmp_path):
     [
         ("adaptive", {"position_bias": 99}, "shown first in"),
         ("balanced", {"position_bias": -99}, "shown second in"),
-        ("adaptive", {"sigma": 0}, "a coin"),
+        ("adaptive", {"sigma": 0}, "little in common"),
     ],
 )
 def test_a_poor_judge_is_the_first_thing_said(tmp_path, design, judge, cause):

@@ -40,7 +40,7 @@ def test_people_who_disagree_keep_a_steady_judge_from_being_green(finished, sign
     found = with_reference(finished, sign * np.arange(60.0))
     page, rho = render(found), found.scores.score.corr(found.scores.marks, "spearman")
     assert f'"headline {tone}"'.encode() in page
-    assert ("disagrees with people" in words(page, "summary")) == (sign < 0)
+    assert ("disagrees with marks" in words(page, "summary")) == (sign < 0)
     methods, both = words(page, "methods"), found.findings.get(Diagnostics).reversals
     assert f"over 60 samples, was {rho:.2f} (95%".replace("-", "−") in methods
     assert f"reverse consistency of {both.consistent / both.pairs:.2f}" in methods
@@ -77,10 +77,9 @@ def test_intended_groups_are_named_and_raise_no_warning(finished):
 
 def test_the_top_is_split_into_sure_and_doubtful(finished):
     found = scored(numbered(8), top=3)
-    found.scores["p_top"] = pd.Series([0, 0, 0.01, 0.05, 0.3, 0.7, 0.95, 1])
+    found.scores["p_top"] = pd.Series([0, 0, 0.01, 0.05, 0.3, 0.7, 0.947, 1])
     text = words(render(as_study(found, finished)), "top")
-    assert re.search(r"Surely in 2 .* In doubt 2 .* Surely out 4 ", text)
-    assert text.endswith("Surely in s7, s6 In doubt s5 70% , s4 30%")
+    assert re.search(r"Surely in: \d s7 In doubt: \d s6 95% , s5 70% , s4 30% Read", text)
     assert b'id="top"' not in render(finished)
 
 
@@ -113,16 +112,15 @@ def test_judgments_from_elsewhere_have_no_model_cost_or_batches():
     [
         (
             lambda lead: lead,
-            r"2,000 of 2,000 verdicts came with a probability. .* worth [1-9]\.\d bare verdicts",
+            r"2,000 of 2,000 verdicts came with a probability.(?! The scores rest)",
         ),
-        (lambda lead: np.sign(lead) * np.random.default_rng(0).random(len(lead)), "added next to nothing"),
         (
             None,
             "the provider refused them or returned none. The scores rest on the verdicts alone",
         ),
     ],
 )
-def test_the_page_says_what_confidence_was_worth(finished, log_odds, said):
+def test_the_page_says_whether_confidence_was_used(finished, log_odds, said):
     settings = finished.methods["settings"]
     methods = finished.methods | {"settings": settings | {"judge": settings["judge"] | {"logprobs": True}}}
     page = render(replace(as_study(scored(numbered(200), log_odds=log_odds), finished), methods=methods))

@@ -23,7 +23,8 @@ def test_a_new_version_rewrites_a_finished_study_and_buys_nothing(lab, sandbox, 
 
 def test_a_released_study_shows_its_checks_before_it_is_run_again(studies):  # noqa: F811
     before = {path: path.read_bytes() for path in studies.glob("*/results/*.csv")}
-    outcomes = pp.Study(studies / "autumn").checks.set_index("check").outcome
-    assert (outcomes[["reliable", "grades_agree", "people_agreement", "judges_agree"]] != "not tested").all()
+    checks = pp.Study(studies / "autumn").checks.set_index("check")
+    assert (checks.outcome[["reliable", "grades_agree", "judges_agree"]] == "passed").all()
+    assert "The rank correlation with people’s scores" in checks.message["people_agreement"]
     assert "Best first: " in repr(pp.Study(studies / "leaderboard"))
     assert before == {path: path.read_bytes() for path in before}

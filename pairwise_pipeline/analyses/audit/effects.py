@@ -39,14 +39,6 @@ class Bias:
     """In SDs of the scores: for the group against the other groups, or for one SD of log length."""
     flagged: bool
 
-    def __str__(self) -> str:
-        size, way = (self.size, "higher") if self.size.value > 0 else (-self.size, "lower")
-        gap = f"{size.value:z.2f} SD {way} than people do (interval {size.lower:z.2f} to {size.upper:z.2f})"
-        if self.level is None:
-            return f"For each SD of extra length, the judge places a text {gap}."
-        whose = f"whose {self.factor} is “{self.level}”"
-        return f"The judge places samples {whose} {gap}, compared with the other groups."
-
 
 def audit(
     score: Floats, variance: Floats, reference: Floats, lengths: Ints, factors: pd.DataFrame

@@ -60,5 +60,8 @@ def misfits(fit: Fit, first: Ints, second: Ints, outcome: Floats) -> Ints:
     chance = (fit.lapse / 2 + (1 - fit.lapse) * expit(margin)).clip(1e-12, 1 - 1e-12)
     surprise = -outcome * np.log10(2 * chance) - (1 - outcome) * np.log10(2 - 2 * chance)
     evidence = totals(n, first, second, surprise, surprise)
-    flagged = np.flatnonzero(evidence > math.log10(n / FALSE_ALARMS))
+    # A misfit is said to beat stronger samples and lose to weaker ones, so it must have done both.
+    upset = (outcome - 0.5) * (fit.score[first] - fit.score[second]) < 0
+    won, lost = (totals(n, first, second, upset & (outcome == k), upset & (outcome != k)) for k in (1, 0))
+    flagged = np.flatnonzero((evidence > math.log10(n / FALSE_ALARMS)) & (won > 0) & (lost > 0))
     return flagged[np.argsort(-evidence[flagged])]

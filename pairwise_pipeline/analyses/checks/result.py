@@ -1,5 +1,6 @@
 """The checks that every set of scores gets."""
 
+import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -19,21 +20,22 @@ from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.report.checks import (
     RELIABLE,
     SAMPLES_NAMED,
-    USABLE,
+    TOO_ROUGH,
     Check,
     inconclusive,
+    reaches,
     tested,
     untested,
 )
 from pairwise_pipeline.report.contents import Overview, Page, Section
-from pairwise_pipeline.report.frame import fixed
+from pairwise_pipeline.report.frame import signed
 from pairwise_pipeline.report.methods import story
 from pairwise_pipeline.report.plots import MOST_DOTS, Axis, Chart, axis, scatter, spread_evenly
 from pairwise_pipeline.wording import counted, p_text
 
-_AGREES, _CONSISTENT = 0.5, 0.7
+AGREES, _CONSISTENT = 0.5, 0.7
 _FOLLOWS_LENGTH = 0.7
-_FEW_SAMPLES, _FEW_COMPARISONS = 8, 3
+_FEW_SAMPLES, _FEW_COMPARISONS = 8, 6
 _NOTABLE_POSITION_EFFECT, _RULING_POSITION_EFFECT = 0.5, 3
 _ONE_SIDED, _ENOUGH_VERDICTS = 0.85, 15
 
@@ -43,7 +45,8 @@ class Diagnostics(Result):
     overview: Overview
     # Whether the texts are known, as they are in a study and not in a table of judgments.
     has_texts: bool
-    has_marks: bool
+    reference_column: str | None
+    target: float | None
     has_leaderboard: bool
     has_adaptive_pairs: bool
     # The ordered pairs that there are to ask.
@@ -59,6 +62,8 @@ class Diagnostics(Result):
     length: Interval | None
     reference: Interval | None
     reference_pearson: float | None
+
+    needs_ranking = False
 
     @classmethod
     def run(cls, scores: Scores, options: Options, others: Others) -> Self | None:
@@ -77,7 +82,8 @@ class Diagnostics(Result):
         return cls(
             overview=Overview.of(scores),
             has_texts=bool(texts),
-            has_marks=scores.marks is not None,
+            reference_column=options.reference_column,
+            target=options.target_reliability,
             has_leaderboard=bool(systems and systems.leaders),
             has_adaptive_pairs=bool((rows.choice == Choice.ADAPTIVE).any()),
             possible=int(fields @ (fields - 1)),
@@ -94,26 +100,40 @@ class Diagnostics(Result):
     def reliable(self) -> Check:
         """The scores separate the samples well enough to rank them."""
         fit = self.overview
-        warning = (
-            "Do not use this ranking." if fit.reliability < USABLE else "Much of this ranking may be chance."
-        )
+        warning = "Much of this ranking may be chance." if fit.usable else "Do not use this ranking."
         if self.has_leaderboard:
             warning = "Single samples’ ranks may be chance, which the leaderboard’s intervals allow for."
-        more = "Raise comparisons_per_sample" if self.has_texts else "Add judgments"
-        advice = f"{warning} {more}, or use a better judge."
+        more = "Raise comparisons_per_sample, or use a better judge." if self.has_texts else "Add judgments."
+        advice = f"{warning} {more}"
         if fit.position and abs(fit.position.value) > _RULING_POSITION_EFFECT:
             # More verdicts would not help, and the check on position says what would.
             advice = warning
         elif fit.samples < _FEW_SAMPLES:
-            advice = (
-                "So few samples cannot show how reliable the judge is. Go by the intervals, or add samples."
-            )
+            advice = "So few samples cannot show more. Go by the intervals, or add samples."
         elif fit.judgments >= self.possible and self.has_texts:
             advice = f"{warning} Every pair is judged in both orders, so only a better judge can help."
         fact = (
             f"Reliability is {fit.reliability:.2f}{'' if fit.converged else ', and the fit did not settle'}."
         )
-        return tested(fit.reliability >= RELIABLE and fit.converged, fact, advice, early=True)
+        if fit.reliability < RELIABLE or not fit.converged:
+            return tested(False, fact, advice, early=True)
+        return reaches(Interval.of_reliability(fit.reliability, sum(fit.sizes)), RELIABLE, fact, advice)
+
+    def target_reached(self) -> Check:
+        """The reliability is at least target_reliability."""
+        if not (target := self.target):
+            return untested("No target_reliability is set.", applies=False)
+        fit = self.overview
+        # By the Spearman-Brown formula, the odds of the reliability grow in step with the verdicts.
+        needed = fit.judgments * target * (1 - fit.reliability) / ((1 - target) * max(fit.reliability, 1e-9))
+        advice = "More comparisons are not likely to reach it. Use a better judge, or lower the target."
+        if needed <= self.possible and fit.usable:
+            advice = (
+                f"Reaching it would take about {math.ceil(needed) - fit.judgments:,} more requests: raise "
+                f"comparisons_per_sample to {math.ceil(2 * needed / sum(fit.sizes)):,}."
+            )
+        fact = f"The target is a reliability of {target:g}, and it is {int(1000 * fit.reliability) / 1000}."
+        return tested(fit.reliability >= target, fact, advice, early=True)
 
     def connected(self) -> Check:
         """Comparisons join all samples into one scale, or into one for each group of group_column."""
@@ -152,6 +172,8 @@ class Diagnostics(Result):
         if share.lower <= 0.5 and share.upper >= _CONSISTENT:
             return inconclusive(f"{fact} That is too few to tell a steady judge from a coin.")
         advice = "The judge often changes its mind with the order. Sharpen the trait, or use a better judge."
+        if not self.has_texts:
+            advice = "The order sways the verdicts, or the judges differ."
         return tested(share.upper >= _CONSISTENT, fact, advice)
 
     def position_bias(self) -> Check:
@@ -169,12 +191,11 @@ class Diagnostics(Result):
         notable = effect.least > _NOTABLE_POSITION_EFFECT
         # A large study's test finds the slightest bias, so it counts only while a notable one is possible.
         possible = effect.most > _NOTABLE_POSITION_EFFECT
-        if min(effect.upper, -effect.lower) > _NOTABLE_POSITION_EFFECT:
-            return inconclusive(f"{fact} That is too wide to rule out a bias either way.")
-        advice = "Another template or model may show less bias."
-        if self.overview.reliability >= USABLE:
-            advice = f"The scores allow for this, but single verdicts do not. {advice}"
         passed = not notable and not (possible and both and both.p_value < 0.05)
+        if passed and effect.most > 2 * _NOTABLE_POSITION_EFFECT:
+            return inconclusive(f"{fact} That is too uncertain to rule out a large bias.")
+        advice = "The scores allow for this, but single verdicts do not. " * self.overview.usable
+        advice += "Another template or model may show less." if self.has_texts else "Vary the order."
         if passed and effect.least > 0:
             limit = _NOTABLE_POSITION_EFFECT
             fact += f" The scores allow for it, and it is not shown to be large (beyond ±{limit})."
@@ -185,6 +206,8 @@ class Diagnostics(Result):
         ids = self.misfits
         if not ids and 2 * self.overview.judgments < _FEW_COMPARISONS * self.overview.samples:
             return untested("The samples have too few comparisons to show a misfit.")
+        if not (ids or self.overview.usable):
+            return untested(TOO_ROUGH)
         some = counted(len(ids), "sample wins and loses", "samples win and lose")
         fact = f"{some if ids else 'No sample wins and loses'} against the odds."
         return tested(not ids, fact, "Read them: they may be off topic, or uneven.", ids)
@@ -203,26 +226,29 @@ class Diagnostics(Result):
         if not (length := self.length):
             return untested("There are too few samples, or lengths, to compare scores with length.")
         fact = f"The rank correlation of score with length{self._within} is {length}."
-        if length.least < _FOLLOWS_LENGTH <= abs(length.value):
-            return inconclusive(f"{fact} That is high, but there are too few samples to be sure of it.")
+        if length.least < _FOLLOWS_LENGTH:
+            if abs(length.value) >= _FOLLOWS_LENGTH or length.most > (1 + _FOLLOWS_LENGTH) / 2:
+                return inconclusive(f"{fact} That may be high, but there are too few samples to be sure.")
+            if not self.overview.usable:
+                return untested(TOO_ROUGH)
         advice = "Check that length belongs to your trait. If not, say so in the trait's description."
         return tested(length.least < _FOLLOWS_LENGTH, fact, advice)
 
     def reference_agreement(self) -> Check:
         """The scores agree with those in reference_column."""
         if not (reference := self.reference):
-            count = "too few different" if self.has_marks else "no"
+            count = "too few different" if self.reference_column else "no"
             return untested(f"There are {count} reference scores to compare with.")
-        return tested(
-            reference.value >= _AGREES,
-            f"The rank correlation with the reference scores of {reference.n:,} samples{self._within} is "
-            f"{reference}.",
-            "The judge may be measuring something else. Check the trait, and that higher means better.",
-            early=True,
-        )
+        if reference.value >= AGREES and not self.overview.usable:
+            return untested(TOO_ROUGH)
+        over = f"{reference.n:,} samples{self._within.rstrip(',')}"
+        fact = f"Over {over}, the rank correlation with {self.reference_column} is {reference}."
+        advice = "The judge may be measuring something else. Check the trait, and that higher means better."
+        return reaches(reference, AGREES, fact, advice, early=True)
 
     checks = (
         reliable,
+        target_reached,
         connected,
         reverse_consistency,
         position_bias,
@@ -231,6 +257,7 @@ class Diagnostics(Result):
         length_effect,
         reference_agreement,
     )
+    carries_over = (reference_agreement,)
 
     @property
     def _within(self) -> str:
@@ -250,15 +277,13 @@ class Diagnostics(Result):
                 " Agreement with the reference scores in <bdi>{}</bdi>, as Spearman’s correlation over {}, "
                 "was {}."
             ).format(column, over, found)
-            validity = Markup("The rank correlation with <bdi>{}</bdi> is {}.").format(
-                column, fixed(found.value)
-            )
+            validity = Markup("The rank correlation with <bdi>{}</bdi> is {}.").format(column, signed(found))
             if agrees.failed:
-                verb = "disagrees" if found.upper < _AGREES else "may disagree"
-                objection = f"Take care: this ranking {verb} with people’s scores.", agrees.fact
+                verb = "disagrees" if found.upper < AGREES else "may disagree"
+                objection = f"Take care: this ranking {verb} with {column}.", agrees.fact
         elif self.has_texts:
-            count = "too few different" if self.has_marks else "no"
-            methods += f" There were {count} reference scores from people to compare with."
+            count = "too few different" if self.reference_column else "no"
+            methods += f" There were {count} reference scores to compare with."
         return Section(
             "checks",
             "Checks",

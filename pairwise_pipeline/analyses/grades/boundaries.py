@@ -21,7 +21,7 @@ class Grading:
     """A study that continues this one's scale stores a copy, so the fields' names must stay."""
 
     boundaries: Floats
-    """The lowest score of each level but the first. A higher score never gets a lower grade."""
+    """The lowest score of each given level but the first. A higher score never gets a lower grade."""
     markers: Markers
     levels: list[Any]
     """Their names. They are numbered from 0 until the caller names them."""
@@ -30,26 +30,50 @@ class Grading:
     shares: list[float] | None
     by_markers: bool
     """Whether a grade's probability is that of a marker giving it."""
+    unused: tuple[int, ...] = ()
+    """The levels that no marker gave, from 0. No sample gets them, and `markers` does not know them."""
+    marked_range: tuple[float, float] | None = None
+    """The lowest and the highest score of a marked sample."""
+
+    @property
+    def given(self) -> Ints:
+        return np.delete(np.arange(len(self.levels)), list(self.unused))
 
     def grade(self, score: Floats) -> Ints:
-        return np.searchsorted(self.boundaries, score, side="right")
+        return self.given[np.searchsorted(self.boundaries, score, side="right")]
+
+    def beyond(self, score: Floats, variance: Floats) -> Ints:
+        """1 for a score well above all marked ones if the top level is unused, -1 for one below, or 0."""
+        low, high = self.marked_range or (-np.inf, np.inf)
+        above = (score - np.sqrt(variance) > high) & (len(self.levels) - 1 in self.unused)
+        return np.asarray(1 * above - ((score + np.sqrt(variance) < low) & (0 in self.unused)))
 
     def probability(self, score: Floats, variance: Floats) -> Floats:
         """That a marker would give each sample its grade."""
-        return self.markers.chances(score, variance)[np.arange(len(score)), self.grade(score)]
+        at = np.searchsorted(self.given, self.grade(score))
+        return self.markers.chances(score, variance)[np.arange(len(score)), at]
 
 
 def from_marks(
-    score: Floats, variance: Floats, mark: Ints, levels: int, shares: list[float] | None = None
+    score: Floats,
+    variance: Floats,
+    mark: Ints,
+    levels: int,
+    shares: list[float] | None = None,
+    unused: tuple[int, ...] = (),
 ) -> Grading:
     """Give each grade as often as the markers would, or in the given shares. Unmarked samples have -1.
 
     Giving each sample its likeliest level instead would crowd the middle, and hardly use the top grade.
     """
-    markers = fit_markers(score, variance, mark, levels)
+    markers = fit_markers(score, variance, mark - np.searchsorted(unused, mark), levels - len(unused))
     few = np.argsort(score, kind="stable")[middles(len(score), STAND_INS)]
     boundaries = _cuts(score, shares or markers.chances(score[few], variance[few]).mean(axis=0).tolist())
-    return Grading(boundaries, markers, list(range(levels)), "shares" if shares else "marks", shares, True)
+    source, ends = (
+        "shares" if shares else "marks",
+        (float(score[mark >= 0].min()), float(score[mark >= 0].max())),
+    )
+    return Grading(boundaries, markers, list(range(levels)), source, shares, True, unused, ends)
 
 
 def from_shares(score: Floats, variance: Floats, shares: list[float]) -> Grading:

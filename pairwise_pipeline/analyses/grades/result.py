@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtr
 
 from pairwise_pipeline.analyses.base import Options, Others, Result, restore
 from pairwise_pipeline.analyses.grades.boundaries import ENOUGH_MARKS, Grading, from_marks, from_shares
@@ -14,14 +15,17 @@ from pairwise_pipeline.analyses.marks import labelled, marked_levels
 from pairwise_pipeline.ranking.model import Floats, Ints
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.report import plots
-from pairwise_pipeline.report.checks import Check, tested, untested
+from pairwise_pipeline.report.checks import TOO_ROUGH, USABLE, Check, reaches, tested, untested
 from pairwise_pipeline.report.contents import Column, Page, Section
-from pairwise_pipeline.wording import counted
+from pairwise_pipeline.wording import counted, listed
 
 FEWEST_TO_TEST = 5
 """The marks that it takes to test the grades against them."""
 AGREES = 0.6
 """The QWK below which grades should not be handed out unread."""
+SHIFT, SHIFT_P = 0.25, 0.01
+"""Marks contradict old boundaries if they lean one way by this many levels on average, with this p-value."""
+WITHHELD = "There are no grades, since the ranking may be mostly chance."
 
 
 def levels_of(options: Options) -> list[Any]:
@@ -35,11 +39,17 @@ class Grades(Result):
     levels: list[Any]
     # The samples that people marked at each level.
     marked: list[int]
+    # The column of the marks, and the study that the boundaries come from, if not this one.
+    column: str | None
+    old_study: str | None
+    withheld: bool
     # The rest is empty until there are boundaries.
     grading: Grading | None = None
     counts: tuple[int, ...] = ()
     mean_probability: float = 0.0
     ungraded: int = 0
+    # The samples that may deserve a level beyond those that were marked.
+    beyond: int = 0
     accuracy: Accuracy | None = None
 
     absent = "The study has no grades."
@@ -55,17 +65,26 @@ class Grades(Result):
         mark = marked_levels(scores, options)[placed]
         marked = np.bincount(mark[mark >= 0], minlength=len(levels)).tolist()
         grade, probability = np.full(len(placed), -1), np.full(len(placed), np.nan)
-        found = cls(levels=levels, marked=marked)
-        if grading := _grading(options, levels, score, variance, mark):
+        old, withheld = options.old_scale, scores.reliability < USABLE
+        old_study = old.name if old and old.grading else None
+        found = cls(
+            levels=levels,
+            marked=marked,
+            column=options.reference_column,
+            old_study=old_study,
+            withheld=withheld,
+        )
+        if not withheld and (grading := _grading(options, levels, score, variance, mark)):
             grade[placed], probability[placed] = grading.grade(score), grading.probability(score, variance)
             counts = np.bincount(grade[placed], minlength=len(levels)).tolist()
-            table = {"grade": levels, "lowest_score": [None, *grading.boundaries], "samples": counts}
+            table = {"grade": levels, "lowest_score": _lowest_scores(grading), "samples": counts}
             found = replace(
                 found,
                 grading=grading,
                 counts=tuple(counts),
                 mean_probability=float(probability[placed].mean()),
                 ungraded=int((~placed).sum()),
+                beyond=int(np.count_nonzero(grading.beyond(score, variance))),
                 accuracy=_accuracy(grading, score, variance, mark),
                 tables={"boundaries": pd.DataFrame(table | {"marked": marked})},
             )
@@ -73,46 +92,67 @@ class Grades(Result):
 
     def grades_agree(self) -> Check:
         """The grades agree with marks that did not help to set them."""
+        if self.withheld:
+            return untested(TOO_ROUGH)
         if not self.accuracy:
             why = "There are too few marks to test the grades." if self.grading else self.absent
-            return untested(why, applies=any(self.marked))
-        qwk = self.accuracy.qwk
-        return tested(
-            qwk.value >= AGREES,
-            f"The grades’ agreement with people (QWK) is {qwk}, on "
-            f"{counted(sum(self.marked), 'held-out mark')}.",
-            "Do not hand them out unread. Check that levels lists the lowest first, and that the trait is "
-            "what the markers looked for."
-            if qwk.value < AGREES / 2
-            else "Do not hand them out unread. More comparisons, or a trait closer to the markers’, "
-            "may help.",
+            return untested(why, applies=bool(self.grading or any(self.marked)))
+        qwk, table, count = self.accuracy.qwk, np.array(self.accuracy.confusion), sum(self.marked)
+        fact = (
+            f"The grades’ agreement with {self.column} (QWK) is {qwk}, on {counted(count, 'held-out mark')}."
         )
+        advice = "More comparisons, or a trait closer to the markers’, may help."
+        if qwk.value < AGREES / 2:
+            advice = (
+                "Check that levels lists the lowest first, and that the trait is what the markers looked for."
+            )
+        higher, lower = int(np.tril(table, -1).sum()), int(np.triu(table, 1).sum())
+        leans = (
+            2 * bdtr(min(higher, lower), higher + lower, 0.5) < SHIFT_P
+            and abs(higher - lower) > SHIFT * count
+        )
+        if self.old_study and leans:
+            caution = f"This study’s marks contradict the boundaries of {self.old_study}."
+            fact = f"{caution} Of {count:,} marks, {higher:,} are above the grade and {lower:,} below. {fact}"
+            advice = "The task or the marking may have changed. To grade by these marks, remove [scale]."
+            return tested(False, fact, advice, caution=caution)
+        caution = f"The grades agree poorly with {self.column}."
+        return reaches(qwk, AGREES, fact, f"Do not hand them out unread. {advice}", caution=caution)
 
     def levels_marked(self) -> Check:
-        """People marked enough samples at every level to place its boundaries."""
+        """Enough samples are marked at every level to place its boundaries."""
         advice = "`pairwise anchors` lists the samples to mark. Adding marks costs no call."
-        if not self.grading:
+        if self.withheld:
+            return untested(TOO_ROUGH)
+        if not (grading := self.grading):
             return tested(False, "There are no grades yet: they need marks of at least two levels.", advice)
-        if self.grading.source != "marks":
+        if grading.source != "marks":
             return untested("The boundaries do not come from this study’s marks.", applies=False)
-        few = [str(level) for level, n in zip(self.levels, self.marked, strict=True) if n < ENOUGH_MARKS]
-        if not few:
-            return tested(True, f"Every level has at least {ENOUGH_MARKS} marked samples.")
-        fact = f"Fewer than {ENOUGH_MARKS} samples are marked {' or '.join(few)}"
-        return tested(False, f"{fact}, so some boundaries are a guess.", advice)
+        few = [level for level, n in zip(self.levels, self.marked, strict=True) if 0 < n < ENOUGH_MARKS]
+        fact = f"Every grade that is given has at least {ENOUGH_MARKS} marked samples."
+        if few:
+            fact = f"Fewer than {ENOUGH_MARKS} marks are at {listed(few)}, so some boundaries are a guess."
+        if grading.unused:
+            fact += f" No mark is at {listed(self.levels[at] for at in grading.unused)}, so no grade is."
+        if self.beyond:
+            fact += f" {counted(self.beyond, 'sample lies', 'samples lie')} well outside the marked range."
+        if sum(self.marked) == sum(self.counts):
+            return tested(not few, fact, "Every sample is marked, so go by the marks there.")
+        skips_one = (np.diff(grading.given) > 1).any()
+        return tested(not (few or self.beyond or skips_one), fact, advice)
 
-    checks = (grades_agree, levels_marked)
+    checks = carries_over = (grades_agree, levels_marked)
 
     def lines(self) -> list[str]:
         if not self.grading:
             return []
         each = ", ".join(f"{n:,} at {level}" for level, n in zip(self.levels, self.counts, strict=True))
         agrees = self.grades_agree()
-        return [f"Grades: {each}. {'' if agrees.failed else agrees.message}".strip()]
+        return [f"Grades: {each}. {agrees.message if self.accuracy and not agrees.failed else ''}".strip()]
 
     def section(self, page: Page) -> Section:
         if not self.grading:
-            return Section("grades", "Grades")
+            return Section("grades", "Grades", {"withheld": self.withheld and WITHHELD})
         graded = page.scores[page.scores["grade"].notna()].set_index("ID")
         levels, sure = [str(level) for level in self.levels], graded["grade_probability"]
         written = graded["grade"].astype(object).map(dict(zip(self.levels, levels, strict=True)))
@@ -122,11 +162,19 @@ class Grades(Result):
         return Section(
             "grades",
             "Grades",
-            {"bars": plots.bars(levels[::-1], self.counts[::-1]), "sureness": sureness},
+            {
+                "bars": plots.bars(levels[::-1], self.counts[::-1]),
+                "sureness": sureness,
+                "lowest": _lowest_scores(self.grading),
+            },
             methods=_methods(self.grading, sum(self.marked), self.accuracy),
             columns=[Column("Grade", grade), Column("Sure", sure, percent=True)],
-            caution="The grades agree poorly with people’s marks." if self.grades_agree().failed else "",
         )
+
+
+def _lowest_scores(grading: Grading) -> list[float | None]:
+    lowest = dict(zip(grading.given[1:].tolist(), grading.boundaries.tolist(), strict=True))
+    return [lowest.get(at) for at in range(len(grading.levels))]
 
 
 def _grading(
@@ -136,7 +184,8 @@ def _grading(
         return restore(old | {"source": "anchor"}, Grading)
     shares, marked = options.shares, mark[mark >= 0]
     if len(set(marked)) > 1 and not (shares and len(marked) < FEWEST_TO_TEST):
-        return replace(from_marks(score, variance, mark, len(levels), shares), levels=levels)
+        unused = () if shares else tuple(np.setdiff1d(np.arange(len(levels)), marked).tolist())
+        return replace(from_marks(score, variance, mark, len(levels), shares, unused), levels=levels)
     return replace(from_shares(score, variance, shares), levels=levels) if shares else None
 
 
@@ -147,7 +196,9 @@ def _accuracy(grading: Grading, score: Floats, variance: Floats, mark: Ints) -> 
         return None
     if grading.source != "marks":
         return accuracy(score, mark, grading.grade(score), levels)
-    refit = partial(from_marks, score, np.full(len(score), variance.mean()), levels=levels)
+    refit = partial(
+        from_marks, score, np.full(len(score), variance.mean()), levels=levels, unused=grading.unused
+    )
     return accuracy(score, mark, held_out_grades(score, mark, refit), levels)
 
 
@@ -168,6 +219,8 @@ def _methods(grading: Grading, marked: int, found: Accuracy | None) -> str:
             f"Grades come from {model}. Boundaries give each grade as often as that model expects markers "
             "to, and a grade’s probability includes the doubt about the model’s parameters."
         )
+    if grading.unused:
+        text += " A level that no marker gave was not given."
     if found:
         how = "on marks that set no boundary" if grading.source != "marks" else "by tenfold cross-validation"
         text += (

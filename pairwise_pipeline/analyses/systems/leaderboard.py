@@ -5,7 +5,7 @@ a random group. That is a Bradley-Terry fit to the systems. Its errors are sandw
 Zeger, 1986), because the verdicts on one prompt, or on one sample, are not independent.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
@@ -36,6 +36,8 @@ class Leaderboard:
     upper: Floats
     by_group: bool
     """Whether the errors allow for the choice of groups, or hold for these groups only."""
+    partial: bool
+    """Whether pairs that may be even matches had to be taken as they are, since they split their group."""
 
 
 def leaderboard(
@@ -46,18 +48,22 @@ def leaderboard(
     second: Ints,
     outcome: Floats,
     *,
-    adaptive: Bools | None = None,
+    matched: Bools | None = None,
     empty: Bools | None = None,
 ) -> Leaderboard:
-    """`systems` and `groups` are numbered from 0. `adaptive` marks the judgments chosen from earlier scores.
+    """`systems` and `groups` are numbered from 0. `matched` marks the pairs not drawn at random.
 
     An `empty` sample loses to the others of its group, and ties with another empty one.
     """
     n, count = len(systems), int(systems.max()) + 1
     groups = np.zeros(n, np.int64) if groups is None else groups
     empty = np.zeros(n, bool) if empty is None else empty
-    adaptive = np.zeros(len(first), bool) if adaptive is None else adaptive
-    a, b, wins, weight = _contests(groups, fit, first, second, outcome, adaptive, empty)
+    within = groups[first] == groups[second]
+    verdicts = first[within], second[within], outcome[within]
+    implied, partial = _needs_random_pairs(
+        groups, fit, *verdicts[:2], matched is not None and matched[within]
+    )
+    a, b, wins, weight = _contests(groups, fit, *verdicts, implied, empty)
     across = systems[a] != systems[b]
     linked = components(count, systems[a[across]], systems[b[across]]) == 1
     kept = linked[systems[a]] & linked[systems[b]]
@@ -78,26 +84,40 @@ def leaderboard(
         freedom = np.where(units > 1, units - 1, np.nan)
         score[linked] = estimate[:count][linked] - estimate[:count][linked].mean()
         variance = _variances(effect, gradients, [groups[a]] if by_group else [a, b])
+        if fit.trend and implied.any():
+            # A trend's error moves all scores together, which the sandwich cannot see.
+            steeper = replace(fit, score=fit.score + fit.trend.error)
+            moved = _maximise(design, _contests(groups, steeper, *verdicts, implied, empty)[2][kept], weight)[
+                0
+            ]
+            variance += ((shift := (moved - estimate)[:count][linked]) - shift.mean()) ** 2
         se[linked] = np.sqrt(variance * units / freedom)
         reach[linked] = stdtrit(freedom, 0.975) * se[linked]
-    return Leaderboard(score, se, score - reach, score + reach, by_group)
+    return Leaderboard(score, se, score - reach, score + reach, by_group, partial)
+
+
+def _needs_random_pairs(
+    groups: Ints, fit: Fit, first: Ints, second: Ints, matched: Bools | bool
+) -> tuple[Bools, bool]:
+    """The groups whose own pairs would mislead, and whether there are others that cannot be mended.
+
+    In even matches every system wins about half. Where they are only some of a group's pairs, random pairs
+    take their place, with the wins that the scores imply. That takes one scale for most of the group.
+    """
+    n, count = len(groups), int(groups.max()) + 1
+    judged = np.bincount(groups[fit.component > 0], minlength=count)
+    distinct = np.bincount(groups[np.unique(pair_keys(n, first, second)) // n], minlength=count)
+    misleads = np.isin(np.arange(count), groups[first[matched]]) & (distinct < judged * (judged - 1) // 2)
+    linked = 2 * np.bincount(groups[fit.placed], minlength=count) >= judged
+    return misleads & linked, bool((misleads & ~linked).any())
 
 
 def _contests(
-    groups: Ints, fit: Fit, first: Ints, second: Ints, outcome: Floats, adaptive: Bools, empty: Bools
+    groups: Ints, fit: Fit, first: Ints, second: Ints, outcome: Floats, implied: Bools, empty: Bools
 ) -> tuple[Ints, Ints, Floats, Floats]:
-    """Pairs that represent each group fairly: their samples, the first one's wins, and their weights.
-
-    Adaptive pairs are even matches, in which every system wins about half. Where they are only some of a
-    group's pairs, random pairs take their place, with the wins that the scores imply.
-    """
-    n, count = len(groups), int(groups.max()) + 1
-    within = groups[first] == groups[second]
-    first, second, outcome, adaptive = first[within], second[within], outcome[within], adaptive[within]
+    """Pairs that represent each group fairly: their samples, the first one's wins, and their weights."""
+    count = len(implied)
     judged = np.bincount(groups[fit.component > 0], minlength=count)
-    distinct = np.bincount(groups[np.unique(pair_keys(n, first, second)) // n], minlength=count)
-    implied = (np.bincount(groups[first], adaptive, count) > 0) & (distinct < judged * (judged - 1) // 2)
-
     # A group that still waits for its verdicts would count for its empty answers alone.
     settled = (judged > 0) | (np.bincount(groups, ~empty) < 2)
     a, b, weight = _random_pairs(groups, np.flatnonzero(settled[groups]))
@@ -138,7 +158,8 @@ def _implied_wins(fit: Fit, a: Ints, b: Ints) -> Floats:
     """
     judged = fit.component > 0
     size = np.bincount(fit.component)[fit.component]
-    variance = fit.variance * size / (size - 1).clip(1)
+    # Scores are shrunk towards a trend, and the error of that trend shrinks nothing.
+    variance = (fit.variance - (fit.trend.error**2 if fit.trend else 0)).clip(0) * size / (size - 1).clip(1)
     score = centre(fit.score, fit.component)
     spread = np.mean((score**2 * size / (size - 1).clip(1) + variance)[judged])
     reliability = (1 - variance / spread).clip(0.2)

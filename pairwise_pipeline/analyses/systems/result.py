@@ -15,6 +15,10 @@ from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.contents import Page, Section
 
 LEADERS = 10
+PARTIAL = (
+    "The pairs were not drawn at random and do not link all samples, so the leaderboard holds for these "
+    "pairs only. If they were even matches, it hides the real differences."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,11 +26,13 @@ class Systems(Result):
     column: str
     # Whether the errors treat the group as the unit.
     by_group: bool
+    partial: bool
     # Best first. The lone ones have a score without an interval, and the unmet ones not even that.
     ranked: list[tuple[str, Interval]]
     lone: list[str]
     unmet: list[str]
 
+    needs_ranking = False
     table_names = ("systems",)
 
     @classmethod
@@ -38,15 +44,16 @@ class Systems(Result):
         # Two systems that gave the same answer tie, although that pair was never sent.
         tied = text[asked.first] == text[asked.second]
         rows = replace(asked, outcome=np.where(tied, 0.5, asked.outcome)).answered()
-        adaptive, empty = rows.choice == Choice.ADAPTIVE, scores.texts.length == 0
-        board = leaderboard(system, scores.group, scores, *rows.verdicts, adaptive=adaptive, empty=empty)
-        table = pd.DataFrame({"system": names, **vars(board)}).drop(columns="by_group")
+        matched, empty = rows.choice != Choice.RANDOM, scores.texts.length == 0
+        board = leaderboard(system, scores.group, scores, *rows.verdicts, matched=matched, empty=empty)
+        table = pd.DataFrame({"system": names, **vars(board)}).drop(columns=["by_group", "partial"])
         table["rank"] = table["score"].round(6).rank(method="min", ascending=False).astype("Int64")
         table = table.sort_values("rank", kind="stable")
         ranked = table[["system", "score", "lower", "upper"]].dropna().itertuples(index=False)
         return cls(
             column=options.system_column,
             by_group=board.by_group,
+            partial=board.partial,
             ranked=[(name, Interval(*figures)) for name, *figures in ranked],
             lone=table["system"][table["score"].notna() & table["se"].isna()].tolist(),
             unmet=table["system"][table["score"].isna()].tolist(),
@@ -56,6 +63,9 @@ class Systems(Result):
     @property
     def leaders(self) -> list[tuple[str, Interval]]:
         return self.ranked[:LEADERS]
+
+    def lines(self) -> list[str]:
+        return [PARTIAL] * self.partial
 
     def section(self, page: Page) -> Section:
         group_column, lead, highlight = page.overview.group_column, None, ""
@@ -82,10 +92,12 @@ class Systems(Result):
             "Leaderboard",
             {"unit": unit, "plot": plot},
             lead=lead,
+            first=bool(lead),
+            caution=" ".join(self.lines()),
             highlight=highlight,
             methods=(
                 f"The values of {self.column} were ranked by a Bradley–Terry fit to the contests between "
-                "their samples, with sandwich errors. Where pairs were chosen adaptively, the contests were "
-                f"random pairs with the wins that the scores imply. {unit}"
+                "their samples, with sandwich errors. Where pairs were not drawn at random, the contests "
+                f"were random pairs with the wins that the scores imply. {unit}"
             ),
         )

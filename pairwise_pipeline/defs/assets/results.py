@@ -1,6 +1,7 @@
 """The judgments, the scores and the report. Their checks read the ledger, and write nothing."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import dagster as dg
 
@@ -142,7 +143,7 @@ def _analysis_checks(asset: dg.AssetsDefinition, step: str) -> dg.AssetChecksDef
                     check_name=key.name,
                     passed=not check.failed,
                     severity=dg.AssetCheckSeverity.WARN,
-                    description=check.message,
+                    description=replace(check, private="").message,
                     metadata={"samples": ", ".join(check.samples[:_SAMPLES_NAMED])} if check.samples else {},
                 )
 
@@ -164,7 +165,7 @@ def report(context: Context, studies: Studies) -> Result:
         now, page = publish(study, "report")
         path = study.results / "report.html"
         rows = [
-            {"check": name, "outcome": found.outcome, "message": found.message}
+            {"check": name, "outcome": found.outcome, "message": replace(found, private="").message}
             for name, found in findings_of(study).checks(complete=not now.provisional).items()
         ]
         return result(

@@ -13,13 +13,14 @@ from dataclasses import replace
 import numpy as np
 
 from pairwise_pipeline.ranking.fit import tuned
-from pairwise_pipeline.ranking.fit.prior import Prior, neighbour_trend, order_trend
+from pairwise_pipeline.ranking.fit.prior import Prior
 from pairwise_pipeline.ranking.fit.sites import Sites
 from pairwise_pipeline.ranking.fit.solver import Solver
+from pairwise_pipeline.ranking.fit.trends import averaged, find_order
 from pairwise_pipeline.ranking.fit.tuned import LAPSES
 from pairwise_pipeline.ranking.fit.uncertainty import with_uncertainty
 from pairwise_pipeline.ranking.graph import appearances, components
-from pairwise_pipeline.ranking.model import Fit, Floats, Ints
+from pairwise_pipeline.ranking.model import Bools, Fit, Floats, Ints
 
 
 def fit(
@@ -31,36 +32,27 @@ def fit(
     ordered: bool = True,
     log_odds: Floats | None = None,
     margin: Floats | None = None,
-    chosen: bool = False,
+    chosen: Bools | bool = False,
     groups: Ints | None = None,
     known: tuple[Floats, Floats] | None = None,
-    judged_as: tuple[Floats, Floats] | None = None,
+    offset: Floats | None = None,
 ) -> Fit:
     """Score `n` samples. `outcome` is 1 where the first won, 0 where the second did, and 0.5 for a tie.
 
     Without `ordered` there is no position effect. A sample with no judgment keeps the prior.
 
     `log_odds` (that the first is better) and `margin` (any size of the win) are NaN where an answer has
-    none. `chosen` says that somebody else chose the pairs, perhaps knowing the samples. `groups` gives each
+    none. `chosen` marks the pairs that somebody else chose, perhaps knowing the samples. `groups` gives each
     sample's scale, where pairs stay within groups. `known` is each old sample's mean and SD, and NaN for new
-    samples: the scores are then on the old scale, and not centred. `judged_as` is a slope and an offset for
-    each judgment, by which its rater is taken to multiply and then shift the pair's difference.
+    samples: the scores are then on the old scale, and not centred. `offset` is added to each difference.
     """
     first, second = np.asarray(first, np.int64), np.asarray(second, np.int64)
     outcome = np.asarray(outcome, np.float64)
-    prior = Prior(n, known, [])
+    prior = Prior(n, known)
     # The old scale links the old samples to one another, whether or not a judgment does.
     old = np.flatnonzero(~prior.new & (appearances(n, first, second) > 0))
     links = (np.append(first, old[1:]), np.append(second, old[:-1])) if len(old) else (first, second)
     component = components(n, *links)
-
-    trends = {}
-    if chosen and len(first) and not prior.has_old:
-        if ordered and (trend := order_trend(first, second, component)) is not None:
-            trends["order"] = trend
-        if groups is None and (trend := neighbour_trend(first, second, component)) is not None:
-            trends["neighbours"] = trend
-        prior = Prior(n, None, list(trends.values()))
 
     stated = [] if log_odds is None else [np.where(outcome > 0.25, 1.0, -1.0) * log_odds]
     stated += [] if margin is None else [np.asarray(margin, np.float64)]
@@ -68,7 +60,7 @@ def fit(
     sizes = stated if loops >= tuned.MIN_LOOPS * len(first) else []
 
     def solve(prior: Prior, *, by_side: bool = False) -> Solver:
-        sites = Sites(first, second, outcome, sizes, judged_as, by_side)
+        sites = Sites(first, second, outcome, sizes, offset, by_side)
         solver = Solver(sites, prior, component, ordered=ordered)
         if len(first):
             solver.settle()
@@ -85,18 +77,12 @@ def fit(
         return solver
 
     solver = solve(prior)
-    # Neighbours in a list need not be alike, and a trend that is not there would only add noise.
-    if "neighbours" in trends:
-        slope, se = solver.coefficients[-1], solver.information().last_variance() ** 0.5
-        if abs(slope) < tuned.TREND_Z * se and se < tuned.TREND_MAX_SE * solver.spread:
-            del trends["neighbours"]
-            solver = solve(Prior(n, None, list(trends.values())))
-
+    found, chosen = with_uncertainty(solver), chosen & prior.new[first] & prior.new[second]
+    if chosen.any() and (order := find_order(n, first[chosen], second[chosen], ordered)):
+        found = averaged(found, solver := solve(Prior(n, known, order[1])), order[0])
     return replace(
-        with_uncertainty(solver),
+        found,
         lapse=solver.sites.lapse,
-        worth=None if all(np.isnan(size).all() for size in stated) else solver.sites.worth,
         answer_information=solver.sites.answer_information() if solver.sites.confidences else None,
         group=None if groups is None else np.unique(groups, return_inverse=True)[1],
-        design_effects=tuple(trends),
     )

@@ -36,9 +36,15 @@ class Information:
         rough_inverse = LinearOperator(shape, matvec=lambda x: x / self.diagonal, dtype=float)
         return np.asarray(cg(matrix, target, rtol=tolerance, M=rough_inverse)[0], np.float64)
 
-    def last_variance(self) -> float:
-        """The last column's variance. It is correlated with the scores, so the diagonal will not do."""
-        return float(self.solve(np.append(np.zeros(len(self.prior) - 1), 1.0), 1e-4)[-1])
+    def given(self, kept: int) -> Information:
+        """The information about the first `kept` columns, were the rest known."""
+        if kept == len(self.prior):
+            return self
+        return Information(self.design[:, :kept], self.weight, self.prior[:kept])
+
+    def with_last(self, count: int) -> Floats:
+        """Each column's covariance with the sum of the last `count`."""
+        return self.solve(1.0 * (np.arange(len(self.prior)) >= len(self.prior) - count), 1e-4)
 
     def variances(self, component: Ints, *, centred: bool = True) -> Floats:
         """The variance of each score, then the position's if the design has one. Centring needs equal priors.

@@ -34,14 +34,14 @@ def fit(n: int, first: Ints, second: Ints, outcome: Floats, *, ordered: bool = T
     k, place = int(judged.sum()), np.cumsum(judged) - 1
     design = design_matrix(k, place[first], place[second], ordered=ordered)
     # Where scores can mimic b, as when each sample keeps to one side, b has a huge variance at any weights.
-    if ordered and Information(design, np.ones(len(first)), np.full(k + 1, 1e-10)).last_variance() > 1e4:
+    if ordered and Information(design, np.ones(len(first)), np.full(k + 1, 1e-10)).with_last(1)[-1] > 1e4:
         raise NoEstimate
     estimate, information = _maximise(design, outcome)
     if k <= EXACT_UP_TO:
         variances = information.variances(component[judged])
     else:
         variances = 1 / information.diagonal
-        variances[k:] = information.last_variance() if ordered else 0
+        variances[k:] = information.with_last(1)[-1] if ordered else 0
     score, variance = np.zeros(n), np.zeros(n)
     score[judged], variance[judged] = centre(estimate[:k], component[judged]), variances[:k]
     observed, error = score[judged].var(ddof=1), variances[:k].mean()

@@ -1,19 +1,22 @@
-"""Scores from several raters, each with a weight w and a position effect b of their own.
+"""Scores from several raters, whose verdicts all count alike. Each has a position effect b of their own.
 
-    P(first wins) = logistic(w[rater] · (θ[first] − θ[second]) + b[rater])
+    P(first wins) = logistic(θ[first] − θ[second] + b[rater])
 
-Only the product of w and θ is identified, so the weights are scaled to average 1. The scores and the raters
-are estimated in turn. Each verdict is held against its cavity: what all other verdicts say of its pair.
+The scores and the effects are estimated in turn. Each verdict is held against its cavity: what all other
+verdicts say of its pair.
 """
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, ndtri
 
+from pairwise_pipeline.ranking.camps import find_camps
 from pairwise_pipeline.ranking.fit import ep, tuned
-from pairwise_pipeline.ranking.model import Bools, Fit, Floats, Ints
+from pairwise_pipeline.ranking.judgments import Judgments
+from pairwise_pipeline.ranking.model import Z_95, Bools, Fit, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -21,144 +24,95 @@ class Raters:
     """Each array has one element for each rater."""
 
     judgments: Ints
-    weight: Floats
-    """The average verdict has a weight of 1, and a contrary rater has 0."""
     position: Floats
     """It is NaN for a rater whose judgments have no order."""
-    position_se: Floats
     infit: Floats
     """The squared residuals over their expectation: about 1 for a typical rater, more for an erratic one."""
     agreement: Floats
     """The share of verdicts that went to the sample that the other verdicts favour."""
+    apart: Bools
+    """The rater follows the scores much less than the others do."""
     contrary: Bools
-    """The rater tends to choose the sample that the others find worse."""
-    careless: Bools
-    """The rater says much less about the samples than the others do."""
+    """The rater clearly tends to choose the sample that the others find worse."""
+    camp: Ints
+    """1 or 2 where the raters fall into camps that prefer opposite things, and otherwise 0."""
+    testable: bool
+    """Whether a typical rater gave enough verdicts to be named, had they all been reversed."""
 
 
-def fit_raters(
-    n: int,
-    first: Ints,
-    second: Ints,
-    outcome: Floats,
-    judge: Ints,
-    ordered: Bools,
-    *,
-    log_odds: Floats | None = None,
-    margin: Floats | None = None,
-) -> tuple[Fit, Raters]:
-    """`judge` numbers each judgment's rater from 0, and `ordered` marks the judgments that have an order.
+def fit_raters(rows: Judgments, **stated: Any) -> tuple[Fit, Raters]:
+    """`stated` is the confidence, as for `ep.fit`. The fit's position effect is the average verdict's."""
+    rater, ordered, outcome = rows.rater, rows.ordered, rows.outcome
+    fit_with = partial(ep.fit, len(rows.ids), *rows.verdicts, ordered=bool(ordered.all()), chosen=True)
+    count, with_order = np.bincount(rater), np.bincount(rater, ordered)
 
-    The raters are weighed by their verdicts alone. The fit's position effect is the average verdict's.
-    """
-    fit_with = partial(ep.fit, n, first, second, outcome, ordered=bool(ordered.all()), chosen=True)
-    verdicts, count = _Verdicts(outcome, judge, ordered), np.bincount(judge)
-    with_order = np.bincount(judge, ordered)
-    fit, judged_as = fit_with(), None
-    weight, offset = np.ones(len(count)), np.zeros(len(count))
+    def by_rater(values: Floats) -> Floats:
+        return np.asarray(np.bincount(rater, values), np.float64)
+
+    fit, offset = fit_with(), np.zeros(len(count))
     for turn in range(tuned.TURNS + 1):
-        position = weight * (fit.position or 0.0) + offset
-        fitted = fit.score[first] - fit.score[second], fit.variance[first] + fit.variance[second]
-        verdicts.find_cavities(*fitted, weight[judge], position[judge] * ordered)
-        usual = float(np.average(position, weights=with_order + 1e-9))
-        (own_weight, own_position), (weight_variance, position_variance) = verdicts.own_estimates(usual)
-        # Nobody is named unless some rater is sound, since there would be no standard to fall short of.
-        named = verdicts.shortfall(own_position) > -ndtri(tuned.FALSE_ALARMS / len(count))
-        named &= (own_weight < tuned.CARELESS) & (own_weight.max() > tuned.CARELESS)
-        contrary, careless = named & (own_weight < 0), named & (own_weight >= 0)
-        new_weight = _weights(own_weight, weight_variance, count, contrary)
-        new_position = _shrunk(own_position, position_variance, tuned.MAX_POSITION_SD)
-        moved = (new_weight - weight)[judge] ** 2 + (new_position - position)[judge] ** 2 * ordered
-        if turn == tuned.TURNS or (moved.mean() < tuned.SETTLED**2 and not weight[contrary].any()):
+        position = (fit.position or 0.0) + offset
+        difference, rate = _cavities(fit, rows, position[rater] * ordered)
+        # Each rater's own effect is a logistic regression, with a weak prior around the average effect.
+        own, usual = position, np.average(position, weights=with_order + 1e-9)
+        for _ in range(10):
+            chance = expit(rate * (difference + own[rater] * ordered))
+            variance = 1 / (by_rater(ordered * rate**2 * chance * (1 - chance)) + tuned.MAX_POSITION_SD**-2)
+            gradient = (
+                by_rater(ordered * rate * (outcome - chance)) - (own - usual) / tuned.MAX_POSITION_SD**2
+            )
+            own = own + (variance * gradient).clip(-1, 1)
+        moved = (_shrunk(own, variance) - position) * (with_order > 0)
+        if turn == tuned.TURNS or np.mean(moved[rater] ** 2) < tuned.SETTLED**2:
             break
-        weight, offset = new_weight, new_position - new_weight * (fit.position or 0.0)
-        judged_as = weight[judge], offset[judge] * ordered
-        fit = fit_with(judged_as=judged_as)
-
-    if log_odds is not None or margin is not None:
-        log_odds = None if log_odds is None else np.where(contrary[judge], np.nan, log_odds)
-        margin = None if margin is None else np.where(contrary[judge], np.nan, margin)
-        fit = fit_with(judged_as=judged_as, log_odds=log_odds, margin=margin)
-    if with_order.any() and (judged_as or fit.position is None):
+        offset = offset + moved
+        fit = fit_with(offset=offset[rater] * ordered)
+    if stated:
+        fit = fit_with(offset=offset[rater] * ordered, **stated)
+    if with_order.any() and (offset.any() or fit.position is None):
         share = with_order / with_order.sum()
-        error = max(float(np.sqrt(share**2 @ position_variance)), fit.position_se or 0.0)
-        fit = replace(fit, position=float(share @ own_position), position_se=error)
-    own_position, position_se = np.where(with_order > 0, [own_position, np.sqrt(position_variance)], np.nan)
-    agreement = verdicts.by_rater(0.5 + np.sign(verdicts.difference) * (outcome - 0.5)) / count
-    chance = verdicts.chance(position)
-    infit = verdicts.by_rater((outcome - chance) ** 2) / verdicts.by_rater(chance * (1 - chance))
-    return fit, Raters(count, weight, own_position, position_se, infit, agreement, contrary, careless)
+        error = max(float(np.sqrt(share**2 @ variance)), fit.position_se or 0.0)
+        fit = replace(fit, position=float(share @ own), position_se=error)
+
+    # How far each rater follows the scores, beyond choosing by position alone, and how far one would expect.
+    direction, blind = np.tanh(rate * difference), expit(rate * own[rater] * ordered)
+    followed, expected = by_rater(direction * (outcome - blind)), by_rater(direction * (chance - blind))
+    se, blind_se = (np.sqrt(by_rater(direction**2 * p * (1 - p)) + 0.25) for p in (chance, blind))
+    needed = -ndtri(tuned.FALSE_ALARMS / len(count)) * se
+    apart = (expected - followed > needed) & (followed < tuned.CARELESS * expected)
+    return fit, Raters(
+        judgments=count,
+        position=np.where(with_order > 0, own, np.nan),
+        infit=by_rater((outcome - chance) ** 2) / by_rater(chance * (1 - chance)),
+        agreement=by_rater(0.5 + np.sign(difference) * (outcome - 0.5)) / count,
+        apart=apart,
+        contrary=apart & (followed < -Z_95 * blind_se),
+        camp=find_camps(rows, outcome - chance, outcome - blind),
+        testable=bool(np.median(2 * expected - needed) > 0),
+    )
 
 
-class _Verdicts:
-    """Each verdict with its cavity: the `difference` of its two scores and its `variance`, without it."""
-
-    def __init__(self, outcome: Floats, rater: Ints, ordered: Bools) -> None:
-        self.outcome, self.rater, self.ordered = outcome, rater, ordered
-        self.estimate = np.array([[1.0], [0.0]]).repeat(rater.max() + 1, axis=1)
-
-    def find_cavities(self, fitted: Floats, variance: Floats, weight: Floats, position: Floats) -> None:
-        """The fit includes each verdict. Solve for the cavity that the verdict would move to `fitted`."""
-        self.difference, self.variance = fitted, variance
-        for _ in range(4):
-            rate = _attenuation(weight**2 * self.variance)
-            chance = expit(rate * (weight * self.difference + position))
-            curvature = (rate * weight) ** 2 * chance * (1 - chance)
-            self.variance = variance / (1 - (self.variance * curvature / 2).clip(max=0.7))
-            error = fitted - self.variance * rate * weight * (self.outcome - chance) - self.difference
-            self.difference = self.difference + error / (1 - (self.variance * curvature).clip(max=0.7))
-
-    def own_estimates(self, usual_position: float) -> tuple[Floats, Floats]:
-        """A row of weights and a row of position effects, and their variances, by logistic regressions."""
-        prior = 1 / np.array([[tuned.OWN_WEIGHT_SD], [tuned.MAX_POSITION_SD]]) ** 2
-        for _ in range(20):
-            weight, position = self.estimate[:, self.rater]
-            rate = _attenuation(weight**2 * self.variance)
-            log_odds = rate * (weight * self.difference + position * self.ordered)
-            in_weight = rate * (self.difference - log_odds * rate * np.pi / 8 * self.variance * weight)
-            columns, chance = (in_weight, rate * self.ordered), expit(log_odds)
-            gradient = np.array([self.by_rater(each * (self.outcome - chance)) for each in columns])
-            gradient -= prior * (self.estimate - [[1], [usual_position]])
-            # Each rater's information matrix is 2 × 2, so its inverse is written out.
-            diagonal = prior + [self.by_rater(each**2 * chance * (1 - chance)) for each in columns]
-            cross = self.by_rater(columns[0] * columns[1] * chance * (1 - chance))
-            determinant = diagonal[0] * diagonal[1] - cross**2
-            step = (diagonal[::-1] * gradient - cross * gradient[::-1]) / determinant
-            self.estimate = self.estimate + step.clip(-0.7, 0.7)
-            if (step**2 * diagonal).mean() < 1e-3:
-                break
-        return self.estimate, diagonal[::-1] / determinant
-
-    def shortfall(self, position: Floats) -> Floats:
-        """By how many standard errors each rater follows the differences less than one of weight 1 would."""
-        chance, direction = self.chance(position), np.tanh(_attenuation(self.variance) * self.difference)
-        se = np.sqrt(self.by_rater(direction**2 * chance * (1 - chance)) + 0.25)
-        return self.by_rater(direction * (chance - self.outcome)) / se
-
-    def chance(self, position: Floats) -> Floats:
-        """The probability that the first sample wins, for raters of weight 1 with these position effects."""
-        return expit(_attenuation(self.variance) * (self.difference + position[self.rater] * self.ordered))
-
-    def by_rater(self, values: Floats) -> Floats:
-        return np.asarray(np.bincount(self.rater, values), np.float64)
+def _cavities(fit: Fit, rows: Judgments, position: Floats) -> tuple[Floats, Floats]:
+    """Each pair's difference without its own verdict, and the factor by which its error flattens the odds."""
+    fitted = difference = fit.score[rows.first] - fit.score[rows.second]
+    known = variance = fit.variance[rows.first] + fit.variance[rows.second]
+    # The fit includes each verdict, so this solves for the cavity that the verdict would move to `fitted`.
+    for _ in range(4):
+        rate = 1 / np.sqrt(1 + np.pi / 8 * variance)
+        chance = expit(rate * (difference + position))
+        curvature = rate**2 * chance * (1 - chance)
+        variance = known / (1 - (variance * curvature / 2).clip(max=0.7))
+        error = fitted - variance * rate * (rows.outcome - chance) - difference
+        difference = difference + error / (1 - (variance * curvature).clip(max=0.7))
+    return difference, 1 / np.sqrt(1 + np.pi / 8 * variance)
 
 
-def _attenuation(variance: Floats) -> Floats:
-    return 1 / np.sqrt(1 + np.pi / 8 * variance)
-
-
-def _weights(own: Floats, variance: Floats, count: Ints, contrary: Bools) -> Floats:
-    weight = np.zeros(len(own))
-    weight[~contrary] = _shrunk(own[~contrary], variance[~contrary], tuned.MAX_WEIGHT_SD).clip(0)
-    typical = weight @ count / count[~contrary].sum()
-    return np.asarray(weight / typical if typical > 0 else ~contrary, np.float64)
-
-
-def _shrunk(estimate: Floats, variance: Floats, most: float) -> Floats:
+def _shrunk(estimate: Floats, variance: Floats) -> Floats:
     """Draw the estimates together, as far as chance explains their spread (DerSimonian and Laird, 1986)."""
     precision = 1 / variance
     middle = precision @ estimate / precision.sum()
     excess = precision @ (estimate - middle) ** 2 - (len(estimate) - 1)
-    spread = np.clip(excess / (precision.sum() - precision @ precision / precision.sum() + 1e-9), 0, most**2)
+    spread = excess / (precision.sum() - precision @ precision / precision.sum() + 1e-9)
+    spread = np.clip(spread, 0, tuned.MAX_POSITION_SD**2)
     middle = np.average(estimate, weights=1 / (variance + spread))
     return np.asarray(middle + (estimate - middle) * spread / (spread + variance))

@@ -32,7 +32,7 @@ class Sites:
         second: Ints,
         outcome: Floats,
         sizes: list[Floats],
-        judged_as: tuple[Floats, Floats] | None,
+        offset: Floats | None,
         by_side: bool,
     ) -> None:
         sign, tied = np.where(outcome > 0.25, np.float32(1), np.float32(-1)), outcome == 0.5
@@ -48,12 +48,12 @@ class Sites:
         self.bare = range(sum(map(len, runs)), len(first))
         order = np.concatenate([*runs, np.flatnonzero(bare)]) if runs else slice(None)
         self.first, self.second, self.sign, self.tied = first[order], second[order], sign[order], tied[order]
-        self.judged_as = None if judged_as is None else np.array(judged_as, np.float32)[:, order]
+        self.offset = None if offset is None else offset.astype(np.float32)[order]
         self.gradient, self.precision = np.zeros((2, len(first)), np.float32)
         # A site gives each of its samples less precision than it has, since the other sample is uncertain.
         self.first_precision, self.second_precision = np.zeros((2, len(first)), np.float32)
         self.sweeps, self.lapse, self.damping = 0, 0.0, 1.0
-        self.verdicts, self.worth = VerdictSums(len(self.first)), 1.0
+        self.verdicts = VerdictSums(len(self.first))
 
     def update(self, mean: Floats, precision: Floats, least: float, exact: Floats | None) -> None:
         """Match every site to its tilted moments, given the posterior's `mean` and `precision`.
@@ -61,44 +61,37 @@ class Sites:
         `least` is the least precision of any prior. `exact` is each difference's variance, or NaN if unknown.
         """
         posterior = mean.astype(np.float32), precision.astype(np.float32), least, exact
-        self.verdicts, with_confidence, without = VerdictSums(len(self.first)), 0.0, 0.0
+        self.verdicts = VerdictSums(len(self.first))
         for run, confidence in [*self.confidences, (self.bare, None)]:
             if confidence and self.sweeps:
                 rows = slice(run.start, run.stop, len(run) // tuned.LEARN_FROM + 1)
-                difference, variance = self._as_judged(rows, *self._cavity(rows, *posterior)[:2])
+                difference, variance, _, _ = self._cavity(rows, *posterior)
                 rate = min(tuned.LEARNING_RATE * self.damping, 1)
                 confidence.learn(confidence.level[:: rows.step], difference, variance, rate)
             for start in run[:: tuned.CHUNK]:
                 rows = slice(start, min(start + tuned.CHUNK, run.stop))
-                cavity_mean, cavity_variance, v1, v2 = self._cavity(rows, *posterior)
-                difference, variance = self._as_judged(rows, cavity_mean, cavity_variance)
+                difference, variance, v1, v2 = self._cavity(rows, *posterior)
                 gradient, curvature = self._of_verdicts(rows, difference, variance)
                 if confidence:
-                    without += float(curvature @ (1 / (1 - curvature * variance)))
                     level = confidence.level[rows.start - run.start : rows.stop - run.start]
                     gradient, curvature = confidence.add_to(gradient, curvature, level, difference, variance)
-                    with_confidence += float(curvature @ (1 / (1 - curvature * variance)))
-                if self.judged_as is not None:
-                    slope = self.judged_as[0, rows]
-                    gradient, curvature = gradient * slope, curvature * slope**2
 
                 # The cavity's mean depends on the site's own gradient. The gain solves for both in one step.
-                gain = 1 / (1 - curvature * cavity_variance)
+                gain = 1 / (1 - curvature * variance)
                 change = self.sign[rows] * gradient - self.gradient[rows]
                 self.gradient[rows] += change * (gain * self.damping if self.sweeps else 1)
                 site = curvature * gain
                 if self.damping < 1 and self.sweeps:
                     site += (1 - self.damping) * (self.precision[rows] - site)
                 self.precision[rows] = site
-                self.first_precision[rows] = site / (1 + site * (cavity_variance - v1))
-                self.second_precision[rows] = site / (1 + site * (cavity_variance - v2))
+                self.first_precision[rows] = site / (1 + site * (variance - v1))
+                self.second_precision[rows] = site / (1 + site * (variance - v2))
         self.sweeps += 1
-        self.worth = max(with_confidence / (without + 1e-12), 1.0)
 
     def _cavity(
         self, rows: slice, mean: Singles, precision: Singles, least: float, exact: Floats | None
     ) -> tuple[Singles, Singles, Singles, Singles]:
-        """The mean and variance of each row's difference, and the variances of its two scores."""
+        """The mean and variance of each difference in favour of the winner, and its two scores' variances."""
         first, second = self.first[rows], self.second[rows]
         v1 = 1 / np.maximum(precision.take(first) - self.first_precision[rows], least)
         v2 = 1 / np.maximum(precision.take(second) - self.second_precision[rows], least)
@@ -107,15 +100,10 @@ class Sites:
             share = np.nan_to_num(without / (v1 + v2), nan=1).astype(np.float32)
             v1, v2 = v1 * share, v2 * share
         variance = v1 + v2 + 1 / precision[-1]
-        difference = mean.take(first) - mean.take(second) + mean[-1]
-        return difference - variance * self.gradient[rows], variance, v1, v2
-
-    def _as_judged(self, rows: slice, difference: Singles, variance: Singles) -> tuple[Singles, Singles]:
-        """The cavity as each row's rater sees it, with the difference taken in favour of the winner."""
-        if self.judged_as is not None:
-            slope, offset = self.judged_as[:, rows]
-            difference, variance = slope * difference + offset, slope**2 * variance + 1e-9
-        return self.sign[rows] * difference, variance
+        difference = mean.take(first) - mean.take(second) + mean[-1] - variance * self.gradient[rows]
+        if self.offset is not None:
+            difference += self.offset[rows]
+        return self.sign[rows] * difference, variance, v1, v2
 
     def _of_verdicts(self, rows: slice, difference: Singles, variance: Singles) -> tuple[Singles, Singles]:
         """The gradient and curvature of the verdicts alone, which are also added to the sweep's sums."""

@@ -41,13 +41,13 @@ class Solver:
         # bare verdicts, and coordinate steps never settle on sparse tables with confidence. Coordinate steps
         # also leave the trends' coefficients unchanged.
         sparse = len(sites.first) < max(tuned.NEWTON_PER_SAMPLE * int(sizes.sum()), tuned.NEWTON_UP_TO)
-        self.newton = bool(prior.trends.size or prior.has_old or (sites.confidences and sparse))
+        self.newton = bool(len(self.coefficients) or prior.has_old or (sites.confidences and sparse))
 
     @cached_property
     def _design(self) -> csr_array:
         first, second, trends = self.sites.first, self.sites.second, self.prior.trends
         design = design_matrix(len(self.component), first, second, ordered=self.ordered)
-        return hstack([design, csr_array(trends[first] - trends[second])], "csr") if trends.size else design
+        return hstack([design, trends[first] - trends[second]], "csr") if trends.shape[1] else design
 
     def information(self) -> Information:
         """The information about the scores' deviations, the position effect if any, and the trends."""
@@ -173,7 +173,8 @@ class Solver:
         factor = math.exp(step)
         self.mean = self.mean * factor
         self.mean[:-1] += middle * (1 - factor)
-        self.coefficients = self.coefficients * factor + middle * (1 - factor)
+        self.coefficients = self.coefficients * factor
+        self.coefficients[: prior.has_cohort] += middle * (1 - factor)
         self.precision, self.spread = self.precision / factor**2, self.spread * factor
         self.sites.rescale(step)
 

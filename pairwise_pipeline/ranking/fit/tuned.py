@@ -1,7 +1,7 @@
 """The fit's constants that no formula gives. Each section names the `python -m benchmarks.…` that checks it.
 
-Only the allowances are on record as tuned by their benchmark. A literal that remains elsewhere in the fit is
-either derived beside its use, or a numerical guard: a floor, a clip, a tolerance or a cap on iterations.
+Only the allowances and the odds of a trend are on record as tuned. A literal elsewhere in the fit is either
+derived beside its use, or a numerical guard: a floor, a clip, a tolerance or a cap on iterations.
 """
 
 from math import log
@@ -56,9 +56,10 @@ NARROW_GAP = 0.25  # A spectral gap below this share of a random graph's means t
 # Smaller or sparser graphs are not tested for that.
 CHAIN_MIN_SAMPLES = 8
 CHAIN_MIN_COMPARISONS = 3
-# A trend is absent if its z-score and its error, in σ, are both below these.
-TREND_Z = 2
-TREND_MAX_SE = 0.7
+# The prior odds of a trend are (MATCHED_SPREAD / √(σ² + the slope's variance)) to this power, 1/e at most.
+MATCHED_SPREAD = 0.62
+TREND_PENALTY = 6
+TREND_POSSIBLE = 0.2  # The errors allow for a trend with at least this probability.
 
 # The solver. `fits` checks its speed, and that it settles with true intervals.
 TOLERANCE = 2e-3  # The fit stops once a sweep typically moves a score by this many standard errors.
@@ -100,13 +101,10 @@ LARGEST_BLOCK = 200  # In a larger study, components up to this size still get e
 DRAWS = 200_000
 DRAWS_PER_COMPONENT = 200
 
-# Several raters. `projects judges` checks how often one is named, and what the weights gain.
-# The scores are refitted so often at most, while the raters move by more.
-TURNS = 4
+# Several raters. `projects judges` checks how often one is named.
+# The scores are refitted so often at most, while the raters' position effects move by more.
+TURNS = 3
 SETTLED = 0.05
+MAX_POSITION_SD = 2.0  # The raters' position effects are taken to differ by at most this SD.
 FALSE_ALARMS = 0.02  # In at most this share of studies, a rater as good as the rest is named.
-CARELESS = 0.35  # A rater below this weight is named, if the weight is also clearly below 1.
-# Raters are taken to differ by at most these SDs.
-MAX_WEIGHT_SD = 0.7
-MAX_POSITION_SD = 2.0
-OWN_WEIGHT_SD = 2.0  # This weak prior keeps the weight finite for a rater with few verdicts.
+CARELESS = 0.35  # A rater is named who follows the scores less than this share of what the average one does.

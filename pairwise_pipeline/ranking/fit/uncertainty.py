@@ -1,9 +1,11 @@
 """How far a settled fit can be trusted. With each score's posterior variance in a known unit,
 
-    se² = variance + var(log unit) · (score − middle of the scale)² + (SHRINKAGE_ERROR · shrinkage)²
+    se² = variance + var(log unit) · ((score − middle of the scale)² + 2 · variance)
+          + (SHRINKAGE_ERROR · shrinkage)²
     reliability ≈ var(scores) / (var(scores) + mean variance)
 
-Only the first term of se² blurs the ranking.
+Only the first term of se² blurs the ranking. The second is there because a larger unit would stretch both
+the score and its error.
 """
 
 import math
@@ -43,7 +45,8 @@ def with_uncertainty(solver: Solver) -> Fit:
             error = contrast @ information.solve(contrast, 1e-6) + unit_variance * (mean - prior.middle) ** 2
             cohort = Cohort(mean, math.sqrt(error))
         shrinkage = solver.deviation() * np.minimum(variance / solver.spread**2, 1)
-        allowance = unit_variance * (score - prior.middle) ** 2 + (tuned.SHRINKAGE_ERROR * shrinkage) ** 2
+        allowance = unit_variance * ((score - prior.middle) ** 2 + 2 * variance)
+        allowance += (tuned.SHRINKAGE_ERROR * shrinkage) ** 2
     return Fit(
         score=score,
         se=np.sqrt(variance + prior.new * allowance),
@@ -64,8 +67,7 @@ def _variances(solver: Solver, information: Information) -> tuple[Floats, float]
     variance, position_variance, done = 1 / solver.precision[:n], 0.0, n
     if n <= EXACT_UP_TO:
         done += solver.ordered
-        given_trends = Information(information.design[:, :done], information.weight, information.prior[:done])
-        exact = given_trends.variances(component, centred=centred)
+        exact = information.given(done).variances(component, centred=centred)
         variance, position_variance = np.where(component > 0, exact[:n], variance), exact[-1]
     elif (sizes := np.bincount(component))[-1] <= tuned.LARGEST_BLOCK:
         blocks = Blocks(component, sites.first, sites.second, tuned.LARGEST_BLOCK)
@@ -73,16 +75,17 @@ def _variances(solver: Solver, information: Information) -> tuple[Floats, float]
         exact -= centred / (information.prior[:n] * sizes[component])
         variance = np.where(np.isnan(exact), variance, exact)
 
-    # So far the remaining columns were taken as known. The law of total variance adds their own errors.
-    if count := len(information.prior) - done:
-        units = np.eye(count, len(information.prior), done)
-        rows = np.array([information.solve(unit, 1e-4) for unit in units])
-        with_scores = rows[:, :n] + rows[:, n + solver.ordered :] @ prior.trends.T
-        if centred:
-            with_scores = np.array([centre(row, component) for row in with_scores])
-        covariance = np.column_stack([with_scores, rows[:, n]])
-        passed_on = (covariance * np.linalg.solve(rows[:, done:], covariance)).sum(axis=0)
-        variance, position_variance = variance + passed_on[:n], position_variance + passed_on[n]
+    # So far the remaining columns were taken as known. The law of total variance adds their errors in turn.
+    # The slopes share a turn, since each belongs to its own samples.
+    fixed, total = n + solver.ordered, len(information.prior)
+    for end in sorted({done, fixed, fixed + prior.has_cohort, total})[1:]:
+        covariance = np.pad(information.given(end).with_last(end - done), (0, total - end + 1))
+        with_scores = covariance[:n] + prior.trends @ covariance[fixed:-1]
+        own = covariance[done:end]
+        variance = variance + (centre(with_scores, component) if centred else with_scores) ** 2 / (
+            own[prior.chain] if len(own) > 1 else own
+        )
+        position_variance, done = position_variance + covariance[n] ** 2 / own.sum(), end
     return variance, float(position_variance)
 
 

@@ -47,6 +47,16 @@ WINNER_FIRST = [
     ("better", "worse"),
 ]
 COUNTS = ["count", "counts", "freq", "frequency", "n", "wins", "n_wins", "times", "weight"]
+JUDGES = [
+    "judge",
+    "judge_id",
+    "rater",
+    "rater_id",
+    "annotator",
+    "annotator_id",
+    "participant",
+    "participant_id",
+]
 CHOICES = (
     f"Name the columns: {setting('first')} and {setting('second')}, with {setting('winner')} or "
     f"{setting('first_wins')}; or winner and {setting('loser')}."
@@ -65,6 +75,7 @@ class Layout:
     second_wins: str | None = None
     ties: str | None = None
     count: str | None = None
+    judge: str | None = None
 
     def roles(self) -> dict[str, str]:
         return {role.name: header for role in fields(self) if (header := getattr(self, role.name))}
@@ -113,8 +124,11 @@ def find_layout(name: str, table: pd.DataFrame, given: Layout) -> Layout:
         free = [c for c in COUNTS if not set(matching_columns(table, c)) & set(layout.roles().values())]
         layout = completed(layout, [{"count": c} for c in free if not _numbers_rows(table, c)])
 
+    free = [c for c in JUDGES if not set(matching_columns(table, c)) & set(layout.roles().values())]
+    layout = completed(layout, [{"judge": c} for c in free])
+
     roles = layout.roles()
-    if set(roles) not in COMPLETE:
+    if set(roles) - {"judge"} not in COMPLETE:
         found = listed(f"{role} = {quoted(header)}" for role, header in roles.items())
         raise InputError(
             f"{name}: it is unclear which columns hold the judgments{f' (given {found})' if found else ''}. "

@@ -1,6 +1,6 @@
 """Several tables of judgments as one."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
@@ -10,11 +10,11 @@ import pandas as pd
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ranking.judgments import FOR_EACH_PAIR, Judgments
-from pairwise_pipeline.readers.files import quoted
+from pairwise_pipeline.readers.files import quoted, setting
 from pairwise_pipeline.readers.judgments.layouts import Layout
 from pairwise_pipeline.readers.judgments.table import Table, read_judgments
 from pairwise_pipeline.readers.tables.cells import row_list
-from pairwise_pipeline.wording import listed
+from pairwise_pipeline.wording import counted, listed
 
 ONE_SIDED = 8
 """A judge with this many verdicts, all in one column, is taken to have listed the winners there."""
@@ -32,9 +32,9 @@ def read_tables(frames: Mapping[str, pd.DataFrame], layout: Layout) -> dict[str,
     return tables
 
 
-def reading_notes(tables: Mapping[str, Table]) -> list[str]:
+def reading_notes(tables: Mapping[str, Table], without: Collection[str] = ()) -> list[str]:
     """What was skipped or assumed in each table."""
-    notes = []
+    notes = [f"The verdicts of {counted(len(without), 'judge')} were left out, as asked."] if without else []
     for name, table in tables.items():
         skipped = table.skipped_rows
         own = [f"Skipped for lack of a verdict: {row_list(skipped)}."] if len(skipped) else []
@@ -44,8 +44,8 @@ def reading_notes(tables: Mapping[str, Table]) -> list[str]:
     return notes
 
 
-def pool(tables: Mapping[str, Table]) -> Judgments:
-    """The rows that have a verdict. Rows that name no judge have their table's name for one."""
+def pool(tables: Mapping[str, Table], without: Collection[str] = ()) -> Judgments:
+    """The rows with a verdict, but for the judges `without`. A table's name stands in for a missing judge."""
     ids, *others = every = [table.judgments.ids for table in tables.values()]
     if others:
         if len({each.dtype for each in every}) > 1:
@@ -66,5 +66,13 @@ def pool(tables: Mapping[str, Table]) -> Judgments:
     columns: dict[str, Any] = {
         name: np.concatenate([getattr(part, name) for part in parts]) for name in FOR_EACH_PAIR
     }
-    pooled = replace(parts[0], raters=pd.Index(raters), **columns)
-    return replace(pooled, rater=number[pooled.rater])
+    pooled = replace(parts[0], **columns | {"rater": number[columns["rater"]]})
+    if unknown := [name for name in without if name not in raters]:
+        raise InputError(
+            f"{setting('without')} names {listed(map(quoted, unknown))}, but the judges are "
+            f"{listed(map(quoted, raters), 30)}. If another column names them, give it as {setting('judge')}."
+        )
+    if not (kept := ~raters.isin(list(without))).any():
+        raise InputError(f"{setting('without')} names every judge, which leaves nothing to score.")
+    pooled = pooled.take(kept[pooled.rater])
+    return replace(pooled, raters=pd.Index(raters[kept]), rater=(np.cumsum(kept) - 1)[pooled.rater])

@@ -19,7 +19,6 @@ from pairwise_pipeline.wording import listed
 MAX_JUDGMENTS = 20_000_000
 """Win counts become one judgment each, so a stray large number must not exhaust the memory."""
 
-JUDGES = ["judge", "judge_id", "rater", "annotator"]
 TIES = dict.fromkeys(["tie", "draw", "equal", "both_bad", "tie (bothbad)"], 0.5)
 POSITIONS = {
     **dict.fromkeys(["first", "left", "sample_1", "model_a", "home", "a", "1"], 1.0),
@@ -87,7 +86,8 @@ def read_judgments(name: str, table: pd.DataFrame, given: Layout) -> Table:
         ids = ids.astype(table[str(first.name)].dtype)
     kept = rows[whole[rows]]
     first_codes, second_codes = codes.astype(np.int64).reshape(2, -1)[:, (np.cumsum(whole) - 1)[kept]]
-    verdicts, (rater, raters) = outcome[whole[rows]], _judges(name, table, layout)
+    verdicts = outcome[whole[rows]]
+    rater, raters = pd.factorize(cells.get("judge", first.str.slice(0, 0)))
     judgments = Judgments(
         ids=pd.Index(ids),
         raters=raters,
@@ -258,14 +258,6 @@ def _towards_winner(table: pd.DataFrame, winners: pd.Series, losers: pd.Series, 
                 return np.where(shown_first == winners, log_odds, -log_odds)
     # The table has lost the order, and with it the meaning of the sign.
     return np.abs(log_odds)
-
-
-def _judges(name: str, table: pd.DataFrame, layout: Layout) -> tuple[Ints, pd.Index]:
-    for wanted in JUDGES:
-        cells = _optional(name, table, wanted)
-        if cells is not None and cells.name not in layout.roles().values():
-            return pd.factorize(cells)
-    return np.zeros(len(table), np.int64), pd.Index([""])
 
 
 def _optional(name: str, table: pd.DataFrame, wanted: str) -> pd.Series | None:

@@ -90,7 +90,7 @@ def take_samples(study: OpenStudy) -> Edits:
         design_changes = [name for name, value in design.items() if recorded.get(name) != value]
         edits = _store_samples(study) if before.source != source else Edits()
         ledger.update_study(source=source, design=design, grades=settings.grades.model_dump())
-        other_old_samples, unlinked = take_old_scale(study, before.source != source)
+        other_old_samples, unlinked = take_old_scale(study)
         if other_old_samples:
             design_changes.append("anchor")
         if not ledger.requests.bind_judge():

@@ -12,12 +12,19 @@ from pairwise_pipeline.providers.models import same_model
 from pairwise_pipeline.ranking.graph import middles
 from pairwise_pipeline.ranking.pairing.tuned import MOST_OLD_SAMPLES
 from pairwise_pipeline.readers.paths import address
-from pairwise_pipeline.steps.intake.old_study import OldStudy, open_finished, refusal, stamp, students
+from pairwise_pipeline.steps.intake.old_study import (
+    OldStudy,
+    old_students,
+    open_finished,
+    refusal,
+    stamp,
+    students,
+)
 from pairwise_pipeline.study.settings import ScaleSettings
 from pairwise_pipeline.study.study import SERVER, OpenStudy, locate
 
 
-def take_old_scale(study: OpenStudy, samples_changed: bool) -> tuple[bool, int]:
+def take_old_scale(study: OpenStudy) -> tuple[bool, int]:
     """Bring the ledger's copy of the old scale up to date.
 
     Returns whether other texts are now to be sent, and the number of verdicts that this sets aside.
@@ -42,7 +49,7 @@ def take_old_scale(study: OpenStudy, samples_changed: bool) -> tuple[bool, int]:
                 set_aside = _store(study, scale, folder, old)
     record = ledger.study().anchor or {}
     _check(study, folder, record)
-    if scale.match_column and (samples_changed or record != had):
+    if scale.match_column:
         _check_matches(study, folder, scale.match_column)
     return before != set(ledger.samples.anchors()[1]), set_aside
 
@@ -98,7 +105,7 @@ def _one_each(student_of: dict[str, str], name: str, column: str) -> None:
 
 def _store(study: OpenStudy, scale: ScaleSettings, folder: UPath, old: OldStudy) -> int:
     ledger, scores = study.ledger, old.scores
-    student_of = students(old.ledger, scale.match_column) if scale.match_column else {}
+    student_of = old_students(folder, old.ledger, scale.match_column) if scale.match_column else {}
     _one_each(student_of, folder.name, scale.match_column or "")
     versions = ledger.samples.versions()
     key_of = {version.digest: version.key for version in versions}
@@ -135,6 +142,7 @@ def _store(study: OpenStudy, scale: ScaleSettings, folder: UPath, old: OldStudy)
             "mean": float(scores["score"].mean()),
             "sd": float(scores["score"].std(ddof=0)),
             "grading": old.grading,
+            "failed": old.failed,
         }
     )
     contexts = old.ledger.samples.contexts(sample.key for sample in chosen)

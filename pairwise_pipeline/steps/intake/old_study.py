@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -14,11 +14,16 @@ import numpy as np
 import pandas as pd
 from upath import UPath
 
+from pairwise_pipeline.analyses.grades.result import AGREES
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ledger import database
-from pairwise_pipeline.ledger.ledger import Ledger
+from pairwise_pipeline.ledger.ledger import Ledger, Snapshot
 from pairwise_pipeline.ledger.rows import State
+from pairwise_pipeline.readers.paths import address
+from pairwise_pipeline.readers.samples import read_samples
+from pairwise_pipeline.readers.tables.columns import matching_columns
 from pairwise_pipeline.study.copies import HOME
+from pairwise_pipeline.study.settings import load_settings
 from pairwise_pipeline.table_files import newest, read_parquet
 
 MOST_GAPS = 0.02
@@ -36,6 +41,8 @@ class OldStudy:
     scores: pd.DataFrame
     # How it graded, if it did.
     grading: dict[str, Any] | None
+    # As `Findings.carried_over` gave them.
+    failed: dict[str, str]
 
 
 class _Copy(Ledger):
@@ -49,10 +56,10 @@ class _Copy(Ledger):
         super()._migrate()
 
 
-def stamp(folder: UPath) -> str | None:
-    """Changes whenever the study's published scores or grades do. None if it has none."""
-    scores = _scores_file(folder)
-    return sha256(scores.read_bytes()).hexdigest() if scores.is_file() else None
+def stamp(folder: UPath) -> str:
+    """Changes whenever the study's published scores, grades or audit do."""
+    files = _scores_file(folder), newest(folder / "results" / "audit.parquet")
+    return sha256(b"".join(b"." + file.read_bytes() for file in files if file.is_file())).hexdigest()
 
 
 def _scores_file(folder: UPath) -> UPath:
@@ -83,7 +90,7 @@ def _finished(folder: UPath, ledger: Ledger) -> OldStudy:
     if "group_column" in (now.study.roles or {}):
         raise refusal(folder, "which has a scale for each group. Name a study without group_column.")
     stale = refusal(folder, "whose results are missing or out of date. `pairwise run` on it writes them.")
-    if not stamp(folder):
+    if not _scores_file(folder).is_file():
         raise stale
     scores = read_parquet(_scores_file(folder), ["ID", "score", "se", "comparisons", "component"]).to_pandas()
     stored = now.outputs["scores"].summary if "scores" in now.outputs else {}
@@ -95,13 +102,31 @@ def _finished(folder: UPath, ledger: Ledger) -> OldStudy:
     if not has_every_verdict or set(scores["ID"]) != set(ledger.samples.current()[0]):
         raise stale
     on_scale = np.asarray(scores["component"].fillna(0) == 1)
-    return OldStudy(ledger, scores.loc[on_scale, ["ID", "score", "se"]].reset_index(drop=True), grading)
+    scores = scores.loc[on_scale, ["ID", "score", "se"]].reset_index(drop=True)
+    failed = stored["failed"] if "failed" in stored else _failed_in_release_2(folder.name, now)
+    # A study with no boundaries passes none on, and so no doubt about them.
+    return OldStudy(
+        ledger, scores, grading, {n: fact for n, fact in failed.items() if grading or n != "levels_marked"}
+    )
+
+
+def _failed_in_release_2(name: str, now: Snapshot) -> dict[str, str]:
+    """Release 0.2 stored the grades and the audit as outputs of their own, and no checks."""
+    held: dict[str, Any] = {key: output.summary.get(key) or {} for key, output in now.outputs.items()}
+    failed = {
+        "fair_to_length" if effect["level"] is None else "fair_to_groups": "The audit found signs of bias."
+        for effect in held.get("audit", {}).get("effects", ())
+        if effect["flagged"]
+    }
+    if (found := held.get("grades", {}).get("agreement")) and (qwk := found["qwk"]["value"]) < AGREES:
+        failed["grades_agree"] = f"The grades’ agreement with the marks (QWK) is {qwk:z.2f}."
+    return {check: f"From {name}: {fact}" for check, fact in failed.items()}
 
 
 def students(ledger: Ledger, column: str) -> dict[str, str]:
     """Each sample's student, by ID, in a form that ignores capitals and spacing. Blanks are left out.
 
-    A column that is none of the table's other columns is its ID column.
+    `column` is the exact name of one of the table's other columns, or else stands for its ID column.
     """
     ids, _, others = ledger.samples.current("others")
     names, columns = list(ids), ledger.study().other_columns or []
@@ -109,3 +134,17 @@ def students(ledger: Ledger, column: str) -> dict[str, str]:
         names = [json.loads(cells)[columns.index(column)] or "" for cells in others]
     plain = (" ".join(name.casefold().split()) for name in names)
     return {id_: name for id_, name in zip(ids, plain, strict=True) if name}
+
+
+def old_students(folder: UPath, ledger: Ledger, column: str) -> dict[str, str]:
+    """As `students`, whatever the column's capitals. Empty if the old study has no such column."""
+    if found := matching_columns(pd.DataFrame(columns=ledger.study().other_columns), column):
+        return students(ledger, found[0]) if len(found) == 1 else {}
+    # The ledger does not keep the header of the ID column, but the samples file has it.
+    header = None
+    with suppress(InputError):
+        options = load_settings(folder).samples.model_dump(exclude={"audit_columns", "reference_column"})
+        header = read_samples(folder / address(options.pop("path")), **options).attrs["id_column"]
+    return (
+        students(ledger, "ID") if matching_columns(pd.DataFrame(columns=["ID", header or ""]), column) else {}
+    )
