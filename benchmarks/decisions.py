@@ -119,7 +119,10 @@ def ordinal_regression(score, mark):
 
 
 def cross_validated(score, variance, mark, levels):
-    held_out = held_out_grades(score, mark, partial(from_marks, score, variance, levels=levels))
+    unused = from_marks(score, variance, mark, levels).unused
+    held_out = held_out_grades(
+        score, mark, partial(from_marks, score, variance, levels=levels, unused=unused)
+    )
     return accuracy(score, mark, held_out, levels)
 
 

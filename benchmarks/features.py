@@ -17,7 +17,7 @@ from simulation.yardstick import header, row
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--studies", type=int, default=4)
+    parser.add_argument("--studies", type=int, default=6)
     parser.add_argument("--samples", type=int, default=120)
     options, studies = parser.parse_args(), []
     for number, pair in enumerate(pair for pair in pairs_of_features() if pair not in REFUSED):

@@ -76,6 +76,11 @@ class Fit:
         np.minimum.at(largest, self.group[judged], self.component[judged])
         return np.asarray(self.component == largest[self.group])
 
+    @property
+    def own_variance(self) -> Floats:
+        """`variance` without a trend's error, which a sample shares with those that it met."""
+        return (self.variance - self.trend.error**2).clip(1e-9) if self.trend else self.variance
+
     def part(self, samples: Ints) -> Fit:
         """The fit of some samples, with their components numbered afresh."""
         # Components are numbered by falling size, so their order carries over.

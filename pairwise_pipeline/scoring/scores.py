@@ -95,7 +95,8 @@ def fit_scores(
     notes = _notes(rows, fit, [*named, *reading_notes(tables, left_out)], method, position)
     if report is not None:
         title = listed((PurePath(each).name for each in tables), 3)
-        others = [note for note in notes if note not in named]
+        # The page has checks of its own on the judges and on position.
+        others = _notes(rows, fit, reading_notes(tables, left_out), method, position=False)
         _write_report(
             Path(report), fit, scores, title=title, notes=others, elo=scale == "elo", mle=method == "mle"
         )

@@ -51,7 +51,7 @@ def misfits(fit: Fit, first: Ints, second: Ints, outcome: Floats) -> Ints:
     Under the model, that likelihood ratio exceeds k with a chance of at most 1/k.
     """
     n = len(fit.score)
-    margin, variance = fit.margin(first, second), fit.variance[first] + fit.variance[second]
+    margin, variance = fit.margin(first, second), fit.own_variance[first] + fit.own_variance[second]
     # Each verdict has moved its own two scores. One Newton step undoes that, so that the test is fair.
     flattening = 1 + np.pi / 8 * variance
     chance = expit(margin / np.sqrt(flattening))

@@ -60,12 +60,14 @@ def from_marks(
     mark: Ints,
     levels: int,
     shares: list[float] | None = None,
-    unused: tuple[int, ...] = (),
+    unused: tuple[int, ...] | None = None,
 ) -> Grading:
     """Give each grade as often as the markers would, or in the given shares. Unmarked samples have -1.
 
     Giving each sample its likeliest level instead would crowd the middle, and hardly use the top grade.
     """
+    if unused is None:
+        unused = () if shares else tuple(np.setdiff1d(np.arange(levels), mark).tolist())
     markers = fit_markers(score, variance, mark - np.searchsorted(unused, mark), levels - len(unused))
     few = np.argsort(score, kind="stable")[middles(len(score), STAND_INS)]
     boundaries = _cuts(score, shares or markers.chances(score[few], variance[few]).mean(axis=0).tolist())

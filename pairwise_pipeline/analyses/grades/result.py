@@ -133,7 +133,8 @@ class Grades(Result):
         if few:
             fact = f"Fewer than {ENOUGH_MARKS} marks are at {listed(few)}, so some boundaries are a guess."
         if grading.unused:
-            fact += f" No mark is at {listed(self.levels[at] for at in grading.unused)}, so no grade is."
+            unused = " or ".join(str(self.levels[at]) for at in grading.unused)
+            fact += f" No marker gave {unused}, so no sample gets that."
         if self.beyond:
             fact += f" {counted(self.beyond, 'sample lies', 'samples lie')} well outside the marked range."
         if sum(self.marked) == sum(self.counts):
@@ -146,7 +147,7 @@ class Grades(Result):
     def lines(self) -> list[str]:
         if not self.grading:
             return []
-        each = ", ".join(f"{n:,} at {level}" for level, n in zip(self.levels, self.counts, strict=True))
+        each = ", ".join(f"{n:,} at {level}" for level, n in zip(self.levels, self.counts, strict=True) if n)
         agrees = self.grades_agree()
         return [f"Grades: {each}. {agrees.message if self.accuracy and not agrees.failed else ''}".strip()]
 
@@ -184,8 +185,7 @@ def _grading(
         return restore(old | {"source": "anchor"}, Grading)
     shares, marked = options.shares, mark[mark >= 0]
     if len(set(marked)) > 1 and not (shares and len(marked) < FEWEST_TO_TEST):
-        unused = () if shares else tuple(np.setdiff1d(np.arange(len(levels)), marked).tolist())
-        return replace(from_marks(score, variance, mark, len(levels), shares, unused), levels=levels)
+        return replace(from_marks(score, variance, mark, len(levels), shares), levels=levels)
     return replace(from_shares(score, variance, shares), levels=levels) if shares else None
 
 

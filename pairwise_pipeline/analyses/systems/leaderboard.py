@@ -158,8 +158,7 @@ def _implied_wins(fit: Fit, a: Ints, b: Ints) -> Floats:
     """
     judged = fit.component > 0
     size = np.bincount(fit.component)[fit.component]
-    # Scores are shrunk towards a trend, and the error of that trend shrinks nothing.
-    variance = (fit.variance - (fit.trend.error**2 if fit.trend else 0)).clip(0) * size / (size - 1).clip(1)
+    variance = fit.own_variance * size / (size - 1).clip(1)
     score = centre(fit.score, fit.component)
     spread = np.mean((score**2 * size / (size - 1).clip(1) + variance)[judged])
     reliability = (1 - variance / spread).clip(0.2)

@@ -95,7 +95,7 @@ def fit_raters(rows: Judgments, **stated: Any) -> tuple[Fit, Raters]:
 def _cavities(fit: Fit, rows: Judgments, position: Floats) -> tuple[Floats, Floats]:
     """Each pair's difference without its own verdict, and the factor by which its error flattens the odds."""
     fitted = difference = fit.score[rows.first] - fit.score[rows.second]
-    known = variance = fit.variance[rows.first] + fit.variance[rows.second]
+    known = variance = fit.own_variance[rows.first] + fit.own_variance[rows.second]
     # The fit includes each verdict, so this solves for the cavity that the verdict would move to `fitted`.
     for _ in range(4):
         rate = 1 / np.sqrt(1 + np.pi / 8 * variance)

@@ -56,7 +56,9 @@ def averaged(plain: Fit, solver: Solver, kind: str) -> Fit:
     score = plain.score + weight * gap
     variance = (1 - belief) * plain.variance + belief * trended.variance + missed * gap**2
     error = np.sqrt((1 - belief) * plain.se**2 + belief * trended.se**2 + missed * gap**2)
-    observed = score[solver.learns_from].var()
+    # Chance alone gives a slope, and the spread that comes from that must not count as reliable.
+    by_chance = np.mean((weight * se * prior.place)[solver.learns_from] ** 2)
+    observed = max(score[solver.learns_from].var() - tuned.RELIABILITY_SHRINKAGE * by_chance, 0)
     reliability = observed / (observed + variance[solver.learns_from].mean())
     along = prior.place * np.copysign(np.sqrt(belief * se**2 + missed * slope**2), slope)
     return replace(
