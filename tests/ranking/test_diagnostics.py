@@ -64,3 +64,9 @@ def test_components_are_counted_and_everything_is_plain_json(first, second, size
     again = Findings.load(json.loads(json.dumps(found.stored(), allow_nan=False)))
     assert again.overview == found.overview and again.checks() == found.checks()
     assert list(again.overview.sizes) == sizes and scores.placed.sum() == sum(sizes[:1])
+
+
+def test_a_study_that_stopped_after_two_matches_each_has_no_misfit():
+    for seed in range(20):
+        fit, *verdicts = run_study(Design("balanced", 2, seed=seed), 60, Judge(8, 4).draw(60, seed)[1])
+        assert not len(misfits(fit, *verdicts))

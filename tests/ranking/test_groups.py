@@ -154,3 +154,11 @@ def test_adaptive_pairs_do_not_hide_the_gap_between_conditions():
 def test_systems_that_never_meet_get_no_score():
     groups = np.arange(24) // 4
     assert np.isnan(leaderboard(groups, groups, *run_groups(Design(), groups, judge(24)[1])[:4]).score).all()
+
+
+def test_matched_pairs_that_link_nothing_give_a_leaderboard_of_those_pairs_only():
+    first = np.arange(0, 60, 2)
+    verdicts, systems = (first, first + 1, 1.0 * (first % 4 == 0)), np.arange(60) % 2
+    fit = ep.fit(60, *verdicts)
+    assert leaderboard(systems, None, fit, *verdicts, matched=first >= 0).partial
+    assert not leaderboard(systems, np.arange(60) // 2, fit, *verdicts, matched=first >= 0).partial
