@@ -46,11 +46,11 @@ def as_rtf(text):
     return r"{\rtf1\ansi{\fonttbl{\f0 Arial;}}\f0 " + text.replace("\n", r"\par ") + "}"
 
 
-def as_pdf(text, scanned=False):
-    """One page of ASCII text, over a picture of the page's size if `scanned`."""
+def as_pdf(text, scanned=False, more=""):
+    """One page of ASCII text, over a picture of the page's size if `scanned`. `more` is drawn after it."""
     lines = "".join(f"({part}) '" for line in text.split("\n") for part in textwrap.wrap(line, 90))
     picture = "q 600 0 0 800 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q " if scanned else ""
-    stream = f"{picture}BT /F 10 Tf 12 TL 50 780 Td {lines} ET"
+    stream = f"{picture}BT /F 10 Tf 12 TL 50 780 Td {lines} ET {more}"
     objects = [
         "<</Type/Catalog/Pages 2 0 R>>",
         "<</Type/Pages/Kids[3 0 R]/Count 1>>",

@@ -31,6 +31,10 @@ class NeedsSetting(InputError):
     """The message offers a setting, such as the encoding, as a way out."""
 
 
+class NoText(Exception):
+    """The document is sound, but gives no writing to judge. The message says why."""
+
+
 def is_clutter(name: str) -> bool:
     """Hidden, system, lock and backup files."""
     lower = name.lower()

@@ -7,16 +7,22 @@ import pandas as pd
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers import limits
-from pairwise_pipeline.readers.documents.folders import holds_documents, list_documents, read_documents
-from pairwise_pipeline.readers.documents.submissions import INDEX, RECEIPT
+from pairwise_pipeline.readers.documents.folders import (
+    holds_documents,
+    list_files,
+    read_documents,
+    read_tables,
+)
+from pairwise_pipeline.readers.documents.submissions import INDEX, RECEIPT, REPLACED
 from pairwise_pipeline.readers.documents.text import rtf_text, without_pictures
 from pairwise_pipeline.readers.files import RTF_START, AnyPath, printable, quoted, reading, setting
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.tables.cells import cell_text, row_list
 from pairwise_pipeline.readers.tables.columns import level_numbers, numbers, sample_columns
+from pairwise_pipeline.readers.tables.nested import unnested
 from pairwise_pipeline.readers.tables.roles import check_roles, find_roles, made_ids
 from pairwise_pipeline.readers.tables.surveys import LABELS, PREVIEW, unanswered
-from pairwise_pipeline.readers.tables.table import read_frame, read_table
+from pairwise_pipeline.readers.tables.table import read_frame
 from pairwise_pipeline.wording import listed
 
 SPREADSHEET_ERROR = r"#(NAME\?|N/A|(REF|VALUE|NUM|NULL|DIV/0)!)$"
@@ -63,7 +69,7 @@ def read_samples(
         table = (
             read_documents(source, encoding, allow_empty)
             if documents
-            else read_table(
+            else read_tables(
                 source, encoding=encoding, delimiter=delimiter, sheet=sheet, header_row=header_row
             )
         )
@@ -76,11 +82,20 @@ def read_samples(
         if id_column is None and (made := made_ids(table, roles)) is not None:
             table[id_column := _distinct([*table.columns, "ID"])[-1]] = made
         given = {"id_column": id_column, "text_column": text_column, "reference_column": reference_column}
-        ids, texts, reference = sample_columns(name, table, given, roles.values())
+        found, texts, reference = sample_columns(name, table, given, roles.values())
+        if not (ids := found or ""):
+            ids, made = (
+                _distinct([*table.columns, "ID"])[-1],
+                pd.Series(1, table.index).cumsum().astype("str"),
+            )
+            table[ids] = made
+            notes.append("No column could be the IDs, so the samples are numbered from 1.")
         _check_not_cut(name, table[texts])
         table.columns = _distinct(list(table.columns))
     table[ids] = table[ids].str.strip()
     table[texts] = _tidy(name, table[texts])
+    if not documents:
+        table[texts] = unnested(name, table[texts], notes)
     if not documents and (blank := unanswered(table, texts)).any():
         if allow_empty:
             table[texts] = table[texts].mask(blank, "")
@@ -114,7 +129,7 @@ def left_out(samples: pd.DataFrame) -> dict[str, list[str]]:
     """The skipped files and rows that may be somebody's work, by the reason."""
     places: dict[str, list[str]] = {}
     for place, reason in samples.attrs["skipped"].items():
-        if reason not in (LABELS, PREVIEW, INDEX, RECEIPT):
+        if reason not in (LABELS, PREVIEW, INDEX, RECEIPT, REPLACED):
             places.setdefault(printable(reason), []).append(printable(place))
     return places
 
@@ -123,7 +138,7 @@ def source_digest(path: AnyPath) -> str:
     """A hash that changes whenever the file, or any document in the folder, does."""
     source, digest = address(path), hashlib.sha256()
     with reading(source):
-        files = list_documents(source) if source.is_dir() else {source.name: source}
+        files = list_files(source) if source.is_dir() else {source.name: source}
     for name, file in files.items():
         with reading(file), file.open("rb") as stream:
             digest.update(ascii(name).encode())

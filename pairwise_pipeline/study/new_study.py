@@ -19,7 +19,7 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.prices import Prices
 from pairwise_pipeline.judge.prompts import TEMPLATES, TRAITS
 from pairwise_pipeline.providers import DEFAULT_MODEL, dialect_for, economical, provider_of
-from pairwise_pipeline.readers.documents.folders import holds_documents, list_documents
+from pairwise_pipeline.readers.documents.folders import holds_documents, list_files
 from pairwise_pipeline.readers.files import AnyPath, printable, quoted
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.samples import FRAME, read_samples, source_digest
@@ -232,8 +232,11 @@ def _drop_what_no_longer_holds(settings: Tables, former: Tables, chosen: Tables)
     if (new_trait or judge != former["judge"]) and former.get("scale") and "scale" not in chosen:
         del settings["scale"]
         notes.append("Left out [scale]: an anchor serves only its own judge and trait.")
-    if new_trait and (settings["samples"].get("reference_column") or settings.get("people")):
-        notes.append("People's marks or judgments were kept. If they are of another trait, take them out.")
+    if new_trait and (settings["samples"].get("reference_column") or settings.keys() & {"people", "grades"}):
+        drop("samples", "reference_column")
+        drop("samples", "audit_columns")
+        settings |= {name: chosen.get(name, {}) for name in ("people", "grades")}
+        notes.append("Left out the marks, [people] and [grades], which were for the other trait.")
     for name in [name for name, values in settings.items() if not values]:
         del settings[name]
     return notes
@@ -305,7 +308,7 @@ def _bring_in(data: UPath | pd.DataFrame, study: UPath) -> tuple[str, Copies]:
             raise InputError(f"{target} exists and differs from {data}. Move it away, or name it instead.")
         return target.name, {}
     if data.is_dir():
-        return target.name, {target / name: document for name, document in list_documents(data).items()}
+        return target.name, {target / name: document for name, document in list_files(data).items()}
     return target.name, {target: data}
 
 
@@ -368,7 +371,7 @@ def _non_ascii_words(texts: pd.Series) -> list[str]:
 
 def _findings(source: object, samples: pd.DataFrame, is_table: bool, references: list[str]) -> list[str]:
     about, lengths = samples.attrs, samples["text"].str.len()
-    made_from = "their groups and systems" if about["id_column"] is None else quoted(about["id_column"])
+    made_from = "made for them" if about["id_column"] is None else quoted(about["id_column"])
     lines = [
         f"Found {len(samples):,} samples in {source}.",
         f"  IDs:        {made_from if is_table else 'the names of the files or folders'} "

@@ -1,6 +1,9 @@
 import openpyxl
 import pytest
 
+from pairwise_pipeline.readers.samples import read_samples
+from simulation.documents import zipped
+
 
 @pytest.fixture
 def save(tmp_path):
@@ -29,3 +32,14 @@ def workbook(tmp_path):
         return tmp_path / "samples.xlsx"
 
     return workbook
+
+
+@pytest.fixture
+def read(save):
+    """Read files as a zip archive."""
+    return lambda files, **options: read_samples(save(zipped(files), "class.zip"), **options)
+
+
+@pytest.fixture
+def text_of(read):
+    return lambda name, content: read({name: content, "y.txt": "Y", "z.txt": "Z"})["text"][0]

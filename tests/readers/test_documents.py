@@ -26,17 +26,6 @@ Files:
 """
 
 
-@pytest.fixture
-def read(save):
-    """Read files as a zip archive."""
-    return lambda files, **options: read_samples(save(zipped(files), "class.zip"), **options)
-
-
-@pytest.fixture
-def text_of(read):
-    return lambda name, content: read({name: content, "y.txt": "Y", "z.txt": "Z"})["text"][0]
-
-
 def repacked(data, old, new):
     with zipfile.ZipFile(io.BytesIO(data)) as package:
         return zipped({name: package.read(name).replace(old, new) for name in package.namelist()})

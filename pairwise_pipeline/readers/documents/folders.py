@@ -2,7 +2,9 @@
 
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import pandas as pd
 from upath import UPath
@@ -10,11 +12,12 @@ from upath import UPath
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers import limits
 from pairwise_pipeline.readers.archives import UNPACK, is_archive, open_archive, read_entry
-from pairwise_pipeline.readers.documents.submissions import sample_ids, submitted_text
-from pairwise_pipeline.readers.documents.text import ENDINGS, PLAIN, NoText, document_text
-from pairwise_pipeline.readers.files import is_clutter, parsing, read_bytes, reading
+from pairwise_pipeline.readers.documents.submissions import REPLACED, replaced, sample_ids, submitted_text
+from pairwise_pipeline.readers.documents.text import ENDINGS, PLAIN, document_text
+from pairwise_pipeline.readers.files import NoText, is_clutter, parsing, read_bytes, reading
 from pairwise_pipeline.readers.tables.surveys import DASHES
-from pairwise_pipeline.readers.tables.table import only_table
+from pairwise_pipeline.readers.tables.table import TABLES, only_tables, read_table, table_of
+from pairwise_pipeline.wording import listed
 
 NOT_READ = "this kind of file is not read; if it is a sample, save it as .docx, .pdf or .txt"
 STUDY_FILES = [("judge", "template"), ("pairs", "path"), ("people", "path")]
@@ -22,17 +25,18 @@ STUDY_FILES = [("judge", "template"), ("pairs", "path"), ("people", "path")]
 
 def holds_documents(source: UPath) -> bool:
     with reading(source):
-        if source.is_dir():
-            return True
-    if not is_archive(source):
-        return False
-    with open_archive(source) as (_, files):
-        return only_table(files) is None
+        if not (source.is_dir() or is_archive(source)):
+            return False
+    with _opened(source) as files:
+        return not only_tables(files)
 
 
-def list_documents(folder: UPath) -> dict[str, UPath]:
-    """The files that may be samples, by their paths within the folder."""
-    return {name: file for name, file in _walk(folder) if name.lower().endswith(ENDINGS)}
+def list_files(folder: UPath) -> dict[str, UPath]:
+    """The files that may hold samples, by their paths within the folder."""
+    files = dict(_walk(folder))
+    return {
+        name: files[name] for name in only_tables(files) or (n for n in files if n.lower().endswith(ENDINGS))
+    }
 
 
 def _walk(folder: UPath, prefix: str = "") -> Iterator[tuple[str, UPath]]:
@@ -61,18 +65,47 @@ def _study_files(folder: UPath) -> set[str]:
         return {"study.toml", "results", *(path.removeprefix("./").partition("/")[0] for path in named)}
 
 
-def read_documents(source: UPath, encoding: str | None, allow_empty: bool) -> pd.DataFrame:
-    """The columns ID and text, indexed by file name, with `skipped` and `notes` in `attrs`."""
+@contextmanager
+def _opened(source: UPath) -> Iterator[Mapping[str, Callable[[], bytes]]]:
+    """What reads each file of a folder or a zip archive, by its path."""
     if source.is_dir():
-        paths = dict(_walk(source))
-        readers = {name: partial(read_bytes, path, limits.MAX_DOCUMENT_BYTES) for name, path in paths.items()}
-        return _read(source, readers, encoding, allow_empty, zipped=False)
+        yield {name: partial(read_bytes, path, limits.MAX_DOCUMENT_BYTES) for name, path in _walk(source)}
+        return
     with open_archive(source) as (archive, files):
-        size = sum(entry.file_size for name, entry in files.items() if name.lower().endswith(ENDINGS))
+        size = sum(
+            entry.file_size for name, entry in files.items() if name.lower().endswith(ENDINGS + TABLES)
+        )
         limits.check_bytes(f"{source.name}, once unpacked,", size, limits.MAX_ARCHIVE_BYTES, UNPACK)
         names = sorted(files, key=lambda name: name.split("/"))
-        readers = {name: partial(read_entry, archive, files[name], limits.SLIM_DOWN) for name in names}
-        return _read(source, readers, encoding, allow_empty, zipped=True)
+        yield {name: partial(read_entry, archive, files[name], limits.SLIM_DOWN) for name in names}
+
+
+def read_tables(source: UPath, **options: Any) -> pd.DataFrame:
+    """One table, or those of a folder or zip archive below one another, with their names under `file`."""
+    if not (source.is_dir() or is_archive(source)):
+        return read_table(source, **options)
+    with _opened(source) as files:
+        if len(names := only_tables(files)) == 1:
+            return read_table(source / names[0] if source.is_dir() else source, **options)
+        tables = {name: table_of(name, files[name](), **options) for name in names}
+    for name, table in tables.items():
+        if table.columns.has_duplicates or set(table) != set(tables[names[0]]):
+            raise InputError(f"{source.name}: {name} and {names[0]} must have the same columns, each once.")
+    whole = pd.concat(
+        table.assign(file=table.get("file", name.rpartition(".")[0])).set_axis(
+            f"{name}, row " + table.index.astype("str")
+        )
+        for name, table in tables.items()
+    ).rename_axis(None)
+    skipped = {f"{name}, {row}": why for name, t in tables.items() for row, why in t.attrs["skipped"].items()}
+    whole.attrs = {"skipped": skipped}
+    return whole
+
+
+def read_documents(source: UPath, encoding: str | None, allow_empty: bool) -> pd.DataFrame:
+    """The columns ID and text, indexed by file name, with `skipped` and `notes` in `attrs`."""
+    with _opened(source) as readers:
+        return _read(source, readers, encoding, allow_empty, zipped=not source.is_dir())
 
 
 def _read(
@@ -85,10 +118,12 @@ def _read(
     texts: dict[str, str] = {}
     skipped: dict[str, str] = {}
     notes: list[str] = []
-    characters = 0
+    characters, earlier = 0, replaced(readers)
+    if earlier:
+        notes.append(f"Only each student's last submission is read, and not {listed(sorted(earlier), 5)}.")
     for name, content in readers.items():
-        if not name.lower().endswith(ENDINGS):
-            skipped[name] = NOT_READ
+        if name in earlier or not name.lower().endswith(ENDINGS):
+            skipped[name] = REPLACED if name in earlier else NOT_READ
             continue
         try:
             text = submitted_text(name, document_text(name, content(), encoding, notes))

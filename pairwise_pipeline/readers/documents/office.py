@@ -64,6 +64,12 @@ def _word_parts(name: str, package: zipfile.ZipFile) -> list[str]:
         raise ValueError("it holds no Word text")
     if body.find(f".//{WORD}altChunk") is not None:
         raise InputError(f"{name} keeps text in an embedded file. Open it in Word and save it again.")
+    styles = (_xml(name, package, part) for part in _linked(name, package, main, ("/styles",)))
+    hiding = {style.get(WORD + "styleId") for part in styles for style in part if _hidden(style)}
+    for part in (body, *notes):
+        for use in part.iter(WORD + "rStyle", WORD + "pStyle") if hiding else ():
+            if use.get(WORD + "val") in hiding:
+                use.getparent().getparent().tag = WORD + "del"
     return ["".join(_text(part)) for part in (body, *notes)]
 
 
@@ -105,7 +111,7 @@ def _text(element: Any) -> Iterator[str]:
 
 
 def _hidden(run: Any) -> bool:
-    mark = run.find(f"{WORD}rPr/{WORD}vanish") if run.tag == WORD + "r" else None
+    mark = run.find(f"{WORD}rPr/{WORD}vanish") if run.tag in (WORD + "r", WORD + "style") else None
     return mark is not None and mark.get(WORD + "val") not in ("0", "false", "off")
 
 

@@ -5,15 +5,24 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
+import pandas as pd
+
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.readers.documents.text import NoText, html_text
-from pairwise_pipeline.readers.files import quoted
+from pairwise_pipeline.readers.documents.text import html_text
+from pairwise_pipeline.readers.files import NoText, quoted
 from pairwise_pipeline.wording import listed
 
 # The first group of each is the part of a name that tells the student.
 MOODLE = re.compile(r"(.+_\d+)_assignsubmission_")
 CANVAS = re.compile(r"([^\W\d_][^_]*)(?:_LATE|_late)?(_\d{3,})_(?:\d{3,}_|text\.|link\.)")
 BLACKBOARD = re.compile(r"(.+)_[^\W\d_]+_\d{4}(?:-\d\d){5}")
+# Each of these has a student, and then the time or the number of one of their submissions.
+ATTEMPTS = {
+    "Brightspace": re.compile(r"(?:^|/)(\d+-\d+ - [^/]+?) - ([^/]*?\d{4}[^/]*?)(?: - |/)"),
+    "Blackboard": re.compile(r"(.+)_[^\W\d_]+_(\d{4}(?:-\d\d){5})"),
+    "Teams": re.compile(r"(.+)/(?:Versi\w+|Versão|Wersja) (\d+)/"),
+}
+REPLACED = "a later submission replaces it"
 INDEX, RECEIPT = "Brightspace's list of who submitted", "Blackboard's receipt, not the writing itself"
 
 
@@ -33,6 +42,34 @@ def submitted_text(name: str, text: str) -> str:
     if not field or "Filename:" in field[2] or re.match(r"\s*((There is n|N)o .*text.*)?\s*$", field[1]):
         raise NoText(RECEIPT)
     return html_text(name, field[1]) if re.search(r"</\w+>", field[1]) else field[1]
+
+
+def replaced(names: Iterable[str]) -> set[str]:
+    """The files of all but each student's last submission."""
+    attempts = defaultdict[str, dict[str, int | None]](dict)
+    for name in names:
+        for platform, pattern in ATTEMPTS.items():
+            if found := pattern.search(name):
+                attempts[found[1]][name] = _moment(found[2], platform)
+                break
+    earlier = set[str]()
+    for student, times in attempts.items():
+        if len(times) > 1 and None in times.values():
+            raise InputError(
+                f"{_describe({student: list(times)})} Their dates cannot be read, so it is unclear which is "
+                "the last. Remove the others (unpack a zip first)."
+            )
+        last = max(time or 0 for time in times.values())
+        earlier |= {name for name, time in times.items() if (time or 0) < last}
+    return earlier
+
+
+def _moment(written: str, platform: str) -> int | None:
+    if platform != "Brightspace":
+        return int(written.replace("-", ""))
+    # A file's name cannot hold the colon of a time. A month in figures could be taken for the day.
+    time = pd.to_datetime(re.sub(r"(\d\d)( [AP]M)?$", r":\1\2", written), errors="coerce")
+    return None if pd.isna(time) or not re.search(r"[^\W\d]{3}", written) else int(time.timestamp())
 
 
 def sample_ids(source: str, names: list[str], notes: list[str]) -> list[str]:

@@ -45,6 +45,7 @@ WINNER_FIRST = [
     ("chosen", "rejected"),
     ("winner_id", "loser_id"),
     ("better", "worse"),
+    ("won", "lost"),
 ]
 COUNTS = ["count", "counts", "freq", "frequency", "n", "wins", "n_wins", "times", "weight"]
 JUDGES = [

@@ -19,7 +19,8 @@ from pairwise_pipeline.wording import listed
 MAX_JUDGMENTS = 20_000_000
 """Win counts become one judgment each, so a stray large number must not exhaust the memory."""
 
-TIES = dict.fromkeys(["tie", "draw", "equal", "both_bad", "tie (bothbad)"], 0.5)
+TIES = dict.fromkeys(["tie", "draw", "equal", "both_bad", "tie (bothbad)", "tie (inconsistent)"], 0.5)
+FAILED = ["error", "failed", "invalid"]
 POSITIONS = {
     **dict.fromkeys(["first", "left", "sample_1", "model_a", "home", "a", "1"], 1.0),
     **dict.fromkeys(["second", "right", "sample_2", "model_b", "away", "b", "2"], 0.0),
@@ -135,7 +136,7 @@ def _coded(cells: pd.Series, meanings: dict[str, float]) -> Floats:
 
 def _named_winner(name: str, cells: pd.Series, first: pd.Series, second: pd.Series) -> Floats:
     """The column holds IDs or positions, never a mix: a 1 or an A could be either."""
-    tie, blank = _coded(cells, TIES), is_blank(cells)
+    tie, blank = _coded(cells, TIES), is_blank(cells) | cells.str.lower().isin(FAILED).to_numpy()
     outcome: Floats = np.where(cells == first, 1.0, np.where(cells == second, 0.0, tie))
     # An empty cell is no ID, and NA is one only beside another.
     no_pair = ((first == second) | (first == "") | (second == "")).to_numpy()

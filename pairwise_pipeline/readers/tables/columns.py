@@ -16,11 +16,15 @@ TEXT_WORDS = {"text", "essay", "excerpt", "passage", "response", "answer", "writ
 ID_WORDS = {"id", "identifier"}
 LABEL_WORDS = {"name", "student", "pupil", "author", "email", "address", "username", "timestamp", "class"}
 NO_SCORE = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "."]
+NO_MARK = [*NO_SCORE, "absent", "abs", "ex", "excused", "exempt", "missing", "not submitted"]
 
 # A column of writing is at least this many times as long as any other, or it has a rival.
 PROSE_RATIO = 3
 # Shorter than this, a cell is a label; longer, a header is probably somebody's writing.
 PROSE_CHARACTERS = 30
+SIDE_BY_SIDE = (
+    " If each holds one system's answers, put them below one another, with a column that names the system."
+)
 
 
 def matching_columns(table: pd.DataFrame, wanted: str) -> list[str]:
@@ -44,9 +48,10 @@ def find_column(name: str, table: pd.DataFrame, wanted: str, fix: str) -> str:
 
 def sample_columns(
     name: str, table: pd.DataFrame, given: Mapping[str, str | None], others: Iterable[str]
-) -> tuple[str, str, str | None]:
+) -> tuple[str | None, str, str | None]:
     """The headers of the IDs, texts and reference: as given or, for the first two, as is beyond doubt.
 
+    The IDs are None if no column could hold them.
     `given` has the three settings in that order, and `others` are the headers that have another role.
     """
     ids, texts, reference = (
@@ -65,7 +70,9 @@ def sample_columns(
     if free.columns.has_duplicates:
         longest = np.argsort([-column.str.len().sum() for _, column in free.items()], kind="stable")
         free = free.take(np.sort(longest[~free.columns[longest].duplicated()]), axis=1)
-    if len(free.columns) < (ids is None) + (texts is None):
+    if len(free.columns) < (ids is None) + (texts is None) and not (
+        texts or named_like(free.columns, TEXT_WORDS)
+    ):
         raise InputError(
             f"{name} needs a column of IDs and a column of texts, but has only "
             f"{listed(map(quoted, table.columns))}. Add what is missing, or set {setting('delimiter')}."
@@ -76,8 +83,10 @@ def sample_columns(
         candidates = _id_candidates(free, table.columns[0])
         if given["text_column"] is None and not named_like(candidates, ID_WORDS) and not _has_header(free):
             _check_header(name, texts, candidates)
-        ids = _only(name, "id_column", "the IDs", candidates, free)
-    return find_column(name, table, ids, ""), find_column(name, table, texts, ""), reference
+        # Marks can differ in every row by chance, but a column of names that does may be meant.
+        if candidates or any(free[h].is_unique and h not in numeric_columns(free[[h]]) for h in free):
+            ids = _only(name, "id_column", "the IDs", candidates, free)
+    return ids and find_column(name, table, ids, ""), find_column(name, table, texts, ""), reference
 
 
 def _only(name: str, option: str, role: str, candidates: list[str], table: pd.DataFrame) -> str:
@@ -85,6 +94,8 @@ def _only(name: str, option: str, role: str, candidates: list[str], table: pd.Da
         raise InputError(
             f"{name}: it is unclear which column holds {role}. The candidates are "
             f"{listed(map(quoted, candidates or table.columns))}. Choose one with {setting(option)}."
+            + (option == "text_column" and len(candidates) > 1)
+            * SIDE_BY_SIDE
         )
     return candidates[0]
 
@@ -145,7 +156,7 @@ def _check_header(name: str, texts: str, id_candidates: list[str]) -> None:
 def numbers(name: str, cells: pd.Series) -> pd.Series:
     """People's scores as floats, with a decimal point or comma, and NaN where there is none."""
     typed = cells.str.strip().str.replace("−", "-")
-    typed = typed[~typed.str.lower().isin(NO_SCORE)]
+    typed = _without_unit(typed[~typed.str.lower().isin(NO_MARK)])
     plain = typed.str.replace(",", ".")
     wrong = ~plain.str.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
     if wrong.any():
@@ -164,6 +175,15 @@ def numbers(name: str, cells: pd.Series) -> pd.Series:
     return plain.astype(float).reindex(cells.index)
 
 
+def _without_unit(marks: pd.Series) -> pd.Series:
+    """55 % as 55, and 9/20 as 9. Unless all marks are out of 4, a 3/4 may mean one between the two."""
+    marks = marks.str.replace("[ \xa0\u202f]*%$", "", regex=True)
+    if len(marks) and (found := re.search(r"/\s*(\d+)$", marks.iloc[0])):
+        out_of = rf"\s*/\s*{found[1]}$"
+        return marks.str.replace(out_of, "", regex=True) if marks.str.contains(out_of).all() else marks
+    return marks
+
+
 def _bad_number(name: str, cells: pd.Series, fault: str) -> InputError:
     return InputError(
         f"{name}: row {cells.index[0]} has {quoted(cells.iloc[0])} under {quoted(str(cells.name))}, {fault}, "
@@ -175,13 +195,16 @@ def level_numbers(name: str, cells: pd.Series, levels: list[str]) -> pd.Series:
     """Labels as 1, 2, 3... in the order of `levels`, and NaN where there is none."""
 
     def key(label: str) -> str:
-        return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(label.split()).casefold())
+        label = re.sub(r"(?<=\S) ?[-–—−]$", "-", " ".join(label.split()).casefold()).replace(" +", "+")
+        return f"{float(label.replace(',', '.')):g}" if re.fullmatch(r"\d+[.,]\d+", label) else label
 
     places = {key(level): float(place) for place, level in enumerate(levels, 1)}
     if len(places) < len(levels):
         raise InputError(f"The levels {listed(map(quoted, levels))} repeat a label. List each once.")
     keys = cells.map(key)
-    if (wrong := ~keys.isin([*places, *NO_SCORE])).any():
+    if len(unknown := keys[~keys.isin([*places, *NO_MARK])]) == (~keys.isin(NO_MARK)).sum():
+        keys[unknown.index] = _without_unit(unknown).map(key)
+    if (wrong := ~keys.isin([*places, *NO_MARK])).any():
         fault = f"which is none of the levels {listed(map(quoted, levels), 30)}. Write one of them"
         raise _bad_number(name, cells[wrong], fault)
     return keys.map(places).astype(float)

@@ -51,23 +51,30 @@ def json_table(name: str, data: bytes, encoding: str | None) -> tuple[pa.Table, 
     with open_text(name, data, encoding) as text:
         lines = ((number, line) for number, line in enumerate(text, 1) if not line.isspace())
         for number, line in lines:
-            is_array = not records and line.lstrip().startswith("[")
+            # An array, or an object that is spread over many lines, is the whole file.
+            is_array = not records and (line.lstrip().startswith("[") or line.strip() == "{")
             try:
-                found = decoder.decode(line + text.read()) if is_array else [decoder.decode(line)]
+                found = decoder.decode(line + text.read() if is_array else line)
+                found = found if is_array and isinstance(found, list) else [found]
                 if not all(isinstance(record, dict) for record in found):
                     raise ValueError("a record is not in braces")
             except UnicodeError:
                 raise
             except (ValueError, RecursionError) as error:
                 fault = (
-                    f"{name} is not an array of JSON objects ({error})"
+                    f"{name} is not valid JSON with objects for records ({error})"
                     if is_array
                     else f"{name}: row {number} is not one JSON object ({getattr(error, 'msg', error)})"
                 )
                 raise InputError(f"{fault}. {JSON_FORMS}") from None
             records.update(enumerate(found, 1 if is_array else number))
-    if len(records) == 1 and all(isinstance(value, list | dict) for value in found[0].values()):
-        raise InputError(f"{name} has one object, which only wraps other records. {JSON_FORMS}")
+    if len(records) == 1 and any(isinstance(value, list | dict) for value in found[0].values()):
+        lists = [
+            v for v in found[0].values() if v and isinstance(v, list) and all(type(r) is dict for r in v)
+        ]
+        if len(lists) != 1:
+            raise InputError(f"{name} has one object, which does not hold one list of records. {JSON_FORMS}")
+        records = dict(enumerate(lists[0], 1))
     keys = list(dict.fromkeys(key for record in records.values() for key in record))
     try:
         columns = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -30,8 +31,13 @@ FORMULA_START = r"[=+\-@\t\r\n]"
 OUR_JUDGMENTS = ["custom_id", "ID1", "ID2", "better_sample", "better_id"]
 
 
-def read_table(
-    path: AnyPath,
+def read_table(path: AnyPath, **options: Any) -> pd.DataFrame:
+    return table_of(*_content(path), **options)
+
+
+def table_of(
+    name: str,
+    data: bytes,
     *,
     encoding: str | None = None,
     delimiter: str | None = None,
@@ -45,7 +51,6 @@ def read_table(
     """
     if header_row is not None and not 0 < header_row < 2**31:
         raise InputError(f"{setting('header_row')} is {header_row}. Rows count from 1, as in a spreadsheet.")
-    name, data = _content(path)
     ending = PurePosixPath(name).suffix.lower()
     if (ending in ENDINGS and ending != ".txt") or data.startswith(RTF_START):
         kind = "rich text (RTF)" if data.startswith(RTF_START) else "a document"
@@ -77,10 +82,10 @@ def read_frame(name: str, frame: pd.DataFrame) -> pd.DataFrame:
     return _frame(name, frame_table(name, frame), frame.index if labelled else pd.RangeIndex(len(frame)))
 
 
-def only_table(names: Iterable[str]) -> str | None:
-    """The table in an archive that holds nothing else, as Qualtrics's download does."""
+def only_tables(names: Iterable[str]) -> list[str]:
+    """The tables among these files, if there is nothing else but a readme or a licence."""
     names = [name for name in names if not PurePosixPath(name).name.lower().startswith(("readme", "licen"))]
-    return names[0] if len(names) == 1 and names[0].lower().endswith(TABLES) else None
+    return names if all(name.lower().endswith(TABLES) for name in names) else []
 
 
 def _content(path: AnyPath) -> tuple[str, bytes]:
@@ -90,9 +95,9 @@ def _content(path: AnyPath) -> tuple[str, bytes]:
     if not is_archive(file):
         return file.name, read_bytes(file, MAX_TABLE_BYTES)
     with open_archive(file) as (archive, files):
-        if (name := only_table(files)) is None:
+        if len(names := only_tables(files)) != 1:
             raise InputError(f"{file.name} does not hold just one table. {UNPACK_TABLE}")
-        data = read_entry(archive, files[name], UNPACK_TABLE)
+        data = read_entry(archive, files[name := names[0]], UNPACK_TABLE)
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_ARCHIVE_LINES:
         raise InputError(f"{name} has over {MAX_ARCHIVE_LINES:,} lines, the limit in a zip. {UNPACK_TABLE}")
     return name, data

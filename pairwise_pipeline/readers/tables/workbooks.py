@@ -20,6 +20,7 @@ SHEET_PART = re.compile(r"worksheets/[^/]+\.xml$")
 FAR_CELL = re.compile(rb"""r=["'][A-Z](?:[A-Z]|\d{6})""")
 # The column and row of a cell that has content.
 FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^<>]*(?<!/)>(?!</)""")
+XLSB_RECORD = re.compile(rb"([\x80-\xff]?[\x00-\x7f])([\x80-\xff]{0,3}[\x00-\x7f])")
 
 
 def workbook_rows(name: str, data: bytes, sheet: str | None) -> Iterator[list[str]]:
@@ -76,6 +77,8 @@ def _extents(data: bytes) -> Iterator[tuple[int, int, int]]:
                     yield from _ods_extents(xml)
             elif SHEET_PART.search(part) and any(map(FAR_CELL.search, _blocks(package, part))):
                 yield _xlsx_extent(_blocks(package, part))
+            elif re.search(r"worksheets/[^/]+\.bin$", part):
+                yield _xlsb_extent(package.read(part))
 
 
 def _blocks(package: zipfile.ZipFile, part: str) -> Iterator[bytes]:
@@ -94,6 +97,20 @@ def _xlsx_extent(blocks: Iterator[bytes]) -> tuple[int, int, int]:
         rows, filled = max(rows, *map(int, set(numbers))), filled + len(found)
     widths = (sum((letter - 64) * 26**place for place, letter in enumerate(each[::-1])) for each in letters)
     return rows, max(widths, default=0), filled
+
+
+def _xlsb_extent(sheet: bytes) -> tuple[int, int, int]:
+    """A record has a type and a size, in bytes of 7 bits. Type 0 starts a row, and 2 to 11 are cells."""
+    at = row = rows = columns = filled = 0
+    while head := XLSB_RECORD.match(sheet, at):
+        start = head.end()
+        at = start + sum((byte & 127) << 7 * place for place, byte in enumerate(head[2]))
+        number = int.from_bytes(sheet[start : start + 4], "little") + 1
+        if head[1] == b"\0":
+            row = number
+        elif 2 <= head[1][0] <= 11:
+            rows, columns, filled = max(rows, row), max(columns, number), filled + 1
+    return rows, columns, filled
 
 
 def _ods_extents(xml: IO[bytes]) -> Iterator[tuple[int, int, int]]:
