@@ -27,3 +27,10 @@ def listed(items: Iterable[object], most: int = 12) -> str:
     if len(words) > most:
         words[most:] = [f"{len(words) - most:,} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def spending(spent: float, unconfirmed: float) -> str:
+    """Answers whose usage never arrived may have been billed, and are never counted as spent."""
+    return f"{dollars(spent)} spent" + (
+        f", and up to {dollars(unconfirmed)} unconfirmed" if unconfirmed else ""
+    )

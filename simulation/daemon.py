@@ -80,7 +80,7 @@ class Webserver:
             "repositoryName": "__repository__",
             "jobName": "__ASSET_JOB",
         }
-        tags = [{"key": "dagster/partition", "value": study}]
+        tags = [{"key": "dagster/partition", "value": study}, {"key": "dagster/from_ui", "value": "true"}]
         reply = self.query(
             "mutation($p: ExecutionParams!) {launchRun(executionParams: $p) {__typename}}",
             p={"selector": selector, "executionMetadata": {"tags": tags}},

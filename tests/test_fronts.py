@@ -55,7 +55,7 @@ def test_every_front_shows_the_same_checks_and_figures(kind, also, tmp_path):
 
     page = study.report.read_bytes()
     attention = words(page, "summary").replace("−", "-").partition("What needs attention?")[2]
-    assert attention.strip().startswith(" ".join(failed).replace("`", ""))
+    assert attention.strip().startswith(re.sub(r'Judge ".*with the rest\. |`', "", " ".join(failed)))
 
     compared = pp.compare([lab.folder for lab in labs])
     notes = [note.removeprefix("a: ") for note in compared.notes if note.startswith("a: ")]

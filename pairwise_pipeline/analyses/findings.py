@@ -92,7 +92,8 @@ class Findings:
                 template = section.template or template_of(getfile(analysis))
                 values, unusable = {"found": result, **section.values}, self._is_unusable(analysis)
                 sections.append(replace(section, template=template, values=values, unusable=unusable))
-        return render(page, sections, self.checks(page.complete))
+        checks = {name: replace(check, personal="") for name, check in self.checks(page.complete).items()}
+        return render(page, sections, checks)
 
     def stored(self) -> dict[str, Any]:
         """As JSON, without the columns and tables."""

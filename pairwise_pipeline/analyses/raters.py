@@ -20,7 +20,7 @@ LISTED, MOST_NAMED = 50, 10
 @dataclass(frozen=True, kw_only=True)
 class Judges(Result):
     count: int
-    # The rows of its table for the judges who agree least.
+    # The rows of its table for the judges who agree least, with numbers in place of their names.
     rows: list[dict[Any, Any]]
     # The judges in each of two camps, and the others who stand apart from the rest.
     camps: tuple[int, int]
@@ -60,7 +60,9 @@ class Judges(Result):
             named.append(f"One camp is {one}. The other is {other}.")
         return cls(
             count=len(table),
-            rows=without_nan(table.nsmallest(LISTED, "agreement").sort_index()).to_dict("records"),
+            rows=without_nan(
+                table.assign(judge=table.index + 1).nsmallest(LISTED, "agreement").sort_index()
+            ).to_dict("records"),
             camps=(int((camp == 1).sum()), int((camp == 2).sum())),
             apart=len(apart),
             named=named + _sentences(names, raters, apart[np.argsort(raters.agreement[apart])]),
@@ -84,7 +86,7 @@ class Judges(Result):
             return untested("The judges gave too few verdicts, or agree too little, for one to stand out.")
         how = "list them as `without` under `[people]`" if self.beside else "name each with `--without`"
         advice = f"Every verdict counts alike. To leave judges out, {how}."
-        return tested(False, fact, advice, private=" ".join(self.named), caution=fact * (not self.beside))
+        return tested(False, fact, advice, personal=" ".join(self.named), caution=fact * (not self.beside))
 
     checks = (judges_agree,)
 

@@ -60,8 +60,7 @@ def _in_notebook() -> bool:
 
 def _bars(studies: Sequence[Progress]) -> dict[str, Any]:
     lines = {
-        now: f"{now.study}: {now.answered:,} of {now.planned:,} answered, {dollars(now.spent_usd)} spent"
-        for now in studies
+        now: f"{now.study}: {now.answered:,} of {now.planned:,} answered, {now.spending}" for now in studies
     }
     return {
         "text/plain": "\n".join(lines.values()),

@@ -2,10 +2,13 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any, Self
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from upath import UPath
 
 from pairwise_pipeline.analyses import review
@@ -21,14 +24,16 @@ from pairwise_pipeline.policy.status import Status
 from pairwise_pipeline.publish.scores import findings_of
 from pairwise_pipeline.publish.to_mark import samples_to_mark
 from pairwise_pipeline.readers.files import AnyPath
+from pairwise_pipeline.readers.tables.table import PARQUET
 from pairwise_pipeline.steps.pilot import PilotAnswer
 from pairwise_pipeline.study import study as core
 from pairwise_pipeline.study.new_study import create_study
 from pairwise_pipeline.study.settings import SampleSettings
 from pairwise_pipeline.table_files import newest, read_result
-from pairwise_pipeline.wording import dollars
+from pairwise_pipeline.wording import dollars, spending
 
 _LEADERS_SHOWN = 5
+_WHOLE = r"0|-?[1-9][0-9]{0,17}"
 # These are written only if they have rows.
 _EMPTY = {"review": review.COLUMNS, "audit": list(audit.COLUMNS)}
 
@@ -64,6 +69,11 @@ class Study:
         If the folder already holds exactly this study, it is opened, so that a notebook can be run again.
         """
         options = {key: settings.pop(key) for key in SampleSettings.model_fields if key in settings}
+        for table, key in (("people", "path"), ("pairs", "path"), ("scale", "anchor")):
+            if isinstance(given := settings.get(table), pd.DataFrame | Study):
+                settings[table] = given = {key: given}
+            if isinstance(given, Mapping) and isinstance(other := given.get(key), Study):
+                settings[table] = {**given, key: other.folder}
         own_trait = {} if trait is None or isinstance(trait, str) else {"trait": trait}
         lines = create_study(
             folder,
@@ -134,7 +144,7 @@ class Study:
         if n < 1:
             raise InputError(f"n is {n}. Ask for one sample or more.")
         with core.OpenStudy(self.folder) as study:
-            return samples_to_mark(study, n)
+            return _with_own_ids(study, samples_to_mark(study, n))
 
     scores = _table("scores", "One row per sample, best first.")
     judgments = _table("judgments", "One row per answered request.")
@@ -154,8 +164,14 @@ class Study:
                 raise InputError(
                     f"{self.name} has no {name} table. run() writes it, if the study's settings call for one."
                 )
-            table: pd.DataFrame = read_result(study.results, name).to_pandas()
-            return table
+            return _with_own_ids(study, read_result(study.results, name).to_pandas())
+
+    @property
+    def reliability(self) -> float | None:
+        """Of the scores, from 0 to 1. None until there are any."""
+        with core.OpenStudy(self.folder) as study:
+            fit = findings_of(study).overview
+        return fit.reliability if fit.judgments else None
 
     @property
     def checks(self) -> pd.DataFrame:
@@ -180,15 +196,27 @@ class Study:
             return f"{self.name}: {error}"
 
 
+def _with_own_ids(study: core.OpenStudy, table: pd.DataFrame) -> pd.DataFrame:
+    """IDs are stored as text. They come back as whole numbers if pandas would read the samples' file so."""
+    source = study.folder / study.settings.samples.path
+    if not pd.Series(study.ledger.samples.current()[0], dtype="str").str.fullmatch(_WHOLE).all():
+        return table
+    if source.name.endswith(PARQUET) and source.exists():
+        with source.open("rb") as file:
+            types = {field.name: field.type for field in pq.read_schema(file)}
+        if not pa.types.is_integer(types.get(study.settings.samples.id_column or "ID", pa.int64())):
+            return table
+    named = table.filter(["ID", "ID1", "ID2", "better_id"])
+    return table.astype({name: "int64" for name, ids in named.items() if ids.str.fullmatch(_WHOLE).all()})
+
+
 def _summary(study: core.OpenStudy) -> Iterable[str]:
     now, found = looking.current_status(study), findings_of(study)
     simulated = " (SIMULATED by the sandbox)" if now.simulated else ""
     yield f"{study.name}: {now.state.replace('_', ' ')}{simulated}"
     yield f"  {study.judge['trait name']}, judged by {study.settings.judge.model}"
-    yield (
-        f"  {now.answered:,} of {now.planned:,} requests answered, {dollars(now.spent_usd)} of "
-        f"{dollars(now.budget_usd)} spent"
-    )
+    cost = f"{spending(now.spent_usd, now.unconfirmed_usd)} (budget {dollars(now.budget_usd)})"
+    yield f"  {now.answered:,} of {now.planned:,} requests answered, {cost}"
     if (fit := found.overview).judgments:
         failed = [name for name, check in found.checks().items() if check.failed]
         checks = f"failed checks: {', '.join(failed)}" if failed else "no check failed"
@@ -234,4 +262,5 @@ def compare(studies: Sequence[Study | AnyPath], out: AnyPath | None = None) -> c
     found = comparison.compare(_folders(studies))
     for line in found.write(out) if out else []:
         warnings.warn(line, stacklevel=2)
-    return found
+    with core.OpenStudy(core.study_folders(_folders(studies))[0]) as first:
+        return replace(found, scores=_with_own_ids(first, found.scores))

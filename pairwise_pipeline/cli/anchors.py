@@ -1,6 +1,7 @@
 """`pairwise anchors`."""
 
 import json
+import re
 from typing import Annotated
 
 import typer
@@ -17,6 +18,7 @@ def anchors(
     from pairwise_pipeline.cli import output
     from pairwise_pipeline.policy.status import status
     from pairwise_pipeline.publish.to_mark import samples_to_mark
+    from pairwise_pipeline.readers.tables.table import FORMULA_START
     from pairwise_pipeline.study.study import OpenStudy
 
     with OpenStudy(folder) as study:
@@ -25,7 +27,8 @@ def anchors(
         print(json.dumps(ids, indent=2))
         return
     for id_ in ids:
-        output.say(id_)
+        # The list is often saved and opened in a spreadsheet, where such an ID would run as a formula.
+        output.say(f"'{id_}" if re.match(FORMULA_START, id_) else id_)
     notes = ["The study is not complete, so a later list may be better."] if provisional else []
     notes.append(
         "Have these marked without showing their scores. Put the marks in the samples' reference_column, "

@@ -19,10 +19,10 @@ def compare(
     """Put studies of the same samples in one table and one report. Sends nothing."""
     from pairwise_pipeline.cli import output
     from pairwise_pipeline.comparison import result as comparison
-    from pairwise_pipeline.study.study import locate
+    from pairwise_pipeline.study.study import COMPARISON, locate
 
     found = comparison.compare(folders)
-    folder = locate(out) if out else locate(folders[0]).parent / comparison.FOLDER
+    folder = locate(out) if out else locate(folders[0]).parent / COMPARISON
     locked = found.write(folder)
     output.say(str(found))
     output.warn(locked)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from pairwise_pipeline.cli import anchors, compare, demo, init, read_only, run, sandbox, score, ui
-from pairwise_pipeline.errors import InputError, Stopped
+from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.tuning import collecting_garbage_seldom, interruptible, tune_libraries
 
 app = typer.Typer(
@@ -55,9 +55,12 @@ def main(args: list[str] | None = None) -> None:
         with collecting_garbage_seldom(), interruptible():
             app(args, prog_name="pairwise")
     except Exception as error:
-        code, message = _explain(error)
-        typer.secho(message, fg="red", err=True)
-        sys.exit(code)
+        from pairwise_pipeline.commands.failures import FAILURES, explained
+
+        if not isinstance(error, FAILURES):
+            raise
+        typer.secho(str(explained(error)), fg="red", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 3)
 
 
 def _prepare_streams() -> None:
@@ -65,23 +68,6 @@ def _prepare_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="replace")
-
-
-def _explain(error: Exception) -> tuple[int, str]:
-    """The exit code and message of a failure that is no fault of ours. Any other is raised."""
-    if isinstance(error, InputError | Stopped):
-        return 2 if isinstance(error, InputError) else 3, str(error)
-    import sqlite3
-
-    from pairwise_pipeline.ledger.ledger import LedgerError
-
-    if not isinstance(error, OSError | LedgerError | sqlite3.DatabaseError):
-        raise error
-    said = str(getattr(error, "orig", error)).strip()
-    return (
-        3,
-        f"A file or a database could not be used: {said}\nPut that right, and run the command again.",
-    )
 
 
 if __name__ == "__main__":

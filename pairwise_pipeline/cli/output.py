@@ -13,7 +13,7 @@ from pairwise_pipeline.policy.approval import StudyState
 from pairwise_pipeline.policy.estimate import Estimate
 from pairwise_pipeline.policy.status import Status
 from pairwise_pipeline.study.study import OpenStudy
-from pairwise_pipeline.wording import chance, dollars
+from pairwise_pipeline.wording import chance, dollars, spending
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -64,7 +64,7 @@ def estimate(ahead: Estimate) -> None:
         ("Batches", f"{ahead.batches:,}, each of which can take a day" if ahead.batches else 0),
         ("Tokens", f"{ahead.input_tokens:,} in, {ahead.output_tokens:,} out"),
         ("Cost", f"{dollars(ahead.expected_usd)} expected, {dollars(ahead.high_usd)} high"),
-        ("Budget", f"{dollars(ahead.budget_usd)}, of which {dollars(ahead.spent_usd)} is spent"),
+        ("Budget", f"{dollars(ahead.budget_usd)}: {spending(ahead.spent_usd, ahead.unconfirmed_usd)}"),
     ]
     if ahead.live_extra_per_100_usd is not None:
         rows.append(

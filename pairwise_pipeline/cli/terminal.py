@@ -11,7 +11,6 @@ from pairwise_pipeline.cli import output
 from pairwise_pipeline.commands.person import Progress
 from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.policy.estimate import Estimate
-from pairwise_pipeline.wording import dollars
 
 
 @dataclass
@@ -38,7 +37,7 @@ class Terminal:
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
             progress.MofNCompleteColumn(),
-            progress.TextColumn("answered, {task.fields[spent]} spent"),
+            progress.TextColumn("answered, {task.fields[spent]}"),
             progress.TimeElapsedColumn(),
             console=output.console,
             transient=True,
@@ -48,9 +47,9 @@ class Terminal:
 
         def update(studies: Sequence[Progress]) -> None:
             for now in studies[len(display.tasks) :]:
-                display.add_task(now.study, total=now.planned, spent=dollars(now.spent_usd))
+                display.add_task(now.study, total=now.planned, spent=now.spending)
             for task, now in zip(display.task_ids, studies, strict=True):
-                display.update(task, completed=now.answered, total=now.planned, spent=dollars(now.spent_usd))
+                display.update(task, completed=now.answered, total=now.planned, spent=now.spending)
 
         with display:
             yield update

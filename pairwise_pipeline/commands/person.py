@@ -11,7 +11,8 @@ class Progress(NamedTuple):
     study: str
     answered: int
     planned: int
-    spent_usd: float
+    # In words.
+    spending: str
 
 
 class Person(Protocol):

@@ -5,16 +5,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pairwise_pipeline.commands.failures import FAILURES, explained
 from pairwise_pipeline.commands.person import Person
 from pairwise_pipeline.commands.watch import watching
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.rows import Activity, Route
+from pairwise_pipeline.policy.approval import BOUGHT_ELSEWHERE
 from pairwise_pipeline.policy.next_action import Task, next_action
 from pairwise_pipeline.policy.status import Status, status
 from pairwise_pipeline.steps.control import RetryPreview, catch_up, preview_retry
 from pairwise_pipeline.steps.intake.consent import Proposal, agree
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
-from pairwise_pipeline.study.study import OpenStudy
+from pairwise_pipeline.study.study import OpenStudy, study_folders
 from pairwise_pipeline.wording import dollars
 
 if TYPE_CHECKING:
@@ -34,10 +36,19 @@ def run(folders: Sequence[Any], person: Person, wait: bool = True, **same: bool)
 
     `same` is what the person has confirmed: `same_server` and `same_model`, as `agree` takes them.
     """
+    paths, studies, endings = {path.resolve(): path for path in study_folders(folders)}.values(), [], {}
     with ExitStack() as stack:
-        opened = [stack.enter_context(OpenStudy(folder)) for folder in folders]
-        studies = list({study.folder.resolve(): study for study in opened}.values())
-        return _drive(studies, person, wait, _ask_consent(studies, person, same))
+        for path in paths:
+            try:
+                studies.append(stack.enter_context(OpenStudy(path)))
+            except FAILURES as error:
+                endings[path] = Ending(path, explained(error))
+                if len(paths) > 1:
+                    person.say(f"{path.name} is left out. {endings[path].outcome}\n", "yellow")
+        endings |= {
+            each.folder: each for each in _drive(studies, person, wait, _ask_consent(studies, person, same))
+        }
+    return [endings[path] for path in paths]
 
 
 def _ask_consent(studies: list[OpenStudy], person: Person, same: dict[str, bool]) -> Failures:
@@ -49,10 +60,10 @@ def _ask_consent(studies: list[OpenStudy], person: Person, same: dict[str, bool]
                 # Its open batches may hold all that it lacks.
                 catch_up(study)
             shown[study] = agree(study, lambda new: person.has_consented or not new.needs_consent, **same)
-        except (InputError, Stopped) as error:
-            failures[study] = error
+        except FAILURES as error:
+            failures[study] = explained(error)
             if len(studies) > 1:
-                person.say(f"{study.name} is left out. {error}\n", "yellow")
+                person.say(f"{study.name} is left out. {failures[study]}\n", "yellow")
         else:
             _show(shown[study], person, named=len(studies) > 1)
     if len(studies) > 1 and (ahead := [each.estimate for each in shown.values() if each.estimate.requests]):
@@ -115,6 +126,8 @@ def _ask_consent_to_retry(study: OpenStudy, person: Person, live: bool, same: di
         if ahead.lost_batches:
             lost = f"{ahead.lost_batches} missing batches will be given up, and may be paid for twice."
             person.say(lost, "yellow")
+        if study.ledger.study().hold_message == BOUGHT_ELSEWHERE:
+            person.say("What a newer copy of this folder has bought will be paid for again.", "yellow")
         if ahead.held:
             person.say(
                 f"{ahead.held:,} requests that another model answered will be paid for again.", "yellow"
@@ -178,7 +191,7 @@ def _carry_on(driver: Driver, wait: bool, reopen: dict[str, bool] | None) -> Ite
 
 
 def _collect_only(driver: Driver, wait: bool) -> Iterator[float]:
-    with suppress(InputError, Stopped):
+    with suppress(*FAILURES):
         driver.launch(Task.COLLECT.value)
         yield from driver.follow(wait, send=False)
         if next_action(driver.study).may_publish:
@@ -195,11 +208,11 @@ def _take_turns(courses: dict[OpenStudy, Iterator[float]], person: Person) -> Fa
                 pauses.append(next(course))
             except StopIteration:
                 del courses[study]
-            except (InputError, Stopped) as error:
-                failures[study] = error
+            except FAILURES as error:
+                failures[study] = explained(error)
                 del courses[study]
                 if courses:
-                    person.say(f"{study.name} has stopped, and the others go on. {error}", "yellow")
+                    person.say(f"{study.name} has stopped, and the others go on. {failures[study]}", "yellow")
         time.sleep(min(pauses, default=0))
     return failures
 

@@ -10,7 +10,7 @@ from pairwise_pipeline.ledger.ledger import Ledger, LedgerError
 from pairwise_pipeline.ledger.rows import Activity, Batch, Phase, Route
 from pairwise_pipeline.policy.status import status
 from pairwise_pipeline.study.study import OpenStudy
-from pairwise_pipeline.wording import dollars
+from pairwise_pipeline.wording import dollars, spending
 
 
 def _events(batch: Batch, ids: dict[int, str | None]) -> Iterator[tuple[str, str | None]]:
@@ -64,7 +64,9 @@ class _Watch:
                 self.person.say(self.prefix + trouble.text, "yellow")
         new = sum(b.answered if b.phase == Phase.INGESTED else max(b.answered, b.completed) for b in batches)
         answered = self.start.answered + new - self.answered_before
-        return Progress(self.study.name, answered, self.start.planned, sum(b.cost_usd for b in batches))
+        unconfirmed = sum(batch.reserved_usd for batch in batches if batch.phase == Phase.INGESTED)
+        cost = spending(sum(batch.cost_usd for batch in batches), unconfirmed)
+        return Progress(self.study.name, answered, self.start.planned, cost)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Comparing studies of the same samples."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import combinations
@@ -20,9 +21,8 @@ from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.frame import fill, template_of
 from pairwise_pipeline.study.study import locate
 from pairwise_pipeline.table_files import beside, csv_bytes, write_atomically
-from pairwise_pipeline.wording import counted, listed, p_text
+from pairwise_pipeline.wording import counted, listed, p_text, spending
 
-FOLDER = "comparison"
 _ESTIMATE = ("n", "value", "lower", "upper")
 _UNKNOWN = Interval(np.nan, np.nan, np.nan)
 
@@ -57,7 +57,7 @@ class Comparison:
             "scores.csv": csv_bytes(self.scores),
             "report.html": _page(self),
         }
-        if any((folder / name).exists() for name in (*files, "study.toml")) and not _is_comparison(folder):
+        if any((folder / name).exists() for name in (*files, "study.toml")) and not is_comparison(folder):
             raise InputError(
                 f"{folder} holds a study, or files that would be overwritten. Name another folder."
             )
@@ -79,9 +79,17 @@ class Comparison:
         return "\n".join([*simulated, brief.to_string(index=False), *self.conclusions, *self.notes])
 
 
-def _is_comparison(folder: Any) -> bool:
+def is_comparison(folder: Any) -> bool:
     file = folder / "studies.csv"
     return bool(file.exists() and b"panel_weight" in file.read_bytes()[:1000])
+
+
+def remove_comparison(folder: Any) -> None:
+    """What `write` put there. The folder stays if it holds anything else."""
+    with suppress(OSError):
+        for name in ("scores.csv", "report.html", "studies.csv"):
+            (folder / name).unlink(missing_ok=True)
+        folder.rmdir()
 
 
 def compare(folders: Sequence[Any]) -> Comparison:
@@ -168,6 +176,8 @@ def _notes(sibling: Sibling, first: Sibling) -> list[str]:
         notes.append(f"{name} has no score for {missing:,} of the {len(sibling.samples):,} samples.")
     if now.provisional:
         notes.append(f"{name} is provisional: {now.answered:,} of {now.planned:,} requests are answered.")
+    if now.unconfirmed_usd:
+        notes.append(f"{name}: {spending(now.spent_usd, now.unconfirmed_usd)}.")
     return notes + _failures(name, sibling.findings)
 
 
@@ -211,6 +221,7 @@ def _row(sibling: Sibling, people: Judged | None, weight: float) -> dict[str, An
         **_ends("reliability", Interval.of_reliability(fit.reliability, scored)),
         **_ends("position_effect", fit.position),
         "cost_usd": sibling.status.spent_usd,
+        "unconfirmed_usd": sibling.status.unconfirmed_usd,
         **_agreement(sibling.judged, people),
         "agreement_with": people.name if people else None,
         "panel_weight": weight,

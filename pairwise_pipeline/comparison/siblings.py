@@ -17,7 +17,8 @@ from pairwise_pipeline.policy.status import Status, status
 from pairwise_pipeline.publish.outputs import has_scores
 from pairwise_pipeline.publish.scores import findings_of
 from pairwise_pipeline.ranking.model import Floats, Ints
-from pairwise_pipeline.study.study import OpenStudy, digest, locate
+from pairwise_pipeline.study.copies import READ_ONLY
+from pairwise_pipeline.study.study import OpenStudy, digest, study_folders
 from pairwise_pipeline.table_files import read_result
 from pairwise_pipeline.tuning import collecting_garbage_seldom
 
@@ -54,7 +55,9 @@ def sibling_sets(folders: Sequence[UPath], warn: Callable[[str], None]) -> list[
     for folder in folders:
         try:
             with OpenStudy(folder) as study:
-                if has_scores(study) and not study.copy:
+                if not has_scores(study):
+                    warn(f"{folder.name} has no scores yet, so it is left out.")
+                elif study.copy in (None, READ_ONLY):
                     ids, _, texts = study.ledger.samples.current("digest")
                     sets.setdefault(digest(ids, texts), []).append(folder)
         except (InputError, Stopped) as error:
@@ -63,7 +66,7 @@ def sibling_sets(folders: Sequence[UPath], warn: Callable[[str], None]) -> list[
 
 
 def read_siblings(folders: Sequence[Any]) -> list[Sibling]:
-    paths = list({path.resolve(): path for path in map(locate, folders)}.values())
+    paths = list({path.resolve(): path for path in study_folders(folders)}.values())
     if len(paths) < 2:
         raise InputError("A comparison takes two studies or more. Make another with `pairwise init --like`.")
     siblings, known = [], dict[str | None, pd.DataFrame]()

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from pairwise_pipeline.ledger.rows import State
 from pairwise_pipeline.policy.status import Status
 from pairwise_pipeline.providers.base import BatchState
+from pairwise_pipeline.providers.requests import RequestFormat
 from pairwise_pipeline.report.frame import as_svg
 from pairwise_pipeline.report.table import ranking_plot
 from pairwise_pipeline.study.study import OpenStudy, digest
@@ -35,7 +36,12 @@ AS_SENT = {
     "expires_at": "string",
 }
 AS_REPORTED = {"batch_id": "string", "status": "string", "progress": "float", "retry_of": "string"} | AS_SENT
-AS_INGESTED = AS_REPORTED | {"answered": "int", "expired": "int", "cost_usd": "float"}
+AS_INGESTED = AS_REPORTED | {
+    "answered": "int",
+    "expired": "int",
+    "cost_usd": "float",
+    "unconfirmed_usd": "float",
+}
 
 
 def tidy(value: Any) -> Any:
@@ -51,18 +57,18 @@ def _cell(value: Any) -> Any:
     return tidy(value)
 
 
-def _preview(columns: Mapping[str, str], rows: Rows) -> dg.TableMetadataValue:
+def preview(columns: Mapping[str, str], rows: Rows) -> dg.TableMetadataValue:
     schema = dg.TableSchema([dg.TableColumn(name, kind) for name, kind in columns.items()])
     records = [dg.TableRecord({name: _cell(row[name]) for name in columns}) for row in rows]
     return dg.MetadataValue.table(records, schema)
 
 
 def table(count: int, columns: Mapping[str, str], rows: Rows, where: Any) -> Metadata:
-    preview = _preview(columns, rows)
+    shown = preview(columns, rows)
     return {
         "dagster/row_count": count,
-        "dagster/column_schema": preview.schema,
-        "preview": preview,
+        "dagster/column_schema": shown.schema,
+        "preview": shown,
         "path": dg.MetadataValue.path(str(where)),
     }
 
@@ -118,9 +124,9 @@ def request_table(study: OpenStudy, status: Status, columns: Mapping[str, str]) 
 
 
 def request(study: OpenStudy) -> Metadata:
-    """The prompt as the judge reads it, and the body around it."""
-    form = study.format
-    prompt = form.prompt("{SAMPLE_1}", "{SAMPLE_2}")
+    """The prompt as the judge reads it, but for the texts and their context, and the body around it."""
+    form = RequestFormat(study.format.dialect, study.settings.trait.resolved(), study.template)
+    prompt = form.prompt("{SAMPLE_1}", "{SAMPLE_2}", "{CONTEXT}\n\n")
     # A fence longer than any in the prompt keeps all of it plain text.
     fence = "```" + max(re.findall("`+", prompt), key=len, default="")
     return {
@@ -148,7 +154,7 @@ def expiries(status: Status) -> Metadata:
         if batch["expired"]
     ]
     columns = {"batch_id": "string", "requests": "int", "expired": "int", "resent_in": "string"}
-    return {"expiries": _preview(columns, rows[:_EXPIRIES_SHOWN])} if rows else {}
+    return {"expiries": preview(columns, rows[:_EXPIRIES_SHOWN])} if rows else {}
 
 
 def progress(status: Status) -> Metadata:
@@ -156,7 +162,16 @@ def progress(status: Status) -> Metadata:
 
     The figures are numbers, so that Dagster plots them over time.
     """
-    counts = ("planned", "answered", "in_flight", "waiting", "gaps", "spent_usd", "cost_to_finish_usd")
+    counts = (
+        "planned",
+        "answered",
+        "in_flight",
+        "waiting",
+        "gaps",
+        "spent_usd",
+        "unconfirmed_usd",
+        "cost_to_finish_usd",
+    )
     return {
         "state": str(status.state),
         "next_step": status.next_step,

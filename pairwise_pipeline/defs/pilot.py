@@ -6,9 +6,13 @@ from pydantic import Field
 from pairwise_pipeline.defs.metadata import tidy
 from pairwise_pipeline.defs.resources import Studies, study_partitions
 from pairwise_pipeline.errors import Stopped
+from pairwise_pipeline.policy.status import is_simulated
+from pairwise_pipeline.report.frame import fill
 from pairwise_pipeline.steps.intake.consent import require_own_ledger
+from pairwise_pipeline.steps.pairing import example_prompt
 from pairwise_pipeline.steps.pilot import choose_pilot, pilot_results, run_pilot
 from pairwise_pipeline.steps.sending.recover import recover
+from pairwise_pipeline.table_files import write_atomically
 
 
 class PilotConfig(dg.Config):
@@ -17,7 +21,7 @@ class PilotConfig(dg.Config):
 
 @dg.op(out=dg.Out(dg.Nothing))
 def pilot(context: dg.OpExecutionContext, config: PilotConfig, studies: Studies) -> None:
-    """The answers may quote the texts, so only their figures go into Dagster's history."""
+    """The answers may quote the texts, so they go on a page, and only figures into Dagster's history."""
     with studies.open(context) as study:
         require_own_ledger(study)
         recover(study)
@@ -25,9 +29,21 @@ def pilot(context: dg.OpExecutionContext, config: PilotConfig, studies: Studies)
         run_pilot(study)
         tried = pilot_results(study)
         figures = {name: tidy(value) for name, value in vars(tried).items() if name != "answers"}
-        context.add_output_metadata({"requests": len(tried.answers), **figures})
+        page = fill(
+            '{% extends "pilot.html" %}',
+            title=study.name,
+            simulated=is_simulated(study, study.snapshot()),
+            nav={"answers": "Answers", "prompt": "Prompt"},
+            pilot=tried,
+            usable=2 * tried.parsed >= len(tried.answers),
+            prompt=example_prompt(study),
+        )
+        study.results.mkdir(0o700, exist_ok=True)
+        write_atomically(path := study.results / "pilot.html", page.encode(errors="replace"))
+        address = dg.MetadataValue.path(path.as_uri())
+        context.add_output_metadata({"address": address, "requests": len(tried.answers), **figures})
         if not tried.parsed:
-            raise NoVerdict("No answer held a verdict. `pairwise pilot` shows the answers.")
+            raise NoVerdict(f"No answer held a verdict, so do not start yet. They are at {path.as_uri()}")
 
 
 class NoVerdict(Stopped):

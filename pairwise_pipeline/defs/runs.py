@@ -17,7 +17,9 @@ COMMAND_LINE_TAG = "pairwise/command_line"
 EXPIRED_BATCH_TAG = "pairwise/expired_batch"
 # On the runs that materialize nothing but one study's assets. Its value stands for the study's folder.
 _STUDY_TAG = "pairwise/study_folder"
-_AUTOMATIC = ("dagster/sensor_name", "dagster/auto_materialize", "dagster/retry_number")
+# A run agrees to all that a study's files ask for, or only to the edits of one that a person has started.
+AGREE_TAG, ALL, EDITS = "pairwise/agree", "all", "edits"
+_AUTOMATIC = ("dagster/sensor_name", "dagster/schedule_name", "dagster/auto_materialize")
 _FAILURES_BEFORE_RESTING = 5
 _REST_SECONDS = 3600
 # A living run holds its study's lock, or writes to its log, more often than this.
@@ -27,16 +29,20 @@ StepContext = dg.AssetExecutionContext | dg.AssetCheckExecutionContext | dg.OpEx
 
 
 def is_by_person(context: StepContext) -> bool:
-    """Whether a person launched the run in Dagster, by hand or through their schedule.
+    """Whether the run says that a person agrees to it: a launch in the UI, or a run with AGREE_TAG.
 
-    The command line asks for consent, and reports how the study ended, outside its runs.
+    Any job's tags go with its runs, so a job's own tag does not speak for a sensor or a schedule that
+    launches it. The command line asks for consent, and reports how the study ended, outside its runs.
     """
-    return not any(tag in context.run.tags for tag in (COMMAND_LINE_TAG, *_AUTOMATIC))
+    tags = context.run.tags
+    if COMMAND_LINE_TAG in tags or "dagster/retry_number" in tags:
+        return False
+    stated = tags.get("dagster/from_ui") == "true" or tags.get(AGREE_TAG) == ALL
+    return tags.get(AGREE_TAG) == EDITS or (stated and not any(tag in tags for tag in _AUTOMATIC))
 
 
 def gives_consent(context: StepContext, study: OpenStudy) -> bool:
-    """A schedule consents only to the edits of a study that a person has started."""
-    if "dagster/schedule_name" in context.run.tags and (study.copy or not study.ledger.study().started_at):
+    if context.run.tags.get(AGREE_TAG) == EDITS and (study.copy or not study.ledger.study().started_at):
         return False
     return is_by_person(context)
 

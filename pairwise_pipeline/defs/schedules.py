@@ -4,12 +4,14 @@ import dagster as dg
 
 from pairwise_pipeline.defs import jobs
 from pairwise_pipeline.defs.resources import Studies
+from pairwise_pipeline.defs.runs import AGREE_TAG, EDITS
 from pairwise_pipeline.policy.approval import barred
 from pairwise_pipeline.study.study import OpenStudy
 
 
 @dg.schedule(
     job=jobs.run_study,
+    tags={AGREE_TAG: EDITS},
     cron_schedule="0 6 * * *",
     default_status=dg.DefaultScheduleStatus.STOPPED,
     description="Can spend money: while it is on, it agrees each day to the new and edited samples of every "

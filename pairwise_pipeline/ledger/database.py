@@ -35,6 +35,14 @@ def exists(home: UPath) -> bool:
     return (home / _SQLITE).exists() or (home / _SCHEMA_NOTE).exists()
 
 
+def is_read_only(home: UPath) -> bool:
+    """SQLite cannot even read a ledger where it cannot write its log."""
+    places = (home, home / _SQLITE)
+    return all(isinstance(p, Path) and p.exists() for p in places) and not all(
+        os.access(str(p), os.W_OK) for p in places
+    )
+
+
 def among(column: sa.ColumnElement[int], keys: Iterable[int]) -> Iterator[sa.ColumnElement[bool]]:
     """Conditions that together select these keys."""
     for part in batched(sorted(set(keys)), VALUES_PER_STATEMENT, strict=False):

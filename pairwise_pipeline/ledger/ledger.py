@@ -1,14 +1,18 @@
 """One study's ledger."""
 
+import shutil
 import time
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import sqlalchemy as sa
 from upath import UPath
 
+from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ledger.batches import Batches
-from pairwise_pipeline.ledger.database import Database
+from pairwise_pipeline.ledger.database import FILES, Database
 from pairwise_pipeline.ledger.requests import Backlog, Requests
 from pairwise_pipeline.ledger.results import Results
 from pairwise_pipeline.ledger.rows import (
@@ -140,3 +144,28 @@ class Ledger(Database):
 
     def note_round(self, number: int, **values: Any) -> None:
         self._put(rounds, {"round": number, **values})
+
+
+class LedgerCopy(Ledger):
+    """For a ledger that must not change. Opening one upgrades it, and leaves files beside it."""
+
+    def __init__(self, home: UPath) -> None:
+        self._folder = TemporaryDirectory(prefix="pairwise-")
+        for name in FILES:
+            if (home / name).exists():
+                with (home / name).open("rb") as source, Path(self._folder.name, name).open("wb") as target:
+                    shutil.copyfileobj(source, target)
+        super().__init__(UPath(self._folder.name))
+
+    def _migrate(self) -> None:
+        if self.is_shared:
+            # In PostgreSQL the copy is the old ledger itself.
+            raise InputError(
+                "The anchor study's ledger is from an older release, and upgrading it would change it. "
+                "Use `pairwise run` on that study once: a finished study buys nothing."
+            )
+        super()._migrate()
+
+    def close(self) -> None:
+        super().close()
+        self._folder.cleanup()

@@ -76,6 +76,8 @@ class StudyRow(NamedTuple):
     # Where consent was given: the folder's address, and its number on the disk, which a move keeps.
     folder: str | None
     folder_number: str | None
+    # It ends each batch's token, so that an older copy of the folder can tell what was bought after it.
+    lineage: str | None
     # study.toml and the template as last taken in, for when the files are broken or name another judge.
     settings: dict[str, Any] | None
     template: str | None

@@ -4,13 +4,18 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from pairwise_pipeline.ledger.ledger import Snapshot
-from pairwise_pipeline.ledger.rows import OTHER_MODEL, Batch, Hold, Route
+from pairwise_pipeline.ledger.rows import OTHER_MODEL, PILOT_ROUND, Batch, Hold, Route, State
+from pairwise_pipeline.policy.capacity import Capacity
 from pairwise_pipeline.providers.base import BatchState
 from pairwise_pipeline.study.progress_mark import ledger_is_behind
 from pairwise_pipeline.study.study import SERVER, OpenStudy
 
 # How a person resumes a study, for messages that are read in the terminal, in Dagster and in the report.
 RETRY = "`pairwise retry` (in Dagster, the job retry_gaps)"
+BOUGHT_ELSEWHERE = (
+    "This study has sent requests that its folder does not know: the folder is from an older backup, or a "
+    f"copy of it has run. Put back the newest folder. To buy those answers again instead, use {RETRY}."
+)
 
 
 class StudyState(StrEnum):
@@ -105,5 +110,18 @@ def barred(study: OpenStudy, snapshot: Snapshot) -> Bar | None:
         state = StudyState.PAUSED if record.hold == Hold.CANCELLED else StudyState.STOPPED
         return Bar(state, record.hold_message or "")
     if not record.started_at:
-        return Bar(StudyState.NOT_STARTED, "Start it with `pairwise run`, or with Materialize in Dagster.")
+        return Bar(StudyState.NOT_STARTED, _how_to_start(study, snapshot))
     return None
+
+
+def _how_to_start(study: OpenStudy, snapshot: Snapshot) -> str:
+    pilot = [batch for batch in snapshot.of_this_judge if batch.round == PILOT_ROUND]
+    failed = sum(batch.unusable + batch.rejected for batch in pilot)
+    if failed > snapshot.counts[State.ANSWERED]:
+        return (
+            "Most answers of its pilot held no verdict. Read them in results/pilot.html, change the template "
+            "or the model, and try the pilot again before you start."
+        )
+    if not (capacity := Capacity(study, snapshot)).can_finish:
+        return f"{capacity.shortfall} Or ask for fewer comparisons. Then start it again."
+    return "Start it with `pairwise run`, or with Materialize in Dagster."

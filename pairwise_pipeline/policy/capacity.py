@@ -9,7 +9,7 @@ from pairwise_pipeline.ledger.rows import Batch, Phase, Route
 from pairwise_pipeline.policy.forecast import batch_work, forecast, route_of, work_ahead
 from pairwise_pipeline.providers.base import Refusal
 from pairwise_pipeline.study.study import OpenStudy
-from pairwise_pipeline.wording import dollars
+from pairwise_pipeline.wording import dollars, spending
 
 _LIVE_GROUP = 5000
 # Our token counts are estimates, so a stated allowance is not filled to the brim.
@@ -67,6 +67,7 @@ class Capacity:
         self.study, self.forecast = study, forecast(study, snapshot)
         ours, theirs, unsettled = study.limits, study.dialect.limits, snapshot.unsettled
         self.gone_usd = snapshot.spent_usd + snapshot.unconfirmed_usd
+        self.spending = spending(snapshot.spent_usd, snapshot.unconfirmed_usd)
         self.ahead_usd = self.forecast.expected(*work_ahead(study, snapshot))
         self.watched_usd = sum(batch.reserved_usd for batch in snapshot.batches if is_watched(study, batch))
         self.free_usd = (
@@ -102,7 +103,7 @@ class Capacity:
             cause = "the rest is less than one more request could cost if it ran to max_output_tokens"
         return (
             f"The budget of {dollars(self.study.limits.budget_usd)} does not cover the study: "
-            f"{dollars(self.gone_usd)} is spent, and {cause}. Raise budget_usd in study.toml."
+            f"{self.spending}; {cause}. Raise budget_usd in study.toml."
         )
 
     def has_room(self, backlog: Backlog) -> bool:

@@ -36,6 +36,7 @@ class Estimate:
     # What each 100 stragglers add on the live route, where live_after_attempts is set.
     live_extra_per_100_usd: float | None
     spent_usd: float
+    unconfirmed_usd: float
     budget_usd: float
     fits_budget: bool
     observed_answers: int
@@ -83,6 +84,7 @@ def estimate(study: OpenStudy, snapshot: Snapshot | None = None, notes: Sequence
         high_usd=prices.most(*work),
         live_extra_per_100_usd=live_extra if study.live_after_attempts else None,
         spent_usd=snapshot.spent_usd,
+        unconfirmed_usd=snapshot.unconfirmed_usd,
         budget_usd=study.limits.budget_usd,
         fits_budget=capacity.can_finish,
         observed_answers=prices.observed,

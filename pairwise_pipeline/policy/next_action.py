@@ -11,7 +11,7 @@ from pairwise_pipeline.policy.capacity import Capacity, is_watched
 from pairwise_pipeline.policy.forecast import route_of
 from pairwise_pipeline.policy.staleness import OUTPUTS, is_due
 from pairwise_pipeline.providers.base import BatchState
-from pairwise_pipeline.study.progress_mark import ledger_is_behind
+from pairwise_pipeline.study.progress_mark import bought_elsewhere, ledger_is_behind
 from pairwise_pipeline.study.shared_queue import siblings_ahead
 from pairwise_pipeline.study.study import OpenStudy
 from pairwise_pipeline.wording import listed
@@ -161,7 +161,7 @@ def _tidying(study: OpenStudy, snapshot: Snapshot, action: NextAction) -> NextAc
                 max(batch.polled_at - batch.unsure_since, study.limits.poll_seconds), batch.polled_at
             )
     uncleaned = any(not b.cleaned and b.phase in (Phase.INGESTED, Phase.ABANDONED) for b in snapshot.batches)
-    if uncleaned and not ledger_is_behind(study):
+    if uncleaned and not (ledger_is_behind(study) or bought_elsewhere(study, ask_provider=False)):
         if not trouble:
             due = True
         elif trouble.strikes < _CLEANING_STRIKES:

@@ -73,6 +73,7 @@ def batch_rows(batches: list[Batch]) -> list[dict[str, Any]]:
             "progress": max(batch.settled, batch.completed) / batch.requests,
             **{name: _time(getattr(batch, name)) for name in BATCH_TIMES},
             **{name: getattr(batch, name) for name in (*TOKENS, "cost_usd", "round", "route", "simulated")},
+            "unconfirmed_usd": batch.reserved_usd if batch.phase == Phase.INGESTED else 0.0,
             "ingested": batch.phase == Phase.INGESTED,
             "error": batch.error_message,
         }

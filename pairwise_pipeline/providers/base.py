@@ -175,6 +175,9 @@ class Client(Protocol):
     def find(self, intent: Intent) -> RemoteBatch | Absent | Undecided:
         """Look for a batch whose `create` went unconfirmed. The ledger keeps the handle that comes back."""
 
+    def tokens(self) -> list[str]:
+        """Those of the account's batches, if its list shows them."""
+
     def retrieve(self, batch_id: str, handle: Handle | None = None) -> RemoteBatch: ...
 
     def cancel(self, batch_id: str, handle: Handle | None = None) -> None:

@@ -1,13 +1,14 @@
 """Writing the result files that are out of date."""
 
 from dataclasses import replace
+from hashlib import sha256
 from typing import Any
 
 from upath import UPath
 
 from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.ledger.ledger import Snapshot
-from pairwise_pipeline.policy.next_action import NextAction, next_action
+from pairwise_pipeline.policy.next_action import next_action
 from pairwise_pipeline.policy.staleness import OUTPUTS, RESULTS_VERSION, edition, is_due
 from pairwise_pipeline.policy.status import Status, status
 from pairwise_pipeline.publish.report import page_of
@@ -37,15 +38,30 @@ def _files(study: OpenStudy, snapshot: Snapshot, name: str) -> list[UPath]:
     return [study.results / file for file in summary.get("files", FILES[name])]
 
 
+def _fingerprint(files: list[UPath]) -> str | None:
+    """It tells restored files from ours. CSV files do not count, since people sort them and save them."""
+    ends = sha256()
+    for path in files:
+        if not newest(path).exists():
+            return None
+        if path.suffix != ".csv":
+            with newest(path).open("rb") as file:
+                file.seek(max(file.seek(0, 2) - 65_536, 0))
+                ends.update(file.read())
+    return ends.hexdigest()
+
+
 def _is_written(study: OpenStudy, snapshot: Snapshot, name: str) -> bool:
-    return name in snapshot.outputs and all(path.exists() for path in _files(study, snapshot, name))
+    written = snapshot.outputs[name].summary.get("fingerprint") if name in snapshot.outputs else None
+    return bool(written) and written == _fingerprint(_files(study, snapshot, name))
 
 
 def publish(study: OpenStudy, *names: str) -> tuple[Status, dict[str, Any]]:
     """Bring these outputs up to date. Returns the study's status, and the last one's summary."""
     snapshot, summary = study.snapshot(), {}
     action = next_action(study, snapshot)
-    for name in names:
+    # The report is made from the tables' files.
+    for name in OUTPUTS if "report" in names else names:
         for path in _files(study, snapshot, name):
             put_in_place(path)
         if _is_written(study, snapshot, name) and not (
@@ -53,11 +69,11 @@ def publish(study: OpenStudy, *names: str) -> tuple[Status, dict[str, Any]]:
         ):
             summary = snapshot.outputs[name].summary
         elif action.may_publish:
-            if name == "report":
-                _require_tables(study, snapshot, action)
             study.results.mkdir(0o700, exist_ok=True)
             summary = _WRITERS[name](study, status(study, snapshot, action))
-            study.ledger.note_output(name, edition(study, snapshot, name, action.state), summary)
+            files = [study.results / file for file in summary.get("files", FILES[name])]
+            stored = summary | {"fingerprint": _fingerprint(files)}
+            study.ledger.note_output(name, edition(study, snapshot, name, action.state), stored)
             snapshot = replace(snapshot, outputs=study.ledger.outputs())
         else:
             raise Stopped(action.next_step)
@@ -65,9 +81,9 @@ def publish(study: OpenStudy, *names: str) -> tuple[Status, dict[str, Any]]:
 
 
 def files_are_in_place(study: OpenStudy, snapshot: Snapshot) -> bool:
-    """The ledger cannot tell that a result file was deleted, or was open in Excel when it was written."""
+    """The ledger cannot tell that a file was deleted or restored, or was open in Excel when written."""
     paths = (path for name in OUTPUTS for path in _files(study, snapshot, name))
-    return all(path.exists() and newest(path) == path for path in paths)
+    return all(_is_written(study, snapshot, name) for name in OUTPUTS) and all(newest(p) == p for p in paths)
 
 
 def has_scores(study: OpenStudy) -> bool:
@@ -78,19 +94,6 @@ def has_scores(study: OpenStudy) -> bool:
         and path.exists()
         and bool(len(read_result(study.results, "scores", ["ID"])))
     )
-
-
-def _require_tables(study: OpenStudy, snapshot: Snapshot, action: NextAction) -> None:
-    """The report is made from the tables' files, and must not pass off old scores as the final ones."""
-    for name in (name for name in OUTPUTS if name != "report"):
-        # The gaps can change later in the very run that wrote them. The report is then due again.
-        may_lag = action.moving or name == "gaps"
-        outdated = not may_lag and is_due(study, snapshot, name, action.state, moving=False, eager=True)
-        if outdated or not _is_written(study, snapshot, name):
-            raise Stopped(
-                f"The report is made from {name}, which is missing or out of date. Launch the job "
-                "publish_results, or use `pairwise run`."
-            )
 
 
 def _gaps(study: OpenStudy, now: Status) -> dict[str, Any]:

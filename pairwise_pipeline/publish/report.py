@@ -47,9 +47,9 @@ def _without_places(study: OpenStudy, message: str) -> str:
 
 
 def _shareable(table: dict[str, Any]) -> dict[str, Any]:
-    """A table of settings with its paths cut to their last part, and without the pairs file's digest."""
+    """A table of settings with its paths cut to their last part, and without people's names or a digest."""
     paths = {key: PureWindowsPath(table[key]).name for key in ("path", "anchor") if table.get(key)}
-    return {key: value for key, value in (table | paths).items() if key != "pairs"}
+    return {key: value for key, value in (table | paths).items() if key not in ("pairs", "without")}
 
 
 def _methods(study: OpenStudy) -> dict[str, Any]:
@@ -58,7 +58,11 @@ def _methods(study: OpenStudy) -> dict[str, Any]:
     ids, _, digests = study.ledger.samples.current("digest")
     judge, pairs = dict(record.judge or study.judge), dict(record.design or settings["pairs"])
     trait = {"name": judge.pop("trait name"), "description": judge.pop("trait description")}
-    trait["context"] = judge.pop("context", None)
+    if context := judge.pop("context", None):
+        shown = study.settings.report.include_texts
+        trait["context"] = (
+            context if shown else f"Left out. Put back the text with the fingerprint {digest(context)}."
+        )
     judge.pop(SERVER, None)
     template, pairs_digest = judge.pop("template"), pairs.get("pairs")
     shared = {

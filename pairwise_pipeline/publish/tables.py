@@ -22,7 +22,8 @@ _BATCHES = pa.schema(
         **dict.fromkeys(BATCH_COUNTS, _WHOLE),
         **dict.fromkeys(BATCH_TIMES, _TEXT),
         **dict.fromkeys(TOKENS, _WHOLE),
-        **{"cost_usd": _REAL, "round": _WHOLE, "route": _TEXT, "error": _TEXT, "simulated": _FLAG},
+        **{"cost_usd": _REAL, "round": _WHOLE, "route": _TEXT, "error": _TEXT, "unconfirmed_usd": _REAL},
+        "simulated": _FLAG,
     }
 )
 

@@ -29,6 +29,8 @@ class Check:
     samples: tuple[str, ...] = ()
     # What follows the fact, but names values of the samples' own columns. Dagster's history must not hold it.
     private: str = ""
+    # The same, but it names people, so the report must not hold it either.
+    personal: str = ""
     # What the report's headline says of a failure, which is then not green.
     caution: str = ""
     # It counts as not tested, but has figures, which are too uncertain to pass or fail.
@@ -44,7 +46,7 @@ class Check:
 
     @property
     def message(self) -> str:
-        return " ".join(filter(None, (self.fact, self.private, self.advice)))
+        return " ".join(filter(None, (self.fact, self.private, self.personal, self.advice)))
 
 
 def tested(passed: Any, fact: str, advice: str = "", samples: Iterable[str] = (), **failure: Any) -> Check:

@@ -20,6 +20,7 @@ class BatchBar(NamedTuple):
     # Requests by outcome: answered, expired, failed, stopped and open.
     parts: dict[str, int]
     cost_usd: float
+    unconfirmed_usd: float
     batch_id: str = ""
     error: str | None = None
 
@@ -102,4 +103,5 @@ def _bar(name: str, note: str, batches: list[BatchRow]) -> BatchBar:
         requests=sum(parts.values()),
         parts={outcome: count for outcome, count in parts.items() if count},
         cost_usd=sum(batch["cost_usd"] for batch in batches),
+        unconfirmed_usd=sum(batch["unconfirmed_usd"] for batch in batches),
     )

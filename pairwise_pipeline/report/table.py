@@ -110,9 +110,21 @@ def _group_names(page: Page) -> list[str]:
         return [f"Group {number:,}" for number in range(1, count + 1)] if count > 1 else []
     firsts = page.scores.dropna(subset="component").drop_duplicates("component").sort_values("component")
     names = firsts[column].astype(str)
-    parts = names.groupby(names).cumcount() + 1
+    parts, whole = names.groupby(names).cumcount() + 1, names.unique().tolist()
+    # Long names are often prompts, which share their opening. So most of that is left out first.
+    shared = next((at for at, (a, b) in enumerate(zip(min(whole), max(whole), strict=False)) if a != b), 0)
+    shared = whole[0].rfind(" ", 0, max(shared - 20, 0)) + 1
+    short = {name: _shortened(name, shared) for name in whole}
+    if len(set(short.values())) < len(short):
+        short = {name: f"{text} ({number})" for number, (name, text) in enumerate(short.items(), 1)}
     return [
-        (name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}…")
-        + (f", part {part}" if split else "")
+        short[name] + (f", part {part}" if split else "")
         for name, part, split in zip(names, parts, names.duplicated(keep=False), strict=True)
     ]
+
+
+def _shortened(name: str, shared: int) -> str:
+    if len(name) > _LONGEST_NAME and shared:
+        name = f"…{name[shared:]}"
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]} … {name[-half:]}"

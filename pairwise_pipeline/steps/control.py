@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.ledger.rows import UNSETTLED, Hold, Phase, Route, State
+from pairwise_pipeline.policy.approval import BOUGHT_ELSEWHERE
 from pairwise_pipeline.policy.capacity import Capacity
 from pairwise_pipeline.policy.forecast import backlog_work, forecast, work_ahead
 from pairwise_pipeline.providers.base import BatchState
@@ -12,6 +13,7 @@ from pairwise_pipeline.steps.sending.ingest import collect, ingest
 from pairwise_pipeline.steps.sending.outcomes import CANCELLED_MESSAGE, close
 from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.steps.sending.recover import recover
+from pairwise_pipeline.study.progress_mark import new_lineage
 from pairwise_pipeline.study.study import OpenStudy
 
 
@@ -50,6 +52,8 @@ def reopen_gaps(study: OpenStudy, live: bool) -> None:
             ledger.batches.update(batch.key, status="lost", state=BatchState.FAILED)
         ledger.requests.reopen(live)
         ledger.batches.forget_size_refusals()
+        if ledger.study().hold_message == BOUGHT_ELSEWHERE:
+            new_lineage(study)
         ledger.update_study(hold=None, hold_message=None)
         ledger.clear_trouble(*ledger.troubles())
 

@@ -24,12 +24,17 @@ class Copy(NamedTuple):
 
     @property
     def message(self) -> str:
+        if self == READ_ONLY:
+            return "This folder is read-only, so it is left as it is. To run it, make it writable."
         way_out = (
             "To run it as a study of its own, use `pairwise run` on it, or materialize it."
             if self.can_run
             else "It would take the original's batches. Run the original, or put this folder in its place."
         )
         return f"This folder is a copy of {self.original}, so it is left as it is. {way_out}"
+
+
+READ_ONLY = Copy("", can_run=False)
 
 
 def record_folder(folder: UPath, ledger: Ledger) -> None:

@@ -99,7 +99,8 @@ def create_study(
         "trait": {"preset": trait},
         "judge": {"provider": provider, "model": model, "template": template},
     }
-    settings, notes = _new_settings(like, chosen, tables or {})
+    tables, frames = _without_frames(tables or {})
+    settings, notes = _new_settings(like, chosen, tables)
     if source is None:
         source = settings["samples"]["path"]
     data = source if isinstance(source, pd.DataFrame) else address(source)
@@ -112,7 +113,7 @@ def create_study(
         is_table = isinstance(data, pd.DataFrame) or not holds_documents(data)
         path, copies = _bring_in(data, study)
         settings["samples"]["path"], copied = path, bool(copies)
-        _bring_in_others(settings, study, copies)
+        _bring_in_others(settings, study, copies, frames)
         if is_table:
             settings["samples"] |= {key: samples.attrs[key] for key in ("id_column", "text_column")}
         references = [] if samples.attrs["reference_column"] else numeric_columns(samples.iloc[:, 2:])
@@ -144,6 +145,17 @@ def create_study(
         f"Wrote {UPath(folder) / 'study.toml'}: {what}, judged by {judge['model']} on {where}.",
         *notes,
     ]
+
+
+def _without_frames(tables: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+    """Paths as text, and a file's name in place of a DataFrame. The DataFrames are returned by table."""
+    plain, frames = dict(tables), {}
+    for table, key in (("people", "path"), ("pairs", "path"), ("scale", "anchor")):
+        if isinstance(values := tables.get(table), Mapping) and (named := values.get(key)) is not None:
+            if isinstance(named, pd.DataFrame):
+                frames[table], named = named, f"{table}.parquet"
+            plain[table] = {**({"design": "file"} if table == "pairs" else {}), **values, key: str(named)}
+    return plain, frames
 
 
 def _new_settings(like: AnyPath | None, *layers: Mapping[str, Mapping[str, Any]]) -> tuple[Tables, list[str]]:
@@ -286,19 +298,26 @@ def _read(data: UPath | pd.DataFrame, settings: Tables) -> pd.DataFrame:
     )
 
 
-def _bring_in(data: UPath | pd.DataFrame, study: UPath) -> tuple[str, Copies]:
+def _bring_in(data: UPath | pd.DataFrame, study: UPath, name: str = FRAME_FILE) -> tuple[str, Copies]:
     """The path within the study, and what must be copied there so that the study can be moved whole."""
     if isinstance(data, pd.DataFrame):
-        table, target = frame_table(FRAME, data), study / FRAME_FILE
+        table, target = frame_table(FRAME, data), study / name
+        # Whole numbers keep their type, so that such IDs come back as they were given.
+        types = {
+            str(header): kind for header, kind in (*data.dtypes.items(), (data.index.name, data.index.dtype))
+        }
+        for at, header in enumerate(table.column_names):
+            if str(types.get(header)).lower() in ("int64", "int32") and "" not in table[at].to_pylist():
+                table = table.set_column(at, header, table[at].cast("int64"))
         if not target.exists():
             pq.write_table(table, buffer := io.BytesIO())
-            return FRAME_FILE, {target: buffer.getvalue()}
+            return name, {target: buffer.getvalue()}
         if not _holds(target, table):
             raise InputError(
                 f"{target} exists and differs from {FRAME}. Choose another folder or, to change that "
-                "study's samples, save the new ones over the file with to_parquet."
+                "study's table, save the new ones over the file with to_parquet."
             )
-        return FRAME_FILE, {}
+        return name, {}
     data = data.resolve()
     if data.protocol == study.protocol and data.is_relative_to(study):
         return "/".join(data.parts[len(study.parts) :]) or ".", {}
@@ -314,19 +333,18 @@ def _bring_in(data: UPath | pd.DataFrame, study: UPath) -> tuple[str, Copies]:
 
 def _holds(file: UPath, table: Any) -> bool:
     try:
-        return bool(
-            pq.ParquetFile(io.BytesIO(file.read_bytes())).read().to_pandas().equals(table.to_pandas())
-        )
+        return bool(pq.ParquetFile(io.BytesIO(file.read_bytes())).read().cast(table.schema).equals(table))
     except ValueError:
         return False
 
 
-def _bring_in_others(settings: Tables, study: UPath, copies: Copies) -> None:
+def _bring_in_others(settings: Tables, study: UPath, copies: Copies, frames: dict[str, pd.DataFrame]) -> None:
     """Add the other files that the settings name to `copies`, and name them as the study will find them."""
     for table, key in NAMED_FILES:
         named = settings.get(table, {}).get(key)
         if named and table != "samples" and not (key == "template" and named in TEMPLATES):
-            settings[table][key], more = _bring_in(_find(named, study), study)
+            data = frames[table] if table in frames else _find(named, study)
+            settings[table][key], more = _bring_in(data, study, named)
             if any(copies.get(target, source) != source for target, source in more.items()):
                 raise InputError(f"Two of the study's files are called {settings[table][key]}. Rename one.")
             copies |= more

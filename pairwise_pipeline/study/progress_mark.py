@@ -2,6 +2,9 @@
 
 How far the study has come is marked in results/, outside the ledger's own folder. The mark is written after
 the ledger and read before it, so a sound ledger is never behind it.
+
+A whole folder that was restored has an old mark too. So a second one lies beside the folder, and the
+provider's list of batches is looked at as well.
 """
 
 import csv
@@ -9,13 +12,15 @@ import json
 import re
 from contextlib import suppress
 from itertools import islice, starmap
+from uuid import uuid4
 
 from upath import UPath
 
-from pairwise_pipeline.ledger.rows import Batch
+from pairwise_pipeline.ledger.rows import Batch, Route
+from pairwise_pipeline.providers.base import ProviderError
 from pairwise_pipeline.study.study import OpenStudy
 
-_MARK = ".progress.json"
+_MARK, _MARKS = ".progress.json", ".pairwise-progress"
 
 
 def result_files(study: OpenStudy, batch: Batch) -> dict[str, UPath]:
@@ -39,6 +44,31 @@ def mark_progress(study: OpenStudy) -> None:
         mark = {"token": token, "counts": counts, "settled": study.ledger.batches.column("settled")}
         study.results.mkdir(0o700, exist_ok=True)
         (study.results / _MARK).write_text(json.dumps(mark))
+
+
+def mark_claim(study: OpenStudy, batch: Batch) -> None:
+    with suppress(OSError):  # The folder above may be somebody else's.
+        (study.folder.parent / _MARKS).mkdir(0o700, exist_ok=True)
+        (study.folder.parent / _MARKS / str(study.ledger.study().lineage)).write_text(batch.token)
+
+
+def new_lineage(study: OpenStudy) -> None:
+    """From here on, what other copies of the folder buy is no concern of this one."""
+    study.ledger.update_study(lineage=uuid4().hex[:12])
+
+
+def bought_elsewhere(study: OpenStudy, ask_provider: bool = True) -> bool:
+    """Whether the study has sent a batch that this folder does not know."""
+    if not (lineage := study.ledger.study().lineage):
+        return False
+    tokens = list[str]()
+    with suppress(OSError):
+        tokens.append((study.folder.parent / _MARKS / lineage).read_text())
+    # Not every server lists its batches.
+    with suppress(ProviderError):
+        tokens += study.client.tokens() if ask_provider and study.dialect.route == Route.BATCH else []
+    known = set(study.ledger.batches.column("token").values())
+    return any(token.endswith(lineage) and token not in known for token in tokens)
 
 
 def _listed_answers(study: OpenStudy) -> dict[str, int]:

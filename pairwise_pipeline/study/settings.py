@@ -13,6 +13,7 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.prompts import Trait, trait_description
 from pairwise_pipeline.providers.options import JudgeSettings
 from pairwise_pipeline.ranking.pairing.plan import Design
+from pairwise_pipeline.readers.limits import MAX_SAMPLE_CHARACTERS
 from pairwise_pipeline.readers.paths import address
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class TraitSettings(SettingsTable):
     preset: Text | None = None
     name: Text | None = None
     description: Text | None = None
-    context: Text | None = None
+    context: Text | None = Field(default=None, max_length=MAX_SAMPLE_CHARACTERS)
 
     def resolved(self) -> Trait:
         if self.preset:

@@ -14,20 +14,20 @@ from upath import UPath
 
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger import database
-from pairwise_pipeline.ledger.ledger import Ledger, Snapshot
+from pairwise_pipeline.ledger.ledger import Ledger, LedgerCopy, Snapshot
 from pairwise_pipeline.ledger.rows import Route
 from pairwise_pipeline.providers import dialect_for
 from pairwise_pipeline.providers.base import Client, Dialect
 from pairwise_pipeline.providers.requests import RequestFormat
 from pairwise_pipeline.readers.paths import address
-from pairwise_pipeline.study.copies import HOME, look_for_original
+from pairwise_pipeline.study.copies import HOME, READ_ONLY, look_for_original
 from pairwise_pipeline.study.settings import PairSettings, Settings, check_name, load_settings, sandbox_faults
 from pairwise_pipeline.study.template import read_template
 
 if TYPE_CHECKING:
     import httpx2
 
-SERVER = "server"
+SERVER, COMPARISON = "server", "comparison"
 
 
 def digest(*values: Any) -> str:
@@ -41,6 +41,13 @@ def locate(folder: Any) -> UPath:
     """
     path = address(folder)
     return UPath(os.path.abspath(path)) if isinstance(path, Path) else UPath(path, use_listings_cache=False)
+
+
+def study_folders(folders: Sequence[Any]) -> list[UPath]:
+    """The addresses of these folders, but for what `compare` wrote, which `studies/*` names too."""
+    paths = [locate(folder) for folder in folders]
+    written = {p for p in paths if p.name == COMPARISON or (p / "studies.csv").exists()}
+    return [p for p in paths if p not in written or (p / "study.toml").exists()] or paths
 
 
 def _without_logprobs(settings: Settings) -> Settings:
@@ -62,7 +69,8 @@ class OpenStudy:
                 raise
             self.settings_error = error
         check_name(self.name)
-        self.ledger = Ledger(self.home)
+        read_only = database.is_read_only(self.home)
+        self.ledger = LedgerCopy(self.home) if read_only else Ledger(self.home)
         record = self.ledger.study()
         if self.settings_error:
             if not (record.settings and record.template):
@@ -73,7 +81,7 @@ class OpenStudy:
         elif record.judge and not record.settings and not self.judge_changes(record.judge):
             self.record_settings()
         # Set if this folder is a copy of a started study, and nobody has agreed to run it as its own.
-        self.copy = look_for_original(self.folder, self.ledger, record)
+        self.copy = READ_ONLY if read_only else look_for_original(self.folder, self.ledger, record)
         self.limits = self.settings.limits
         self._clients: dict[str, Client] = {}
         self._formats: dict[bool, RequestFormat] = {}

@@ -47,6 +47,7 @@ class Location:
 
     def materialize(self, *assets, **options):
         """As a person does in the UI."""
+        options.setdefault("tags", {"dagster/from_ui": "true"})
         return self.launch("__ASSET_JOB", asset_selection=list(map(dg.AssetKey, assets)), **options)
 
     def settle(self):

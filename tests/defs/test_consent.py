@@ -78,7 +78,8 @@ def test_the_schedule_agrees_to_new_samples_in_started_studies_only(location, la
     assert len(sandbox.batches()) == 1
 
     assert location.scheduled() == ["essays"]
-    location.launch("run_study", tags={"dagster/schedule_name": "refresh_schedule"})
+    tags = location.defs.resolve_schedule_def("refresh_schedule").tags
+    location.launch("run_study", tags={"dagster/schedule_name": "refresh_schedule", **tags})
     assert lab.table("scores").set_index("ID").comparisons["a_050"] >= 5
     lab.assert_matches(sandbox.bill())
 
@@ -100,7 +101,7 @@ def test_a_moved_server_is_confirmed_in_the_launchpad(location, lab, sandbox, mo
     with serve(sandbox) as moved:
         point_at(monkeypatch, moved)
         with pytest.raises(dg.Failure, match="same_server: true under samples"):
-            location.launch("send_requests")
+            location.launch("send_requests", tags={"dagster/from_ui": "true"})
         assert len(sandbox.batches()) == 1
         confirmed = {"ops": {"samples": {"config": {"same_server": True}}}}
         location.materialize("samples", "submitted_batches", run_config=confirmed)

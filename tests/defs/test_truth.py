@@ -49,13 +49,9 @@ def test_a_study_that_the_sensors_finished_has_one_state_and_steady_versions(loc
     assert "retry_batches" not in changed
 
 
-def test_the_report_and_the_checks_write_no_table(location, lab, sandbox):
+def test_the_checks_write_no_table(location, lab, sandbox):
     lab.finish()
     (lab.folder / "results/scores.csv").unlink()
-    (lab.folder / "results/report.html").unlink()
-    run = location.materialize("report", raise_on_error=False)
-    assert "publish_results" in run.failure_data_for_node("report").user_failure_data.description
-
     checks = dg.define_asset_job("checks", dg.AssetSelection.checks_for_assets("judgments", "scores"))
     location.defs = dg.Definitions.merge(location.defs, dg.Definitions(jobs=[checks]))
     assert location.launch("checks", None, tags={"dagster/partition": "essays"}).get_asset_check_evaluations()

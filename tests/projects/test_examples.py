@@ -73,7 +73,7 @@ def test_teachers_beside_the_model(tmp_path, monkeypatch, sandbox):
     code, _, err = cli(*commands("peoples-judgments.md")[-1])
     scores, judges = lab.table("scores"), lab.table("judges").set_index("judge")
     assert code == 0 and len(sandbox.bill()) == paid and scores.score.equals(before.score), err
-    assert judges.agreement.idxmin() == "Eve" and "contrary" in page(lab, "judges")
+    assert judges.agreement.idxmin() == "Eve" and "1 disagrees" in page(lab, "judges")
     lab.set(people={"path": "teachers.csv", "without": ["Eve"]})
     lab.finish()
     scores = lab.table("scores")

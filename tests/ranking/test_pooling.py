@@ -63,7 +63,9 @@ def test_the_command_pools_files_names_a_contrary_judge_and_writes_the_page(tmp_
     assert code == 0 and np.corrcoef(scores.score, TRUTH[scores.ID])[0, 1] > 0.8
     assert 'Judge "<i>eve" is contrary' in err and err.count("is contrary") == 1
     page = (tmp_path / "page.html").read_bytes()
-    assert "eve" in words(page, "judges") and b"<i>" not in page and b"What did it cost" not in page
+    assert (
+        "eve" not in words(page, "judges").split() and b"<i>" not in page and b"What did it cost" not in page
+    )
     assert str(tmp_path).encode() not in page
     assert "750 judgments" in words(page, "summary")
     assert "750 judgments on 60 samples were read" in words(page, "methods")

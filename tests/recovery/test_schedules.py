@@ -81,7 +81,7 @@ class Schedule(RuleBasedStateMachine):
         self.dropped, self.excused = Counter(), Counter()
         self.planned, self.history, self.fresh, self.tally = None, [], 100, Counter()
         # The texts that a person has agreed to send, and any call that held a sample's ID.
-        self.agreed, self.leaks, self.backup = set(), [], None
+        self.agreed, self.leaks, self.backup, self.whole_backup = set(), [], None, None
         run, execute = Database._run, Database.execute
 
         def watched_run(ledger, sql, *values):
@@ -382,6 +382,38 @@ class Schedule(RuleBasedStateMachine):
         shutil.rmtree(newest, ignore_errors=True)
         shutil.rmtree(backup)
         self.check(replans=not behind)
+
+    @rule()
+    def back_up_or_restore_the_folder(self):
+        """Either its results alone come back, or all of it."""
+        rig, marks = self.rig, self.rig.folder.parent / ".pairwise-progress"
+        with rig.open() as study, suppress(Stopped), study.ledger.lock():
+            publish(study, "judgments")
+        rig.restart()
+        claims = {path.read_text() for path in marks.glob("*")}
+        if not self.whole_backup:
+            self.whole_backup = shutil.copytree(rig.folder, rig.folder.parents[1] / "whole"), claims
+            return
+        (backup, claims_then), self.whole_backup, calls = self.whole_backup, None, len(rig.calls)
+        if self.dice.random() < 0.4 and (backup / "results").exists():
+            self.tally["restores of results"] += 1
+            shutil.copytree(backup / "results", rig.folder / "results", dirs_exist_ok=True)
+            with rig.open() as study, suppress(Stopped), study.ledger.lock():
+                now = publish(study, "judgments")[0]
+                assert now.provisional or len(rig.table("judgments")) == now.answered
+        elif claims_then and claims != claims_then:
+            self.tally["restores of the whole folder"] += 1
+            newest = rig.folder.rename(backup.with_name("newest folder"))
+            shutil.copytree(backup, rig.folder)
+            for _ in range(3):
+                with suppress(Stopped):
+                    rig.step()
+            assert not {CREATE, *ASKS} & set(rig.calls[calls:])
+            rig.restart()
+            shutil.rmtree(rig.folder)
+            newest.rename(rig.folder)
+        shutil.rmtree(backup)
+        self.check()
 
     @rule()
     def race(self):

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -111,6 +111,20 @@ class Audit(Result):
         return tested(False, fact, advice, private=" ".join(who), caution=BIASED)
 
     checks = carries_over = (fair_to_length, fair_to_groups)
+
+    def anonymous_rows(self) -> list[dict[str, Any]]:
+        """The effects in words, for Dagster's history, which must not hold the groups' names."""
+        return [
+            {
+                "who": f"{row.factor}: row {at} of audit.csv"
+                if row.level
+                else f"A text {self.longer - 1:.0%} longer",
+                "marked": row.n,
+                "finding": f"Placed {self._moved(row.size)}",
+                "flagged": row.flagged,
+            }
+            for at, row in enumerate(self.effects, 2)
+        ]
 
     def _in_places(self, effect: float) -> float:
         """How far an effect moves a sample on average, if scores are normal."""

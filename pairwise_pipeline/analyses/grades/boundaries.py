@@ -34,6 +34,8 @@ class Grading:
     """The levels that no marker gave, from 0. No sample gets them, and `markers` does not know them."""
     marked_range: tuple[float, float] | None = None
     """The lowest and the highest score of a marked sample."""
+    within: float = 1.0
+    """The chance that a further mark is at a level that has been used, by Laplace's rule of succession."""
 
     @property
     def given(self) -> Ints:
@@ -51,7 +53,7 @@ class Grading:
     def probability(self, score: Floats, variance: Floats) -> Floats:
         """That a marker would give each sample its grade."""
         at = np.searchsorted(self.given, self.grade(score))
-        return self.markers.chances(score, variance)[np.arange(len(score)), at]
+        return self.within * self.markers.chances(score, variance)[np.arange(len(score)), at]
 
 
 def from_marks(
@@ -67,7 +69,8 @@ def from_marks(
     Giving each sample its likeliest level instead would crowd the middle, and hardly use the top grade.
     """
     if unused is None:
-        unused = () if shares else tuple(np.setdiff1d(np.arange(levels), mark).tolist())
+        missing = np.setdiff1d(np.arange(levels), mark).tolist()
+        unused = () if shares or levels - len(missing) < 2 else tuple(missing)
     markers = fit_markers(score, variance, mark - np.searchsorted(unused, mark), levels - len(unused))
     few = np.argsort(score, kind="stable")[middles(len(score), STAND_INS)]
     boundaries = _cuts(score, shares or markers.chances(score[few], variance[few]).mean(axis=0).tolist())
@@ -75,7 +78,10 @@ def from_marks(
         "shares" if shares else "marks",
         (float(score[mark >= 0].min()), float(score[mark >= 0].max())),
     )
-    return Grading(boundaries, markers, list(range(levels)), source, shares, True, unused, ends)
+    within = 1 - bool(unused) / (np.count_nonzero(mark >= 0) + 2)
+    return Grading(
+        boundaries, markers, list(range(levels)), source, shares, True, unused, ends, float(within)
+    )
 
 
 def from_shares(score: Floats, variance: Floats, shares: list[float]) -> Grading:

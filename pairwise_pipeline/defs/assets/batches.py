@@ -3,7 +3,7 @@
 import dagster as dg
 
 from pairwise_pipeline.defs import metadata as show
-from pairwise_pipeline.defs.assets.planning import submitted_batches
+from pairwise_pipeline.defs.assets.planning import ProviderConfig, submitted_batches
 from pairwise_pipeline.defs.building import Context, Result, result, study_asset
 from pairwise_pipeline.defs.resources import Studies
 from pairwise_pipeline.defs.runs import fail_if_held_up
@@ -14,11 +14,6 @@ from pairwise_pipeline.steps.control import cancel, reopen_gaps
 from pairwise_pipeline.steps.sending.ingest import collect
 from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.steps.sending.send import send
-
-
-class ProviderConfig(dg.Config):
-    offline: bool = False
-    """Call no provider, and only describe the batches as the ledger has them."""
 
 
 class PollConfig(ProviderConfig):

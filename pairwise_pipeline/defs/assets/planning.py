@@ -20,7 +20,7 @@ from pairwise_pipeline.study.study import OpenStudy, digest
 
 
 @contextmanager
-def _as_planned(context: Context, study: OpenStudy) -> Iterator[None]:
+def as_planned(context: Context, study: OpenStudy) -> Iterator[None]:
     """A person is shown the study with its edits. Any other run works on what was agreed to."""
     if not is_by_person(context):
         yield
@@ -51,7 +51,7 @@ def samples(context: Context, config: SamplesConfig, studies: Studies) -> Result
     with studies.open(context) as study, study.ledger.writing():
         if is_by_person(context):
             confirm_same_judge(study, config.same_server, config.same_model)
-        with _as_planned(context, study):
+        with as_planned(context, study):
             version = digest(study.ledger.study().source)
             return result(version, show.sample_table(study), simulated=study.is_sandbox)
 
@@ -59,7 +59,7 @@ def samples(context: Context, config: SamplesConfig, studies: Studies) -> Result
 @study_asset(deps=[samples])
 def pairs(context: Context, studies: Studies) -> Result:
     """One row per ordered pair to judge. An adaptive study gains a round when most of the last is back."""
-    with studies.open(context) as study, _as_planned(context, study):
+    with studies.open(context) as study, as_planned(context, study):
         added, now = plan_round(study), status(study)
         return result(
             _pairs_version(study, now),
@@ -74,7 +74,7 @@ def pairs(context: Context, studies: Studies) -> Result:
 @study_asset(deps=[pairs])
 def batch_requests(context: Context, studies: Studies) -> Result:
     """One row per request, with the prompt, and what the rest of the study was then expected to cost."""
-    with studies.open(context) as study, _as_planned(context, study):
+    with studies.open(context) as study, as_planned(context, study):
         plan_round(study)
         snapshot = study.snapshot()
         now, ahead = status(study, snapshot), asdict(estimate(study, snapshot))
@@ -83,25 +83,35 @@ def batch_requests(context: Context, studies: Studies) -> Result:
             digest(_pairs_version(study, now), study.judge),
             show.request_table(study, now, columns),
             # What is spent goes on changing after this asset has run.
-            {name: value for name, value in ahead.items() if name != "spent_usd" and value not in (None, [])},
+            {
+                name: value
+                for name, value in ahead.items()
+                if name not in ("spent_usd", "unconfirmed_usd") and value not in (None, [])
+            },
             show.request(study),
         )
 
 
+class ProviderConfig(dg.Config):
+    offline: bool = False
+    """Call no provider, and only describe the batches as the ledger has them."""
+
+
 @study_asset(deps=[batch_requests])
-def submitted_batches(context: Context, studies: Studies) -> Result:
+def submitted_batches(context: Context, config: ProviderConfig, studies: Studies) -> Result:
     """One row per batch of first attempts, as it was sent. batch_results shows what came of it.
 
-    Materializing this starts the study, agrees to its edits, and spends money.
+    Materializing this in the UI starts the study, agrees to its edits, and spends money.
     """
     with studies.open(context) as study:
-        if gives_consent(context, study):
-            proposal = agree(study)
-            for line in (*proposal.news, *proposal.estimate.warnings):
-                context.log.warning(line)
-        plan_round(study)
-        send(study, State.WAITING)
+        if not config.offline:
+            if gives_consent(context, study):
+                proposal = agree(study)
+                for line in (*proposal.news, *proposal.estimate.warnings):
+                    context.log.warning(line)
+            plan_round(study)
+            send(study, State.WAITING)
+            fail_if_held_up(context, status(study))
         now = status(study)
-        fail_if_held_up(context, now)
         sent = [batch for batch in now.batches if not batch["retry_of"]]
         return result(*show.batch_table(study, sent, show.AS_SENT), simulated=now.simulated)

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import dagster as dg
 
+from pairwise_pipeline.analyses.audit.result import Audit
 from pairwise_pipeline.analyses.findings import ANALYSES, Findings
 from pairwise_pipeline.analyses.grades.result import Grades
 from pairwise_pipeline.defs import metadata as show
 from pairwise_pipeline.defs.assets.batches import batch_results, retry_batches
+from pairwise_pipeline.defs.assets.planning import as_planned
 from pairwise_pipeline.defs.building import CheckContext, Context, Result, result, study_asset, study_checks
 from pairwise_pipeline.defs.resources import Studies
 from pairwise_pipeline.policy.status import Status, status
@@ -16,6 +18,7 @@ from pairwise_pipeline.publish.outputs import publish
 from pairwise_pipeline.publish.scores import findings_of
 from pairwise_pipeline.report.checks import Check, Standing
 from pairwise_pipeline.study.study import OpenStudy
+from pairwise_pipeline.table_files import read_result
 
 _SAMPLES_NAMED = 50
 _RANKS_SHOWN = 100
@@ -62,7 +65,7 @@ def judgment_checks(context: CheckContext, studies: Studies) -> Iterator[dg.Asse
             check_name="unique_ids",
             passed=not repeated,
             description=fault if repeated else None,
-            metadata=table,
+            metadata={name: table[name] for name in ("rows", "distinct_ids")},
         )
 
 
@@ -71,8 +74,11 @@ def _checks_of(asset: str, found: Findings, now: Status) -> dict[str, Check]:
     return {t.__name__: checks[t.__name__] for each in ANALYSES if each.asset == asset for t in each.checks}
 
 
-def _analysed(study: OpenStudy, asset: str) -> tuple[Findings, str, show.Metadata]:
+def _analysed(context: Context, study: OpenStudy, asset: str) -> tuple[Findings, str, show.Metadata]:
     """Bring the scores and all their analyses up to date. Returns the asset's version and shared metadata."""
+    # This takes in new marks, which buy nothing and so need no consent.
+    with as_planned(context, study):
+        pass
     now, found = publish(study, "scores")[0], findings_of(study)
     tables = [asset, *(name for each in ANALYSES if each.asset == asset for name in each.table_names)]
     shared: show.Metadata = {"provisional": now.provisional, "simulated": now.simulated}
@@ -87,7 +93,7 @@ def _analysed(study: OpenStudy, asset: str) -> tuple[Findings, str, show.Metadat
 def scores(context: Context, studies: Studies) -> Result:
     """One row per sample, best first, with its score, its 95% interval and its range of ranks."""
     with studies.open(context) as study:
-        found, version, shared = _analysed(study, "scores")
+        found, version, shared = _analysed(context, study, "scores")
         fit, figures = found.overview, show.Metadata()
         if fit.position:
             figures = {
@@ -106,13 +112,12 @@ def grades(context: Context, studies: Studies) -> Result:
     Each sample's own grade goes into the table of scores.
     """
     with studies.open(context) as study:
-        found, version, shared = _analysed(study, "grades")
+        found, version, shared = _analysed(context, study, "grades")
         figures: show.Metadata = {}
         if (graded := found.get(Grades)) and graded.grading:
-            figures = {
-                "boundaries": graded.grading.boundaries.tolist(),
-                "samples_per_grade": list(graded.counts),
-            }
+            rows = read_result(study.results, "boundaries").to_pylist()[::-1]
+            columns = {"grade": "string", "lowest_score": "float", "samples": "int", "marked": "int"}
+            figures = {"boundaries": show.preview(columns, rows)}
             if tested := graded.accuracy:
                 figures |= {name: getattr(tested, name).value for name in ("qwk", "exact", "adjacent")}
         return result(version, figures, show.result_table(study, "review", private=["detail"]), shared)
@@ -122,8 +127,10 @@ def grades(context: Context, studies: Studies) -> Result:
 def audit(context: Context, studies: Studies) -> Result:
     """One row for length and for each group of audit_columns: the judge's bias, against people's marks."""
     with studies.open(context) as study:
-        _, version, shared = _analysed(study, "audit")
-        return result(version, show.result_table(study, "audit", private=["level"]), shared)
+        found, version, shared = _analysed(context, study, "audit")
+        rows = audited.anonymous_rows() if (audited := found.get(Audit)) else []
+        columns = {"who": "string", "marked": "int", "finding": "string", "flagged": "bool"}
+        return result(version, show.table(len(rows), columns, rows, study.results / "audit.csv"), shared)
 
 
 def _analysis_checks(asset: dg.AssetsDefinition, step: str) -> dg.AssetChecksDefinition:
@@ -143,7 +150,7 @@ def _analysis_checks(asset: dg.AssetsDefinition, step: str) -> dg.AssetChecksDef
                     check_name=key.name,
                     passed=not check.failed,
                     severity=dg.AssetCheckSeverity.WARN,
-                    description=replace(check, private="").message,
+                    description=replace(check, private="", personal="").message,
                     metadata={"samples": ", ".join(check.samples[:_SAMPLES_NAMED])} if check.samples else {},
                 )
 
@@ -165,7 +172,11 @@ def report(context: Context, studies: Studies) -> Result:
         now, page = publish(study, "report")
         path = study.results / "report.html"
         rows = [
-            {"check": name, "outcome": found.outcome, "message": replace(found, private="").message}
+            {
+                "check": name,
+                "outcome": found.outcome,
+                "message": replace(found, private="", personal="").message,
+            }
             for name, found in findings_of(study).checks(complete=not now.provisional).items()
         ]
         return result(
@@ -173,6 +184,6 @@ def report(context: Context, studies: Studies) -> Result:
             {"address": dg.MetadataValue.path(path.as_uri())},
             show.table(len(rows), dict.fromkeys(rows[0], "string"), rows, path),
             show.progress(now),
-            page,
+            bytes=page["bytes"],
             provisional=now.provisional,
         )

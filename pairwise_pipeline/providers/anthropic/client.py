@@ -169,6 +169,9 @@ class AnthropicClient(PlainClient):
         self._made.append(batch.id)
         return batch
 
+    def tokens(self) -> list[str]:
+        return []
+
     def find(self, intent: Intent) -> RemoteBatch | Absent | Undecided:
         """Any new batch of the right size could be ours, or a colleague's. Only its results can tell."""
         if intent.handle is None:

@@ -163,6 +163,12 @@ class GeminiClient(PlainClient):
                 return
             query["pageToken"] = page["nextPageToken"]
 
+    def tokens(self) -> list[str]:
+        names = (
+            (each.get("metadata") or {}).get("displayName") for each in self._listed("batches", "operations")
+        )
+        return [str(name).removeprefix(_display_name("")) for name in names]
+
     def find(self, intent: Intent) -> RemoteBatch | Absent | Undecided:
         for operation in self._listed("batches", "operations"):
             if (operation.get("metadata") or {}).get("displayName") == _display_name(intent.token):

@@ -231,6 +231,10 @@ class OpenAIClient(HttpClient):
                 return
             query["after"] = page["data"][-1]["id"]
 
+    def tokens(self) -> list[str]:
+        listed = self._listed(self._sdk.batches, limit=100)
+        return [str((batch.get("metadata") or {}).get(TOKEN_KEY)) for batch in listed]
+
     def find(self, intent: Intent) -> RemoteBatch | Absent | Undecided:
         for batch in self._listed(self._sdk.batches, limit=100):
             if (batch.get("metadata") or {}).get(TOKEN_KEY) == intent.token:

@@ -118,11 +118,8 @@ function search() {
   showPage(0);
 }
 
-function showPage(page) {
-  view.page = page;
-  const start = page * PAGE;
-  const shown = view.found.slice(start, start + PAGE);
-  const lines = shown.flatMap((row, at) => {
+function linesOf(shown) {
+  return shown.flatMap((row, at) => {
     const cells = heads.map((head) => make("td", { className: head.className }, cell(head.dataset.key, row)));
     const line = make("tr", {}, ...cells);
     const group = data.component[row];
@@ -130,7 +127,13 @@ function showPage(page) {
     const title = group ? `${groupName(row)}, on its own scale` : "Not judged";
     return [make("tr", { className: "group" }, make("th", { colSpan: heads.length }, title)), line];
   });
-  table.tBodies[0].replaceChildren(...lines);
+}
+
+function showPage(page) {
+  view.page = page;
+  const start = page * PAGE;
+  const shown = view.found.slice(start, start + PAGE);
+  table.tBodies[0].replaceChildren(...linesOf(shown));
   for (const head of heads) {
     head.ariaSort = head.dataset.key !== view.key ? null : view.direction > 0 ? "ascending" : "descending";
   }
@@ -232,10 +235,13 @@ function openSample(row) {
   showSample(row);
 }
 
-function turnTo(page) {
+function turnTo(page, click) {
   showPage(page);
   history.pushState(remember(), "");
-  byId("browse").scrollIntoView();
+  // A disabled button cannot keep the focus. A key press counts no clicks, and leaves the button in view.
+  if (click.target.disabled) document.querySelector("#pager :enabled").focus();
+  if (click.detail) byId("browse").scrollIntoView();
+  else byId("pager").scrollIntoView({ block: "nearest" });
 }
 
 function restore(state) {
@@ -261,8 +267,12 @@ for (const head of heads.filter((head) => head.dataset.key in SORTS)) {
   head.append(make("button", { onclick: noted(() => sortBy(head.dataset.key)) }, ...head.childNodes));
 }
 byId("search").oninput = noted(search);
-byId("previous").onclick = () => turnTo(view.page - 1);
-byId("next").onclick = () => turnTo(view.page + 1);
+byId("previous").onclick = (click) => turnTo(view.page - 1, click);
+byId("next").onclick = (click) => turnTo(view.page + 1, click);
+addEventListener("beforeprint", () => {
+  const lines = linesOf(view.sorted.slice(0, Number(byId("printed").dataset.rows)));
+  document.querySelector("#printed tbody").replaceChildren(...lines);
+});
 byId("detail").onclick = (event) => {
   const box = byId("detail").getBoundingClientRect();
   const { clientX: x, clientY: y } = event;

@@ -12,7 +12,7 @@ from pairwise_pipeline.policy.estimate import Estimate, estimate
 from pairwise_pipeline.steps.intake.edits import PRICE_SETTINGS, Edits, take_samples
 from pairwise_pipeline.steps.sending.other_models import accept_other_models
 from pairwise_pipeline.study.copies import record_folder
-from pairwise_pipeline.study.progress_mark import ledger_is_behind
+from pairwise_pipeline.study.progress_mark import ledger_is_behind, new_lineage
 from pairwise_pipeline.study.study import SERVER, OpenStudy, digest
 
 
@@ -86,6 +86,8 @@ def _propose(study: OpenStudy, original: str | None) -> Proposal:
         # A cancel that came too late to stop anything does not hold back new work.
         study.ledger.update_study(hold=None, hold_message=None)
     _start(study)
+    if original or not before.study.lineage:
+        new_lineage(study)
     after = study.snapshot()
     if moved := changed_server(study, after):
         raise InputError(moved)

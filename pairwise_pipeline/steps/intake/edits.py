@@ -1,8 +1,11 @@
 """Taking the study's files into its ledger. The caller commits that only if a person agrees to it."""
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
-from itertools import repeat
+from itertools import count, repeat
+from operator import itemgetter
+from typing import Any
 from uuid import uuid4
 
 import msgspec
@@ -28,6 +31,7 @@ from pairwise_pipeline.wording import listed
 
 # These settings move requests to the dearer live route. The open study has their agreed values.
 PRICE_SETTINGS = ("route", "live_after_attempts")
+_LONGEST_CELL = 2000
 
 
 @dataclass(frozen=True)
@@ -138,8 +142,10 @@ def _store_samples(study: OpenStudy) -> Edits:
     check_columns(study.settings, frame)
     ids, roles = frame["ID"].tolist(), frame.attrs["roles"]
     notes = frame.attrs["notes"] + (read_people(study, ids)[1] if study.settings.people.path else [])
-    groups = frame[roles["group_column"]].tolist() if "group_column" in roles else [None] * len(ids)
     contexts, context_sizes = _store_contexts(study, frame)
+    for name in {roles.get("context_column"), roles.get("group_column")} - {None}:
+        frame[name] = frame[name].map({cell: _label(cell) for cell in frame[name].unique()})
+    groups = frame[roles["group_column"]].tolist() if "group_column" in roles else [None] * len(ids)
     escaped, lengths, addressing = zip(
         *((escape(text), len(text), addresses_judge(text)) for text in frame["text"]), strict=True
     )
@@ -149,7 +155,7 @@ def _store_samples(study: OpenStudy) -> Edits:
         for data, context in zip(escaped, contexts, strict=True)
     ]
     versions = study.ledger.samples.versions()
-    keys = _match(ids, digests, versions)
+    keys = _match(ids, digests, groups, versions)
 
     column = frame.attrs.get("reference_column")
     others = frame.drop(columns=["ID", "text"])
@@ -221,16 +227,29 @@ def _regrouped(versions: list[Version], rows: list[Sample]) -> list[str]:
     return sorted(id_ for id_, (old, new) in moves.items() if old != new)
 
 
-def _match(ids: list[str], digests: list[str], versions: list[Version]) -> list[int]:
+def _match(ids: list[str], digests: list[str], groups: list[Any], versions: list[Version]) -> list[int]:
     """Each sample's key. A known text keeps its verdicts, also under a new ID or after an undone edit."""
-    exact = {(version.id, version.digest): version.key for version in reversed(versions)}
-    keys = [exact.get(sample, 0) for sample in zip(ids, digests, strict=True)]
-    matched, spare = set(keys), dict[str, list[int]]()
-    for version in reversed(versions):
-        if version.key not in matched:
-            spare.setdefault(version.digest, []).append(version.key)
-    last = len(versions)
-    for at, key in enumerate(keys):
-        if not key:
-            keys[at] = spare[digests[at]].pop() if spare.get(digests[at]) else (last := last + 1)
-    return keys
+    # One text can be in several groups. The texts that are in only one show what each group was called.
+    seen = Counter(version.digest for version in versions)
+    only_in = {version.digest: version.group_name for version in versions if seen[version.digest] == 1}
+    former = {group: only_in[text] for text, group in zip(digests, groups, strict=True) if text in only_in}
+    samples = [(id_, text, former.get(g, g)) for id_, text, g in zip(ids, digests, groups, strict=True)]
+    keys, unused = [0] * len(ids), versions
+    for same in (itemgetter(0, 1, 2), itemgetter(1, 2), itemgetter(0, 1), itemgetter(1)):
+        spare = defaultdict(list)
+        for version in reversed(unused):
+            spare[same((version.id, version.digest, version.group_name))].append(version.key)
+        for at, sample in enumerate(samples if spare else ()):
+            if not keys[at] and (found := spare.get(same(sample))):
+                keys[at] = found.pop()
+        matched = set(keys)
+        unused = [version for version in unused if version.key not in matched]
+    new = count(len(versions) + 1)
+    return [key or next(new) for key in keys]
+
+
+def _label(cell: str) -> str:
+    """A long context is stored once, and the samples' own rows name it by its two ends."""
+    if len(cell) <= _LONGEST_CELL:
+        return cell
+    return f"{cell[:100]} … {cell[-100:]} ({_digest(cell.encode())[:8]})"

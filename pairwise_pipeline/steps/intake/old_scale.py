@@ -7,6 +7,7 @@ from typing import Any
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.judge.context import PLACEHOLDER
 from pairwise_pipeline.ledger.rows import ANCHOR_MARK, OldSample, Sample
 from pairwise_pipeline.providers.models import same_model
 from pairwise_pipeline.ranking.graph import middles
@@ -41,11 +42,13 @@ def take_old_scale(study: OpenStudy) -> tuple[bool, int]:
     before, set_aside = set(ledger.samples.anchors()[1]), 0
     if not had or had["settings"] != scale.model_dump():
         with open_finished(folder) as old:
+            if had and had["settings"]["anchor"] == scale.anchor and not _kept(study, old):
+                raise refusal(folder, "but that folder now holds another study. Name the old one's folder.")
             set_aside = _store(study, scale, folder, old)
     elif had["stamp"] != stamp(folder):
-        # Once linked, the copy stands in for an old study that is archived or has been reopened.
+        # Once linked, the copy stands in for an old study that is archived, reopened or replaced.
         with suppress(InputError), open_finished(folder) as old:
-            if not _judge_changes(study, old.ledger.study().judge or {}, simulated=False):
+            if _kept(study, old) and not _judge_changes(study, old.ledger.study().judge or {}, False):
                 set_aside = _store(study, scale, folder, old)
     record = ledger.study().anchor or {}
     _check(study, folder, record)
@@ -60,6 +63,12 @@ def _judge_changes(study: OpenStudy, judge: dict[str, Any], simulated: bool) -> 
 
 
 def _check(study: OpenStudy, folder: UPath, record: dict[str, Any]) -> None:
+    if (PLACEHOLDER in study.template) != (had_context := PLACEHOLDER in record["judge"]["template"]):
+        raise refusal(
+            folder,
+            f"whose judge was shown {'a' if had_context else 'no'} context, unlike this study's. Two "
+            f"prompts make two scales. {'Add' if had_context else 'Remove'} the context, or remove [scale].",
+        )
     if changes := _judge_changes(study, record["judge"], record["simulated"]):
         raise refusal(
             folder,
@@ -110,7 +119,7 @@ def _store(study: OpenStudy, scale: ScaleSettings, folder: UPath, old: OldStudy)
     versions = ledger.samples.versions()
     key_of = {version.digest: version.key for version in versions}
     sent, new_texts = dict[str, Sample](), list[tuple[int, bytes]]()
-    chosen = _choose(study, old)
+    chosen = _kept(study, old) or _choose(old)
     for sample in chosen:
         digest = ANCHOR_MARK + sample.digest
         if digest not in key_of:
@@ -150,13 +159,22 @@ def _store(study: OpenStudy, scale: ScaleSettings, folder: UPath, old: OldStudy)
     return ledger.samples.replace_old(rows, list(sent.values()), new_texts)
 
 
-def _choose(study: OpenStudy, old: OldStudy) -> list[Sample]:
-    """The old samples to send again, spread over the ranking. Earlier ones stay, to keep their verdicts."""
+def _ranked(old: OldStudy) -> dict[str, Sample]:
+    """One sample for each of its texts, best first."""
     by_id = {sample.id: sample for sample in old.ledger.samples.first(None)}
-    ranked = {by_id[id_].digest: by_id[id_] for id_ in old.scores["ID"]}
+    return {by_id[id_].digest: by_id[id_] for id_ in old.scores["ID"]}
+
+
+def _kept(study: OpenStudy, old: OldStudy) -> list[Sample]:
+    """The old samples that were sent before. If most are gone, this is another study, and none are kept."""
     had = {digest.removeprefix(ANCHOR_MARK) for digest in study.ledger.samples.anchors("digest")[2]}
-    if len(kept := [sample for digest, sample in ranked.items() if digest in had]) > len(had) / 2:
-        return kept
+    kept = [sample for digest, sample in _ranked(old).items() if digest in had]
+    return kept if len(kept) > len(had) / 2 else []
+
+
+def _choose(old: OldStudy) -> list[Sample]:
+    """The old samples to send again, spread over the ranking."""
+    ranked = _ranked(old)
     # A text that speaks to the judge has a score that says nothing of its quality.
     fit = [sample for sample in ranked.values() if not sample.addresses_judge]
     fit = fit or list(ranked.values())

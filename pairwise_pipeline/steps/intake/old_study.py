@@ -1,13 +1,10 @@
 """Reading the finished study that `[scale] anchor` names, without changing a byte of it."""
 
 import json
-import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from hashlib import sha256
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -17,7 +14,7 @@ from upath import UPath
 from pairwise_pipeline.analyses.grades.result import AGREES
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ledger import database
-from pairwise_pipeline.ledger.ledger import Ledger, Snapshot
+from pairwise_pipeline.ledger.ledger import Ledger, LedgerCopy, Snapshot
 from pairwise_pipeline.ledger.rows import State
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.samples import read_samples
@@ -45,17 +42,6 @@ class OldStudy:
     failed: dict[str, str]
 
 
-class _Copy(Ledger):
-    def _migrate(self) -> None:
-        if self.is_shared:
-            # In PostgreSQL the copy is the old ledger itself.
-            raise InputError(
-                "The anchor study's ledger is from an older release, and upgrading it would change it. "
-                "Use `pairwise run` on that study once: a finished study buys nothing."
-            )
-        super()._migrate()
-
-
 def stamp(folder: UPath) -> str:
     """Changes whenever the study's published scores, grades or audit do."""
     files = _scores_file(folder), newest(folder / "results" / "audit.parquet")
@@ -68,18 +54,12 @@ def _scores_file(folder: UPath) -> UPath:
 
 @contextmanager
 def open_finished(folder: UPath) -> Iterator[OldStudy]:
-    """Opening a ledger upgrades it and leaves files beside it, so this opens a copy."""
     if not folder.is_dir():
         raise refusal(folder, f"but there is no folder {folder}. Give its path from this study's folder.")
     if not database.exists(folder / HOME):
         raise refusal(folder, "which has not been run, or has lost its .pairwise folder. Finish it first.")
-    with TemporaryDirectory(prefix="pairwise-") as copy:
-        for name in database.FILES:
-            if (folder / HOME / name).exists():
-                with (folder / HOME / name).open("rb") as source, Path(copy, name).open("wb") as target:
-                    shutil.copyfileobj(source, target)
-        with closing(_Copy(UPath(copy))) as ledger:
-            yield _finished(folder, ledger)
+    with closing(LedgerCopy(folder / HOME)) as ledger:
+        yield _finished(folder, ledger)
 
 
 def _finished(folder: UPath, ledger: Ledger) -> OldStudy:

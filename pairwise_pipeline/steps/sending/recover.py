@@ -9,7 +9,7 @@ from pairwise_pipeline.providers.base import Absent, RemoteBatch, Undecided
 from pairwise_pipeline.steps.sending.attempts import attempting
 from pairwise_pipeline.steps.sending.live import close_group
 from pairwise_pipeline.steps.sending.poll import open_fields, unsure_since
-from pairwise_pipeline.study.progress_mark import ledger_is_behind
+from pairwise_pipeline.study.progress_mark import bought_elsewhere, ledger_is_behind
 from pairwise_pipeline.study.study import OpenStudy
 
 
@@ -79,7 +79,7 @@ def clean(study: OpenStudy) -> None:
     """Delete the provider's copies, which hold the samples' text, once nothing more is needed from them."""
     done = [batch for batch in study.ledger.batches.all(Phase.INGESTED, Phase.ABANDONED) if not batch.cleaned]
     # A newer ledger that is put back may still need the provider's copies.
-    if not done or ledger_is_behind(study):
+    if not done or ledger_is_behind(study) or bought_elsewhere(study, ask_provider=False):
         return
     with attempting(study, Activity.CLEAN, vital=False):
         # An upload whose reply was lost must be searched for, which not every server allows. Those come last.

@@ -6,8 +6,8 @@ from uuid import uuid4
 from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.ledger.ledger import Snapshot
 from pairwise_pipeline.ledger.requests import Backlog, Unsent
-from pairwise_pipeline.ledger.rows import Activity, Batch, Phase, Route, State
-from pairwise_pipeline.policy.approval import barred
+from pairwise_pipeline.ledger.rows import Activity, Batch, Hold, Phase, Route, State
+from pairwise_pipeline.policy.approval import BOUGHT_ELSEWHERE, barred
 from pairwise_pipeline.policy.capacity import Capacity, Claim
 from pairwise_pipeline.policy.forecast import route_of
 from pairwise_pipeline.providers.base import BatchState, Fault, Lines, ProviderError, Refusal
@@ -16,7 +16,7 @@ from pairwise_pipeline.steps.sending.live import ask_live
 from pairwise_pipeline.steps.sending.outcomes import record_refusal
 from pairwise_pipeline.steps.sending.poll import open_fields
 from pairwise_pipeline.steps.sending.recover import abandon
-from pairwise_pipeline.study.progress_mark import mark_progress
+from pairwise_pipeline.study.progress_mark import bought_elsewhere, mark_claim, mark_progress, new_lineage
 from pairwise_pipeline.study.shared_queue import siblings_ahead, tell_siblings
 from pairwise_pipeline.study.study import OpenStudy
 from pairwise_pipeline.wording import dollars
@@ -32,6 +32,9 @@ def send(study: OpenStudy, state: State) -> None:
         return
     with attempting(study, Activity.SEND):
         prepare(study, snapshot)
+        if bought_elsewhere(study):
+            study.ledger.update_study(hold=Hold.FAILED, hold_message=BOUGHT_ELSEWHERE)
+            return
         _send_backlogs(study, backlogs, Capacity(study, snapshot))
     tell_siblings(study)
 
@@ -79,6 +82,7 @@ def send_batch(study: OpenStudy, claim: Claim) -> Batch | None:
         return None
     # An older ledger would not know of the upload that follows, and so would never delete it.
     mark_progress(study)
+    mark_claim(study, batch)
     if claim.route == Route.LIVE:
         study.say(f"Asking {batch.requests:,} requests live, for at most {dollars(batch.reserved_usd)}.")
         try:
@@ -93,7 +97,10 @@ def send_batch(study: OpenStudy, claim: Claim) -> Batch | None:
 
 
 def _claim(study: OpenStudy, claim: Claim) -> Batch | None:
-    ledger, keys, token, tariff = study.ledger, claim.requests.key, uuid4().hex, study.dialect.tariff
+    ledger, keys, tariff = study.ledger, claim.requests.key, study.dialect.tariff
+    if not ledger.study().lineage:
+        new_lineage(study)
+    token = f"{uuid4().hex[:20]}{ledger.study().lineage}"
     live = {
         "phase": Phase.OPEN,
         "batch_id": f"live_{token[:12]}",
