@@ -1,10 +1,13 @@
 import shutil
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import pairwise_pipeline as pp
+from tests.grades.classes import LEVELS, pupils, study_of
 from tests.report.states import STATES, assert_truthful
 from tests.report.studies import (
     HOSTILE,
@@ -227,3 +230,38 @@ def test_each_state_of_a_real_study_reads_true(show, tmp_path, bring_about):
     page = show((tmp_path / "s" / "results" / "report.html").read_bytes(), width=768)
     assert_truthful(page.inner_text("body"), expected)
     assert page.locator("html").evaluate("e => e.scrollWidth <= e.clientWidth")
+
+
+def test_paging_by_keyboard_keeps_the_focus_and_print_keeps_the_order(show):
+    page = show(scored([f"s{n:03}" for n in range(120)]))
+    page.focus("#next")
+    for count, focused in (("51 to 100", "#next"), ("101 to 120", "#previous")):
+        page.keyboard.press("Enter")
+        expect(page.locator("#count")).to_contain_text(count)
+        expect(page.locator(focused)).to_be_focused()
+        expect(page.locator(focused)).to_be_in_viewport()
+    sort(page, "ID")
+    page.pdf()
+    assert ids(page, "#printed") == [f"s{n:03}" for n in range(120)]
+
+
+def test_a_phone_shows_grades_and_growth_and_no_label_covers_another(show, tmp_path):
+    marked = {
+        "samples": {"reference_column": "mark", "audit_columns": ["home"]},
+        "grades": {"levels": LEVELS},
+    }
+    for term, scale in (("autumn", {}), ("spring", {"anchor": "../autumn", "match_column": "student"})):
+        table = pupils(40, term).assign(home=["Town", "Farm"] * 20)
+        (lab := study_of(tmp_path / term, table, scale=scale, **marked)).finish()
+    page = show((lab.folder / "results/report.html").read_bytes(), width=360)
+    for title in ("Grade", "Sure", "Growth"):
+        head = page.locator("#table th").get_by_role("button", name=title)
+        assert head.is_visible() and (box := head.bounding_box())["x"] + box["width"] <= 360
+    boxes = [label.bounding_box() for label in page.locator("#audit .ruler text").all()]
+    assert len(boxes) > 2 and all(a["x"] + a["width"] < b["x"] for a, b in pairwise(boxes))
+
+    pp.compare(
+        [tmp_path / "spring", shutil.copytree(lab.folder, tmp_path / "overall_quality")], tmp_path / "out"
+    )
+    page = show((tmp_path / "out/report.html").read_bytes(), width=360)
+    assert page.locator("#summary tbody th bdi").last.evaluate("word => word.getClientRects().length") == 1

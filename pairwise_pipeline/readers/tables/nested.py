@@ -61,7 +61,9 @@ def _writing(value: object) -> str | None:
         case [{"role": _}, *_]:
             # Of a conversation, only the assistant's part is judged, and several turns need their questions.
             turns = [
-                turn for turn in value if not isinstance(turn, dict) or turn.get("role") not in OTHER_ROLES
+                turn
+                for turn in value
+                if not isinstance(turn, dict) or str(turn.get("role")).lower() not in OTHER_ROLES
             ]
             return _writing(turns[0]) if len(turns) == 1 else None
         case list():
