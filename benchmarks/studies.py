@@ -136,16 +136,23 @@ def many(folder):
 
 
 def live(folder):
-    settings = {"judge": {"route": "live"}, "limits": {"concurrency": 64}, "pairs": {"design": "balanced"}}
-    study = make_study(folder / "live", samples(1600), **settings)
-    with sandbox("--latency", 0.2):
+    _calls(folder / "live", "live", 1600, 0.2)
+    _calls(folder / "flex", "flex", 1600, 0.2)
+    _calls(folder / "crowded", "flex", 320, 1, refused=0.3)
+
+
+def _calls(folder, route, count, seconds, refused=0.0):
+    limits = {"concurrency": 64, "poll_seconds": seconds / 12}
+    settings = {"judge": {"route": route}, "limits": limits, "pairs": {"design": "balanced"}}
+    study = make_study(folder, samples(count), **settings)
+    with sandbox("--latency", seconds, "--rate-limit-share", refused, "--retry-after", 0):
         _run(study)
     with OpenStudy(study) as opened:
         groups = opened.ledger.batches.all()
     calls = sum(group.answered for group in groups)
     rate = calls / (groups[-1].ended_at - groups[0].created_at)
     row(
-        f"{calls:,} live calls of 200 ms, 64 at once",
+        f"{calls:,} {route} calls of {seconds} s, 64 at once, {refused:.0%} of them turned away",
         f"{rate:.0f} a second",
-        f"{rate / 320:.0%} of the ideal 320",
+        f"{rate * seconds / 64:.0%} of the ideal",
     )

@@ -1,5 +1,6 @@
 """How amounts and lists are written for people."""
 
+import math
 from collections.abc import Iterable
 
 
@@ -34,3 +35,11 @@ def spending(spent: float, unconfirmed: float) -> str:
     return f"{dollars(spent)} spent" + (
         f", and up to {dollars(unconfirmed)} unconfirmed" if unconfirmed else ""
     )
+
+
+def duration(hours: float) -> str:
+    """Rounded up to whole minutes, hours or days."""
+    count, unit = (
+        (hours * 60, "minute") if hours < 1.5 else (hours, "hour") if hours < 48 else (hours / 24, "day")
+    )
+    return f"{math.ceil(count):,} {unit}{'s' * (count > 1)}"

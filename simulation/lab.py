@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import time
 from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
@@ -24,6 +23,7 @@ from pairwise_pipeline.steps.sending.ingest import collect
 from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.steps.sending.send import send
 from pairwise_pipeline.study.study import OpenStudy
+from pairwise_pipeline.study.toml_text import toml_text
 
 KEY = "sk-test-0123456789-never-written-down"
 
@@ -118,10 +118,7 @@ class Lab:
         """Change study.toml. None removes a key."""
         for name, values in sections.items():
             self.settings.setdefault(name, {}).update(values)
-        lines = []
-        for name, values in self.settings.items():
-            lines += [f"[{name}]", *(f"{k} = {json.dumps(v)}" for k, v in values.items() if v is not None)]
-        (self.folder / "study.toml").write_text("\n".join(lines))
+        (self.folder / "study.toml").write_text(toml_text(self.settings))
 
     def open(self):
         return OpenStudy(self.folder)

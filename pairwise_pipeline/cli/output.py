@@ -13,7 +13,7 @@ from pairwise_pipeline.policy.approval import StudyState
 from pairwise_pipeline.policy.estimate import Estimate
 from pairwise_pipeline.policy.status import Status
 from pairwise_pipeline.study.study import OpenStudy
-from pairwise_pipeline.wording import chance, dollars, spending
+from pairwise_pipeline.wording import chance, dollars, duration, spending
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -57,34 +57,49 @@ def estimate(ahead: Estimate) -> None:
     if ahead.simulated:
         say(SIMULATED, "yellow")
     say(f"{ahead.study}: {ahead.samples:,} samples", "bold")
-    live = f", {ahead.live_requests:,} of them live" if ahead.live_requests else ""
+    live = f", {ahead.live_requests:,} of them {'flex' if ahead.route == 'flex' else 'live'}"
+
+    def span(likely: str, most: str) -> str:
+        return most if ahead.likely_requests == ahead.requests else f"{likely} likely, {most} at most"
+
+    likely_cost = (
+        ""
+        if ahead.likely_requests == ahead.requests
+        else f"{dollars(ahead.likely_usd)} likely; for all requests, "
+    )
     rows = [
-        ("Requests", f"{ahead.requests:,}{live}"),
-        ("Rounds", ahead.rounds),
-        ("Batches", f"{ahead.batches:,}, each of which can take a day" if ahead.batches else 0),
-        ("Tokens", f"{ahead.input_tokens:,} in, {ahead.output_tokens:,} out"),
-        ("Cost", f"{dollars(ahead.expected_usd)} expected, {dollars(ahead.high_usd)} high"),
+        (
+            "Requests",
+            span(f"{ahead.likely_requests:,}", f"{ahead.requests:,}") + live * bool(ahead.live_requests),
+        ),
+        ("Rounds", span(str(ahead.likely_rounds), str(ahead.rounds))),
+        (
+            "Time",
+            span(duration(ahead.likely_hours), duration(ahead.most_hours))
+            + ", if each batch takes all its time" * (ahead.route == "batch"),
+        ),
+        ("Cost", f"{likely_cost}{dollars(ahead.expected_usd)} expected, {dollars(ahead.high_usd)} high"),
         ("Budget", f"{dollars(ahead.budget_usd)}: {spending(ahead.spent_usd, ahead.unconfirmed_usd)}"),
     ]
-    if ahead.live_extra_per_100_usd is not None:
+    if ahead.deadline_usd is not None:
+        rows.append(("Deadline", f"{dollars(ahead.deadline_usd)} expected, if it sends every request live"))
+    if ahead.live_extra_per_100_usd:
         rows.append(
             ("Stragglers", f"{dollars(ahead.live_extra_per_100_usd)} extra for each 100 that go live")
         )
     _table(["", ""], rows)
-    say(ahead.assumption, "dim")
     warn(ahead.warnings)
 
 
 def _batches(batches: list[dict[str, Any]]) -> None:
-    """Numbered, because two ids do not fit on a line."""
+    """Batches go by number. Their ids are in the report, and in the output of --json."""
     number, shown = {batch["batch_id"]: n for n, batch in enumerate(batches, 1)}, batches[-_BATCHES_SHOWN:]
     say(f"\nThe last {len(shown)} of {len(batches):,} batches:" if len(shown) < len(batches) else "")
     _table(
-        ["#", "batch", "status", "retry of", "answered"],
+        ["batch", "status", "retry of", "answered"],
         (
             (
                 number[batch["batch_id"]],
-                batch["batch_id"],
                 batch["status"],
                 number.get(batch["retry_of"]),
                 f"{batch['answered']}/{batch['requests']}"

@@ -22,6 +22,7 @@ from pairwise_pipeline.ledger.rows import Activity, Phase, Route, Trouble
 from pairwise_pipeline.policy.backoff import has_passed
 from pairwise_pipeline.policy.next_action import Task, next_action
 from pairwise_pipeline.publish.outputs import files_are_in_place
+from pairwise_pipeline.steps.sending.live import NO_ROOM
 from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.study.study import OpenStudy
 from pairwise_pipeline.tuning import interruptible
@@ -148,6 +149,8 @@ def _give_up_if_lasting(study: OpenStudy, trouble: Trouble, wait: bool) -> None:
         raise Stopped(trouble.text)
     batches = study.ledger.batches.all()
     if any(batch.phase == Phase.CREATING for batch in batches) and trouble.activity == Activity.SEND:
+        return
+    if wait and batches and batches[-1].status == NO_ROOM:
         return
     reached = any(batch.batch_id and (batch.route == Route.BATCH or batch.with_usage) for batch in batches)
     patience = max(_PATIENCE_SECONDS, _PATIENCE_POLLS * study.limits.poll_seconds if reached else 0)

@@ -162,7 +162,7 @@ def _drive(
         from pairwise_pipeline.commands.driver import driving
 
         # Those that wait for room in the provider's queue go first. The live ones take long, and go last.
-        active.sort(key=lambda s: (s.route == Route.LIVE, Activity.QUEUE not in s.ledger.troubles()))
+        active.sort(key=lambda s: (s.route != Route.BATCH, Activity.QUEUE not in s.ledger.troubles()))
         with ExitStack() as stack:
             courses = {}
             for study in active:

@@ -13,26 +13,25 @@ from pairwise_pipeline.study.study import OpenStudy
 from pairwise_pipeline.wording import dollars, spending
 
 
-def _events(batch: Batch, ids: dict[int, str | None]) -> Iterator[tuple[str, str | None]]:
-    """What has happened to the batch so far, each with its style."""
+def _events(batch: Batch, numbers: dict[int, int]) -> Iterator[tuple[str, str | None]]:
+    """What has happened to the batch so far, each with its style. Batches are numbered as in `status`."""
     if not batch.batch_id:
         return
+    name = f"Batch {numbers[batch.key]}"
     price = "" if batch.phase == Phase.INGESTED else f" (at most {dollars(batch.reserved_usd)})"
-    live = f", live{price}" if batch.route == Route.LIVE else ""
+    live = "" if batch.route == Route.BATCH else f", {batch.route}{price}"
     if batch.retry_of:
-        yield (
-            f"{batch.batch_id}: retry of {ids[batch.retry_of]}, with only its {batch.requests:,} gaps{live}",
-            "cyan",
-        )
+        parent = f"batch {numbers[batch.retry_of]}" if batch.retry_of in numbers else "a refused batch"
+        yield f"{name}: retry of {parent}, with only its {batch.requests:,} gaps{live}", "cyan"
     else:
-        yield f"{batch.batch_id}: sent {batch.requests:,} requests of round {batch.round}{live}", None
+        yield f"{name}: sent {batch.requests:,} requests of round {batch.round}{live}", None
     if batch.phase == Phase.INGESTED:
-        ending = batch.status if batch.route == Route.LIVE else batch.state
+        ending = batch.state if batch.route == Route.BATCH else batch.status
         short = batch.requests - batch.answered
         rest = f", {short:,} not" if short else ""
         cause = f" ({batch.error_message})" if batch.error_message else ""
         yield (
-            f"{batch.batch_id}: {ending}, {batch.answered:,} answered{rest}{cause}",
+            f"{name}: {ending}, {batch.answered:,} answered{rest}{cause}",
             "yellow" if short else "green",
         )
 
@@ -50,9 +49,9 @@ class _Watch:
 
     def look(self, ledger: Ledger) -> Progress:
         batches = ledger.batches.all()
-        ids = {batch.key: batch.batch_id for batch in batches}
+        numbers = {batch.key: n for n, batch in enumerate((b for b in batches if b.batch_id), 1)}
         for batch in (batch for batch in batches if self.told.get(batch.key) != 2):
-            events = list(_events(batch, ids))
+            events = list(_events(batch, numbers))
             for text, style in events[self.told.get(batch.key, 0) :]:
                 self.person.say(self.prefix + text, style)
             self.told[batch.key] = len(events)

@@ -21,6 +21,7 @@ class Surcharge(StrEnum):
 
     REGION = "region"  # the request was kept within one region
     PRIORITY = "priority"  # a live call was served ahead of others
+    STANDARD = "standard"  # a flex call was served as an ordinary live one
 
 
 class Rates(NamedTuple):
@@ -56,16 +57,18 @@ class Prices(NamedTuple):
     route: str
     at: float
 
+    @property
+    def _discounted(self) -> bool:
+        return self.route != "live"
+
     def rates(self, input_tokens: float = 0) -> Rates:
         """The rates for one request of this size. Tiers apply to each request, never to a sum."""
         if (own := self.tariff.own) is not None:
-            inputs, outputs = (
-                price * (BATCH_DISCOUNT if self.route == "batch" else 1) / 1e6 for price in own
-            )
+            inputs, outputs = (price * (BATCH_DISCOUNT if self._discounted else 1) / 1e6 for price in own)
             return Rates(inputs, inputs, inputs * _CACHE_WRITE_MARKUP, outputs)
         lookup = self._lookup(input_tokens)
         rates = standard = _listed(*lookup)
-        if self.route == "batch" and (rates := _listed(*lookup, processing="batch")) == standard:
+        if self._discounted and (rates := _listed(*lookup, processing="batch")) == standard:
             # Where it has no batch rate, the library silently gives the standard one.
             rates = Rates(*(rate * BATCH_DISCOUNT for rate in standard))._replace(cached=standard.cached)
         return Rates(*(rate * self.tariff.markup for rate in rates))
@@ -79,6 +82,10 @@ class Prices(NamedTuple):
         if surcharge == Surcharge.REGION:
             return REGION_MARKUP
         if surcharge is None or self.route == "batch":
+            return 1.0
+        if self.route == "flex":
+            return self._replace(route="live").factor(surcharge) / BATCH_DISCOUNT
+        if surcharge == Surcharge.STANDARD:
             return 1.0
         if self.tariff.own is None:
             lookup = self._lookup(0)

@@ -38,7 +38,7 @@ def _goes_live(after_attempts: int | None) -> Any:
 
 @cache
 def _backlogs(live_after: int | None) -> Any:
-    columns = (c.state, c.failed_in, _goes_live(live_after).label("live"))
+    columns = (c.state, c.failed_in, _goes_live(live_after).label("goes_live"), c.live)
     sizes = (sa.cast(sa.func.sum(c.size), sa.BigInteger), sa.func.max(c.size))
     some = (sa.func.count(sa.case((condition, 1))) for condition in (_WOULD_FAIL_AGAIN, _HELD))
     return sa.select(*columns, sa.func.count(), *sizes, *some).where(_UNANSWERED, ~c.stale).group_by(*columns)
@@ -53,7 +53,9 @@ class Backlog(NamedTuple):
 
     state: State
     failed_in: int | None
+    # The first is true of stragglers too. The second means that a person asked for a live call.
     live: bool
+    asked_live: bool
     requests: int
     # Of all their prompts, and of the largest.
     size: int
@@ -139,6 +141,7 @@ class Requests:
             ~c.stale,
             c.failed_in == backlog.failed_in,
             _goes_live(live_after) == bool(backlog.live),
+            c.live == bool(backlog.asked_live),
         )
         return Unsent(*self.db.all_columns(query.order_by(c.key).limit(limit)))
 

@@ -47,6 +47,7 @@ UNSETTLED = (Phase.CLAIMED, Phase.CREATING, Phase.OPEN, Phase.ENDED)
 
 class Route(StrEnum):
     BATCH = "batch"
+    FLEX = "flex"  # live calls that may wait, at the batch price
     LIVE = "live"
 
 

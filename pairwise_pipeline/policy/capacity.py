@@ -6,7 +6,8 @@ from typing import NamedTuple
 from pairwise_pipeline.ledger.ledger import Snapshot
 from pairwise_pipeline.ledger.requests import Backlog, Unsent
 from pairwise_pipeline.ledger.rows import Batch, Phase, Route
-from pairwise_pipeline.policy.forecast import batch_work, forecast, route_of, work_ahead
+from pairwise_pipeline.policy.forecast import batch_work, forecast
+from pairwise_pipeline.policy.routes import route_of, work_ahead
 from pairwise_pipeline.providers.base import Refusal
 from pairwise_pipeline.study.study import OpenStudy
 from pairwise_pipeline.wording import dollars, spending
@@ -64,7 +65,7 @@ def learned_allowance(batches: list[Batch]) -> float:
 
 class Capacity:
     def __init__(self, study: OpenStudy, snapshot: Snapshot) -> None:
-        self.study, self.forecast = study, forecast(study, snapshot)
+        self.study, self.snapshot, self.forecast = study, snapshot, forecast(study, snapshot)
         ours, theirs, unsettled = study.limits, study.dialect.limits, snapshot.unsettled
         self.gone_usd = snapshot.spent_usd + snapshot.unconfirmed_usd
         self.spending = spending(snapshot.spent_usd, snapshot.unconfirmed_usd)
@@ -112,7 +113,7 @@ class Capacity:
 
     def next_claim(self, backlog: Backlog, at_most: float = math.inf) -> Claim | None:
         """As many of the backlog's next requests as fit."""
-        study, route = self.study, route_of(self.study, backlog)
+        study, route = self.study, route_of(self.study, self.snapshot, backlog)
         ceiling, wrapping = self.forecast.ceiling(route, backlog.largest), study.format.wrapping_size
         most, most_bytes, free_tokens, tokens_per_byte = float(_LIVE_GROUP), math.inf, math.inf, 0.0
         if route == Route.BATCH:

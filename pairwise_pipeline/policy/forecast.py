@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from pairwise_pipeline.judge.prices import Prices, Surcharge
 from pairwise_pipeline.ledger.ledger import Snapshot
-from pairwise_pipeline.ledger.requests import Backlog
-from pairwise_pipeline.ledger.rows import Batch, Route, State
+from pairwise_pipeline.ledger.rows import Batch, Route
 from pairwise_pipeline.providers.base import Dialect
 from pairwise_pipeline.study.study import OpenStudy
 
@@ -71,13 +70,9 @@ class Forecast:
     @property
     def assumption(self) -> str:
         output = f"{self.output_tokens:,.0f} tokens a request"
-        basis = (
-            f"Output of {output}, the mean of {self.observed:,} answers."
-            if self.observed
-            else f"Output is assumed to be {output}, reasoning included."
-        )
-        cap = self.dialect.output_cap
-        return f"{basis} The high figure takes a token for every byte, and the output cap of {cap:,}."
+        if self.observed:
+            return f"Output of {output}, the mean of {self.observed:,} answers."
+        return f"Output is assumed to be {output}, reasoning included."
 
 
 def assumed(dialect: Dialect, terse: bool) -> Forecast:
@@ -94,7 +89,10 @@ def forecast(study: OpenStudy, snapshot: Snapshot) -> Forecast:
     observed = sum(batch.with_usage for batch in seen)
     per_byte = sum(batch.input_tokens for batch in seen) / sum(batch.with_usage_size for batch in seen)
     output = sum(batch.output_tokens for batch in seen) / observed
-    surcharge = next((batch.surcharge for batch in seen if batch.surcharge), None)
+    # A flex call that was served at the full price ends the use of flex, so it says nothing of later calls.
+    surcharge = next(
+        (batch.surcharge for batch in seen if batch.surcharge and batch.route != Route.FLEX), None
+    )
     return Forecast(study.dialect, observed, per_byte, min(output, cap), surcharge)
 
 
@@ -105,27 +103,6 @@ def _cut_short(batch: Batch, cap: int) -> bool:
     )
 
 
-def route_of(study: OpenStudy, backlog: Backlog) -> Route:
-    return Route.LIVE if backlog.live else study.route
-
-
-def backlog_work(study: OpenStudy, snapshot: Snapshot, *states: State) -> list[Work]:
-    return [Work(b.requests, b.size, route_of(study, b)) for b in snapshot.backlogs if b.state in states]
-
-
 def batch_work(batch: Batch) -> Work:
     left = batch.requests - batch.settled
     return Work(left, batch.prompt_size * left / batch.requests, batch.route)
-
-
-def unpaired_work(study: OpenStudy, snapshot: Snapshot, requests: int) -> Work:
-    return Work(requests, requests * snapshot.study.mean_prompt_size, study.route)
-
-
-def work_ahead(study: OpenStudy, snapshot: Snapshot) -> list[Work]:
-    """All that the study will pay for unasked. Gaps that it gave up on are not part of that."""
-    return [
-        *map(batch_work, snapshot.unsettled),
-        *backlog_work(study, snapshot, State.WAITING, State.RETRY),
-        unpaired_work(study, snapshot, snapshot.study.unpaired),
-    ]

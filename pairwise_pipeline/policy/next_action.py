@@ -8,7 +8,7 @@ from pairwise_pipeline.ledger.rows import Activity, Phase, Route, State, Trouble
 from pairwise_pipeline.policy.approval import RETRY, StudyState, barred
 from pairwise_pipeline.policy.backoff import backing_off, has_passed
 from pairwise_pipeline.policy.capacity import Capacity, is_watched
-from pairwise_pipeline.policy.forecast import route_of
+from pairwise_pipeline.policy.routes import route_of
 from pairwise_pipeline.policy.staleness import OUTPUTS, is_due
 from pairwise_pipeline.providers.base import BatchState
 from pairwise_pipeline.study.progress_mark import bought_elsewhere, ledger_is_behind
@@ -21,6 +21,8 @@ _CLEANING_STRIKES, _CLEANING_SECONDS = 4, 3600
 # The next round is paired without this share of the last one's answers, which costs little precision.
 # Less is left out of first attempts, since the parts of a round tend to come back close together.
 _STRAGGLERS, _LATE_FIRST_ATTEMPTS = 0.5, 0.2
+# With a target, the answers that are missing may be all that it takes.
+_STRAGGLERS_WITH_TARGET = 0.05
 
 
 class Task(StrEnum):
@@ -67,7 +69,10 @@ def round_is_due(snapshot: Snapshot) -> bool:
     counts, size = snapshot.counts, snapshot.study.round_size
     first_attempts = sum(batch.requests - batch.settled for batch in snapshot.unsettled if not batch.retry_of)
     outstanding = counts[State.RETRY] + counts[State.IN_FLIGHT]
-    most_is_back = outstanding < _STRAGGLERS * size and first_attempts <= _LATE_FIRST_ATTEMPTS * size
+    design = snapshot.study.design or {}
+    may_stop = design.get("target_reliability") and not design.get("top")
+    stragglers = _STRAGGLERS_WITH_TARGET if may_stop else _STRAGGLERS
+    most_is_back = outstanding < stragglers * size and first_attempts <= _LATE_FIRST_ATTEMPTS * size
     return bool(snapshot.study.unpaired) and not counts[State.WAITING] and (most_is_back or not outstanding)
 
 
@@ -87,7 +92,8 @@ def _sending(study: OpenStudy, snapshot: Snapshot) -> NextAction:
         return waiting if snapshot.unsettled else NextAction(StudyState.OVER_BUDGET, capacity.shortfall)
     if not backlogs:
         return _running("Pairing the next round.", Task.SEND)
-    if route_of(study, (retries or backlogs)[0]) == Route.BATCH and (ahead := siblings_ahead(study)):
+    route = route_of(study, snapshot, (retries or backlogs)[0])
+    if route == Route.BATCH and (ahead := siblings_ahead(study)):
         return _running(f"Waiting for its turn in the provider's queue, after {listed(ahead)}.")
     if retries:
         failed_in = {backlog.failed_in for backlog in retries}
@@ -97,7 +103,7 @@ def _sending(study: OpenStudy, snapshot: Snapshot) -> NextAction:
         action = replace(action, expired_batches=expired)
     else:
         action = _running(f"Sending {backlogs[0].requests:,} requests.", Task.SEND)
-    for activity in (Activity.SEND, Activity.QUEUE):
+    for activity in (Activity.SEND, Activity.QUEUE) if route == Route.BATCH else (Activity.SEND,):
         if trouble := snapshot.troubles.get(activity):
             task = None if backing_off(study, trouble) else action.task
             action = replace(action, next_step=trouble.text, task=task, trouble=action.trouble or trouble)
@@ -138,7 +144,7 @@ def _collecting(study: OpenStudy, snapshot: Snapshot, action: NextAction) -> Nex
         Activity.INGEST: any(batch.phase == Phase.ENDED for batch in reachable),
     }
     # Only a living process holds these, and it holds the study's lock as well.
-    left_behind = any(batch.phase == Phase.CLAIMED or batch.route == Route.LIVE for batch in reachable)
+    left_behind = any(batch.phase == Phase.CLAIMED or batch.route != Route.BATCH for batch in reachable)
     for activity in (activity for activity, needed in needs.items() if needed):
         if trouble := troubles.get(activity):
             action = replace(action, next_step=trouble.text, trouble=trouble)

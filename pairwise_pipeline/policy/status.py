@@ -7,8 +7,9 @@ from typing import Any
 from pairwise_pipeline.ledger.ledger import Snapshot
 from pairwise_pipeline.ledger.rows import TOKENS, Activity, Batch, Phase, Route, State
 from pairwise_pipeline.policy.approval import StudyState
-from pairwise_pipeline.policy.forecast import Work, backlog_work, forecast, unpaired_work, work_ahead
+from pairwise_pipeline.policy.forecast import Work, forecast
 from pairwise_pipeline.policy.next_action import NextAction, next_action
+from pairwise_pipeline.policy.routes import backlog_work, deadline_warnings, unpaired_work, work_ahead
 from pairwise_pipeline.study.study import OpenStudy
 
 BATCH_COUNTS = ("requests", "answered", "expired", "unusable", "rejected")
@@ -136,7 +137,7 @@ def status(study: OpenStudy, snapshot: Snapshot | None = None, action: NextActio
 
 
 def _warnings(study: OpenStudy, snapshot: Snapshot) -> list[str]:
-    warnings = []
+    warnings = deadline_warnings(study, snapshot)
     if uncleaned := snapshot.troubles.get(Activity.CLEAN):
         warnings.append(f"Some files are still at the provider. {uncleaned.text}")
     if len(models := snapshot.study.models or []) > 1:

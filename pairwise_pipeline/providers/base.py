@@ -59,6 +59,7 @@ class BatchState(StrEnum):
 class Refusal(StrEnum):
     """Why a whole batch did not run, where its requests can simply be sent again."""
 
+    NO_FLEX = "no_flex"  # the server refused a flex call, or served it at the full price
     QUEUE_FULL = "queue_full"
     TOO_LARGE = "too_large"
     TOO_EARLY = "too_early"  # the provider could not see its own upload yet
@@ -189,7 +190,7 @@ class Client(Protocol):
     def discard(self, intent: Intent, batch_id: str | None, results: Mapping[str, str]) -> None:
         """Delete the provider's copies of the requests and results. One that is gone already is no error."""
 
-    def ask(self, request_id: str, prompt: str) -> tuple[Answer, float | None]:
+    def ask(self, request_id: str, prompt: str, flex: bool = False) -> tuple[Answer, float | None]:
         """One live request: its answer, and how long the server asks callers to wait."""
 
     def is_down(self) -> bool:
@@ -230,6 +231,8 @@ class Dialect(ABC):
     possible_surcharge: Surcharge | None = None
     # Whether input can be billed at the rate for cache writes.
     writes_cache = False
+    # A pattern for the models that answer live calls at the batch price, where the provider has such a tier.
+    flex_models: ClassVar[str | None] = None
 
     def __init__(self, judge: JudgeSettings, model: str, abilities: Model) -> None:
         """`model` is the judge's model as the provider names it in requests."""
@@ -237,7 +240,7 @@ class Dialect(ABC):
         self.abilities, self.tokens_per_byte = abilities, 1 / abilities.bytes_per_token
         # Whether the provider's own retirements apply. Gateways and other clouds keep dates of their own.
         self.at_provider = not judge.base_url
-        # This is "batch" or "live" as the setting says, unless the endpoint has no batches.
+        # This is as the setting says, unless the endpoint has no batches.
         self.route: str = judge.route
         self._sandbox = f"http://{SANDBOX_HOST}{urlsplit(self.default_server).path}"
         named = judge.base_url or os.environ.get(self.server_variable, "").strip() or self.default_server
@@ -270,6 +273,10 @@ class Dialect(ABC):
             }
             self.prompt_suffix = _AS_GRADED_JSON if graded else _AS_JSON
             self.extra_input_tokens += _SCHEMA_TOKENS
+
+    @property
+    def has_flex(self) -> bool:
+        return bool(self.flex_models and re.fullmatch(self.flex_models, self.model))
 
     def address(self, transport: object) -> str:
         """Where a client sends its calls. Only the sandbox comes with a transport."""
@@ -315,8 +322,12 @@ class Dialect(ABC):
         return {"model": self.model} | {name: getattr(self.judge, name) for name in same}
 
     def notices(self, today: date) -> list[str]:
-        """Warnings, such as that the model shuts down soon. Raises `InputError` once it has shut down."""
+        """Warnings, such as that the model shuts down soon. Raises `InputError` if it cannot be asked."""
         model, day = self.judge.model, self.abilities.shutdown
+        if self.judge.route == "flex" and not self.has_flex:
+            raise InputError(
+                f'{model} has no flex tier here. Use route = "batch" at the same price, or "live".'
+            )
         if self.at_provider and (other := self.abilities.answered_by):
             return [f"{model} is retired: its requests are now answered by {other}, which is another judge."]
         if not self.at_provider or day is None or (day - today).days > _DAYS_OF_WARNING:
@@ -330,6 +341,9 @@ class Dialect(ABC):
 
     @abstractmethod
     def body(self, prompt: str) -> dict[str, Any]: ...
+
+    def live_body(self, prompt: str, flex: bool) -> dict[str, Any]:
+        return self.body(prompt)
 
     @abstractmethod
     def encode(self, request_id: str, prompt: str, token: str) -> bytes:

@@ -302,8 +302,9 @@ class PlainClient(HttpClient):
             Fault.UNCLEAR, f"A download from {self.host} stopped short of its {expected:,} lines."
         )
 
-    def ask(self, request_id: str, prompt: str) -> tuple[Answer, float | None]:
-        path, body = self.live_path.format(model=quote(self.dialect.model)), encode(self.dialect.body(prompt))
+    def ask(self, request_id: str, prompt: str, flex: bool = False) -> tuple[Answer, float | None]:
+        path = self.live_path.format(model=quote(self.dialect.model))
+        body = encode(self.dialect.live_body(prompt, flex))
         headers = live_headers(request_id)
         try:
             response = self.call("POST", path, content=body, headers=headers, timeout=ANSWER_TIMEOUT)

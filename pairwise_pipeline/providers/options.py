@@ -17,7 +17,7 @@ class JudgeSettings(BaseModel):
     model: Text
     provider: Literal["openai", "anthropic", "gemini", "sandbox"] = "openai"
     template: Text = "default"
-    route: Literal["batch", "live"] = "batch"
+    route: Literal["batch", "flex", "live"] = "batch"
     endpoint: Literal["chat.completions", "responses", "decisions"] | None = None
     temperature: float | None = None
     top_p: float | None = None

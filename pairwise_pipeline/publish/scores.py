@@ -48,7 +48,7 @@ def options_of(study: OpenStudy) -> Options:
     audited = [n for n in study.settings.samples.audit_columns or () if n in (record.other_columns or ())]
     roles = {role: column for role, column in (record.roles or {}).items() if role != "context_column"}
     asked: dict[str, Any] = roles | (record.grades or {})
-    asked["target_reliability"] = study.design.target_reliability
+    asked["target_reliability"] = None if study.design.top else study.design.target_reliability
     return Options(reference_column=record.reference_column, audit_columns=audited, **asked)
 
 

@@ -63,12 +63,12 @@ def history(batches: list[BatchRow]) -> History:
 
 
 def _kind(batch: BatchRow) -> str:
-    return "live group" if batch["route"] == "live" else "batch"
+    return "batch" if batch["route"] == "batch" else f"{batch['route']} group"
 
 
 def _state(batch: BatchRow) -> str:
     """In our words. A batch's status is in the provider's, but a live group's is our own."""
-    return str(batch["status" if batch["route"] == "live" else "state"] or "sent").replace("_", " ")
+    return str(batch["state" if batch["route"] == "batch" else "status"] or "sent").replace("_", " ")
 
 
 def _totals(batches: list[BatchRow]) -> list[BatchBar]:

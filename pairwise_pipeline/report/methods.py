@@ -31,7 +31,7 @@ def describe(page: Page) -> dict[str, Any]:
         "dates": " to ".join(dict.fromkeys(days[:1] + days[-1:])),
         "models": sorted(page.judgments["model"].unique().drop_null().to_pylist()),
         "missing": _missing(page.status),
-        "live": sum(batch["answered"] for batch in batches if batch["route"] == "live"),
+        "live": sum(batch["answered"] for batch in batches if batch["route"] != "batch"),
         "batched": sum(batch["answered"] for batch in batches if batch["route"] == "batch"),
     }
 

@@ -74,6 +74,14 @@ def request_key(provider: Provider, custom_id: str) -> str:
     return BATCH_TOKEN.sub("", custom_id) if provider == "anthropic" else custom_id
 
 
+def _no_flex(provider: Provider, faults: Faults) -> ApiError:
+    if faults.flex == "barred":
+        return ApiError(400, "The service tier flex is not allowed for this project.", "invalid_value")
+    return ApiError(
+        503 if provider == "gemini" else 429, "No room for flex (simulated).", "resource_unavailable"
+    )
+
+
 class Answerer:
     """Answers requests under one set of switches. The caller records the charges."""
 
@@ -90,6 +98,8 @@ class Answerer:
             question = self.dialect.read_question(self.endpoint, body, faults, self.batch_id is not None)
         except ApiError as error:
             return Attempt(error, None, [])
+        if question.surcharge == "flex" and faults.flex != "served":
+            return Attempt(_no_flex(self.provider, faults), None, [])
         question.answered_by = faults.answered_by or question.answered_by
         prompt, tokens = self._read(question)
         opinion = compare(prompt, faults)

@@ -228,6 +228,8 @@ class Faults(BaseModel):
     """Batches of more requests are refused."""
     max_concurrency: Size | None = None
     """Synchronous calls beyond this many at once get a 429."""
+    flex: Literal["served", "no_room", "barred"] = "served"
+    """A flex call is answered, is turned away as if there were no room, or gets a 400."""
     retry_after: Amount = 1
     """Seconds in the Retry-After header of a rate limit's 429."""
 

@@ -32,7 +32,7 @@ class Charge(NamedTuple):
     log_odds: float | None = None  # the log-odds that the judge would state for the first text
     margin: str | None = None
     stored: bool = False  # the provider keeps the request in its logs
-    surcharge: str | None = None  # "us" for that region, or "priority" for that tier
+    surcharge: str | None = None  # "us" for that region, or "priority" or "flex" for that tier
 
 
 class StoredBatch(msgspec.Struct):

@@ -6,7 +6,8 @@ from pairwise_pipeline.errors import Stopped
 from pairwise_pipeline.ledger.rows import UNSETTLED, Hold, Phase, Route, State
 from pairwise_pipeline.policy.approval import BOUGHT_ELSEWHERE
 from pairwise_pipeline.policy.capacity import Capacity
-from pairwise_pipeline.policy.forecast import backlog_work, forecast, work_ahead
+from pairwise_pipeline.policy.forecast import forecast
+from pairwise_pipeline.policy.routes import backlog_work, work_ahead
 from pairwise_pipeline.providers.base import BatchState
 from pairwise_pipeline.steps.intake.consent import require_own_ledger
 from pairwise_pipeline.steps.sending.ingest import collect, ingest

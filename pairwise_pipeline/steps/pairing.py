@@ -12,7 +12,8 @@ from pairwise_pipeline.policy.next_action import round_is_due
 from pairwise_pipeline.providers.requests import custom_ids
 from pairwise_pipeline.ranking.judgments import Judgments
 from pairwise_pipeline.ranking.model import Ints
-from pairwise_pipeline.ranking.pairing.rounds import next_round
+from pairwise_pipeline.ranking.pairing.rounds import links_left, next_round
+from pairwise_pipeline.ranking.pairing.target import is_met
 from pairwise_pipeline.ranking.scores import score
 from pairwise_pipeline.study.judgments import Stock, load_judgments
 from pairwise_pipeline.study.study import OpenStudy
@@ -30,13 +31,10 @@ def plan_round(study: OpenStudy) -> int:
     fit = score(judgments) if number > 1 and answered else None
     if fit:
         ledger.note_round(number - 1, judgments=answered, reliability=fit.reliability)
-        target = study.design.target_reliability
         has_rival = (group >= 0) & (np.bincount(group + 1)[group + 1] > 1)
-        if target and fit.reliability >= target and fit.placed[has_rival].all():
+        if is_met(study.design.plan(), fit, has_rival, number - 1) and not links_left(judgments):
             ledger.update_study(unpaired=0, rounds_left=0, spared=record.spared + record.unpaired)
-            study.say(
-                f"Reliability {fit.reliability:.3f} meets the target, sparing {record.unpaired:,} requests."
-            )
+            study.say(f"The target is met, which spares {record.unpaired:,} requests.")
             return 0
     turn = {"left": record.unpaired, "rounds_left": record.rounds_left, "number": number}
     first, second = next_round(study.design.plan(), replace(judgments, group=group), fit, stock.round, **turn)

@@ -46,6 +46,7 @@ NAMED_FILES = (("samples", "path"), ("judge", "template"), ("pairs", "path"), ("
 # The keys of [judge] that still hold for another model, and those that hold only on the same server.
 _FOR_ANY_MODEL = ("template", "structured_output", "request_id_prefix", "keep_provider_files")
 _FOR_THE_SERVER = ("provider", "base_url", "api_key_env", "route", "store")
+_TARGET_RELIABILITY = 0.95
 _DEFAULTS: Tables = {
     "samples": {"path": None},
     "trait": {"preset": "overall_quality"},
@@ -61,8 +62,9 @@ COMMENTS = {
     "judge.provider": '"sandbox" is a free simulation. A real provider reads its key from the environment.',
     "judge.reasoning": "Reasoning is paid for as output, so less of it costs less.",
     "judge.logprobs": "The scores use how sure the judge was. To use reasoning, remove this line.",
-    "pairs.comparisons_per_sample": "More comparisons give steadier scores and cost more: "
-    "requests = samples x this / 2.",
+    "pairs.comparisons_per_sample": "The most that is asked: requests = samples x this / 2.",
+    "pairs.target_reliability": "The study stops once its scores are this reliable. Remove the line to make "
+    "every comparison.",
     "limits.budget_usd": "Spending stops here.",
 }
 QUICK_POLLS = "The simulation answers in seconds. Remove this setting for a real provider."
@@ -183,6 +185,9 @@ def _new_settings(like: AnyPath | None, *layers: Mapping[str, Mapping[str, Any]]
         kept = {k: v for k, v in base["trait"].items() if k not in ("preset", "name", "description")}
         settings["trait"] = kept | chosen["trait"]
     settings["judge"] = _judge(base["judge"], chosen["judge"])
+    # A caller that states a design gets that design.
+    if not like and not chosen.get("pairs", {}).keys() & {"design", "comparisons_per_sample", "rounds"}:
+        settings["pairs"].setdefault("target_reliability", _TARGET_RELIABILITY)
     if settings["judge"]["provider"] == "sandbox":
         settings.setdefault("limits", {}).setdefault("poll_seconds", 1)
     notes = _drop_what_no_longer_holds(settings, base, chosen) if like else []

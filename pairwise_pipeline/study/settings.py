@@ -3,6 +3,8 @@
 import re
 import tomllib
 import unicodedata
+from contextlib import suppress
+from datetime import datetime
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -86,15 +88,15 @@ class PairSettings(SettingsTable):
     def plan(self) -> Design:
         """It checks its own numbers. A file of pairs takes only the seed and the reversed share from it."""
         numbers = self.model_dump(include=set(Design.__dataclass_fields__))
-        return Design("balanced" if self.design == "file" else self.design, **numbers)
+        return Design(
+            "balanced" if self.design == "file" else self.design, **numbers, target=self.target_reliability
+        )
 
     @model_validator(mode="after")
     def _fits_design(self) -> Self:
-        for key, design in {"path": "file", "keep_order": "file", "target_reliability": "adaptive"}.items():
-            if getattr(self, key) and self.design != design:
-                raise ValueError(
-                    f'{key} has no effect on this design. Remove it, or set design = "{design}".'
-                )
+        for key in ("path", "keep_order"):
+            if getattr(self, key) and self.design != "file":
+                raise ValueError(f'{key} has no effect on this design. Remove it, or set design = "file".')
         if self.design == "file" and not self.path:
             raise ValueError('design = "file" needs the pairs. Add path = "pairs.csv".')
         self.plan()
@@ -109,8 +111,22 @@ class LimitSettings(SettingsTable):
     bytes_per_batch: int | None = Field(default=None, ge=1000)
     queued_tokens: int | None = Field(default=None, ge=1)
     live_after_attempts: int | None = Field(default=None, ge=1)
-    concurrency: int = Field(default=16, ge=1, le=512)
+    concurrency: int | None = Field(default=None, ge=1, le=512)
+    deadline: datetime | None = None
     listing_lag_seconds: float | None = Field(default=None, ge=0)
+
+    @field_validator("deadline", mode="before")
+    @classmethod
+    def _moment(cls, given: Any) -> Any:
+        """A time with no offset is local time."""
+        if isinstance(given, str) and ":" in given:
+            with suppress(ValueError):
+                given = datetime.fromisoformat(given)
+        if isinstance(given, datetime):
+            return given if given.tzinfo else given.astimezone()
+        if given is not None:
+            raise ValueError("give a day and a time, such as 2027-03-02T09:00:00.")
+        return None
 
     @property
     def lag(self) -> float:

@@ -4,7 +4,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -119,8 +119,8 @@ class OpenStudy:
     @property
     def route(self) -> Route:
         """The live route costs twice as much, so an edit that asks for it counts only once it is agreed."""
-        if self.dialect.route == Route.BATCH:
-            return Route.BATCH
+        if self.dialect.route != Route.LIVE:
+            return Route(self.dialect.route)
         return Route(dialect_for(self._recorded_settings().judge).route)
 
     @property
@@ -129,6 +129,17 @@ class OpenStudy:
         wanted = self.limits.live_after_attempts
         agreed = wanted and self._recorded_settings().limits.live_after_attempts
         return max(wanted, agreed) if wanted and agreed else None
+
+    @property
+    def deadline(self) -> datetime | None:
+        """The later of the one in study.toml and the agreed one, since an earlier one can cost more."""
+        wanted = self.limits.deadline
+        agreed = wanted and self._recorded_settings().limits.deadline
+        return max(wanted, agreed) if wanted and agreed else None
+
+    def calls_at_once(self, route: Route) -> int:
+        """A flex call spends most of its time waiting, so more are made at once."""
+        return self.limits.concurrency or (64 if route == Route.FLEX else 16)
 
     @property
     def design(self) -> PairSettings:

@@ -81,7 +81,7 @@ def test_another_servers_words_for_an_effort_are_its_own():
     judge = dialect("qwen3", base_url=LOCAL, reasoning="default")
     judge.check_effort()
     assert judge.body("?")["reasoning_effort"] == "default"
-    assert "service_tier" not in judge.live_body("?")
+    assert "service_tier" not in judge.live_body("?", False)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.transport import Transport
 from pairwise_pipeline.steps import control, pilot
 from pairwise_pipeline.steps.intake.edits import take_samples
-from pairwise_pipeline.steps.sending import live
+from pairwise_pipeline.steps.sending import live, pace
 from pairwise_pipeline.steps.sending.poll import poll
 from pairwise_pipeline.steps.sending.recover import recover
 from simulation.lab import KEY, Lab, do, use_key
@@ -94,7 +94,7 @@ class Rig(Lab):
         patch.setattr(
             HttpClient, "__init__", lambda new, address, key, _: connect(new, address, key, transport)
         )
-        for module in (client, live):
+        for module in (client, live, pace):
             patch.setattr(
                 module, "time", SimpleNamespace(time=time.time, monotonic=time.time, sleep=self.wait)
             )

@@ -152,14 +152,15 @@ def test_cancel_stops_the_calls_and_keeps_those_in_flight(live):
 
 
 @pytest.mark.only("openai", "anthropic")
-def test_stragglers_go_live_after_so_many_attempts_at_the_live_price(rig):
+def test_stragglers_leave_the_batches_after_so_many_attempts_by_flex_where_there_is_one(rig):
     rig.set(judge={"input_price": 2, "output_price": 2}, limits={"live_after_attempts": 2})
     rig.faults(expire_over=0)
     rig.assert_complete(rig.finish())
     judgments, (_, second) = rig.table("judgments"), rig.box.batches()
-    assert set(judgments.custom_id[judgments.route == "live"]) == set(second.expired_custom_ids)
+    assert set(judgments.custom_id[judgments.route != "batch"]) == set(second.expired_custom_ids)
     rates = judgments.cost_usd * 1e6 / (judgments.input_tokens + judgments.output_tokens)
-    assert set(zip(judgments.route, rates.round(6), strict=True)) == {("batch", 1), ("live", 2)}
+    quick = ("flex", 1) if rig.provider == "openai" else ("live", 2)
+    assert set(zip(judgments.route, rates.round(6), strict=True)) == {("batch", 1), quick}
 
 
 def test_retry_live_shows_the_extra_cost_and_never_takes_a_request_of_an_open_batch(rig):

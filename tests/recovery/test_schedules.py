@@ -12,6 +12,7 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from random import Random
 from urllib.parse import unquote
@@ -34,16 +35,17 @@ from pairwise_pipeline.study.progress_mark import ledger_is_behind
 from pairwise_pipeline.study.study import OpenStudy
 from simulation.lab import do, essays
 from tests.recovery.audit import Audit
-from tests.recovery.rig import ASKS, CREATE, HOUR, MODELS, rigged
+from tests.recovery.rig import ASKS, CREATE, HOUR, MODELS, TODAY, rigged
 
 SEED = int(os.environ.get("RECOVERY_SEED", 1))
 CONCURRENCY = 3
 # Dollars per million tokens on the live route. A request costs about 15 cents in a batch.
 PRICE = 1000
-SURCHARGES = {None: 1, "us": 1.1, "priority": 2}
+SURCHARGES = {None: 1, "us": 1.1, "priority": 2, "flex": 0.5}
 TASKS = (Task.COLLECT, Task.RETRY, Task.SEND)
 SWITCHES = [
     *((name, 0.3) for name in SHARES),
+    *(("flex", kind) for kind in ("no_room", "barred")),
     *(("outage", kind) for kind in ("refused", "503")),
     *((name, True) for name in ("errors_in_output", "omit_unfinished", "wrong_counts", "hide_queue_limit")),
     *((name, True) for name in ("empty_error_file_id", "list_oldest_first", "vanish_files")),
@@ -181,12 +183,13 @@ class Schedule(RuleBasedStateMachine):
         self.dice = dice = Random(f"{SEED} {totals['schedules']}")
         note(f"Schedule {totals['schedules']} of seed {SEED}")
         pick, rig = dice.choice, self.rig
-        route = pick(["batch", "batch", "fallback", "live"])
+        route = pick(["batch", "batch", "fallback", "live", "deadline", "flex"])
+        route = "deadline" if (route, rig.provider) == ("flex", "anthropic") else route
         self.tally[f"on the {route} route"] += 1
         rig.write_samples(pupils(6))
         rig.set(
             judge={
-                "route": "live" if route == "live" else "batch",
+                "route": route if route in ("live", "flex") else "batch",
                 "endpoint": pick(["chat.completions", "responses"]) if rig.provider == "openai" else None,
                 "max_output_tokens": pick([None, 64, 64, 400]),
                 "input_price": PRICE,
@@ -201,6 +204,7 @@ class Schedule(RuleBasedStateMachine):
                 "budget_usd": pick([3, 5, 10, 100, 100]),
                 "requests_per_batch": pick([3, 5, 50]),
                 "live_after_attempts": 1 if route == "fallback" else None,
+                "deadline": TODAY + timedelta(hours=pick([0.7, 2, 26])) if route == "deadline" else None,
                 "max_attempts": 3,
                 "concurrency": CONCURRENCY,
             },

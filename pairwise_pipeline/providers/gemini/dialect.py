@@ -24,6 +24,7 @@ class GeminiDialect(Dialect):
         keeps_partial_results=False,
     )
     efforts = LEVELS
+    flex_models = r"gemini-(2\.5|[34]|helium).*"
     decode = staticmethod(read_answers)
 
     def __init__(self, judge: JudgeSettings) -> None:
@@ -54,6 +55,9 @@ class GeminiDialect(Dialect):
 
     def body(self, prompt: str) -> dict[str, Any]:
         return {"contents": [{"role": "user", "parts": [{"text": prompt}]}], "generationConfig": self._config}
+
+    def live_body(self, prompt: str, flex: bool) -> dict[str, Any]:
+        return self.body(prompt) | ({"serviceTier": "flex"} if flex else {})
 
     def encode(self, request_id: str, prompt: str, token: str) -> bytes:
         return encode({"key": request_id, "request": self.body(prompt)}) + b"\n"

@@ -12,6 +12,7 @@ import openai
 from msgspec.json import encode
 
 from pairwise_pipeline.judge.answers import Answer
+from pairwise_pipeline.judge.prices import Surcharge
 from pairwise_pipeline.providers.base import (
     Absent,
     BatchState,
@@ -56,6 +57,7 @@ TOKEN_KEY = "pairwise_token"
 _WAITS_FOR_NEW_FILE = (0.1, 0.5, 2, 4, 8)
 _WAITS_FOR_PROCESSING = (0.1, 0.5, 2, 4, 8, *[15] * 20)
 _FRUITLESS_DOWNLOADS = 4
+_SERVED_AS_FLEX = re.compile(rb'"service_tier":\s*"flex"')
 _LIVE_LINE = b'{"custom_id":%b,"response":{"status_code":%d,"body":%b}}'
 _PLAIN_HEADERS = (
     "host",
@@ -299,11 +301,11 @@ class OpenAIClient(HttpClient):
     def free_call(self) -> httpx2.Response:
         return self._any_reply(self._sdk.get, "/models", options={"timeout": POLL_TIMEOUT})
 
-    def ask(self, request_id: str, prompt: str) -> tuple[Answer, float | None]:
+    def ask(self, request_id: str, prompt: str, flex: bool = False) -> tuple[Answer, float | None]:
         response = self._any_reply(
             self._sdk.post,
             self._dialect.url.removeprefix("/v1"),
-            content=encode(self._dialect.live_body(prompt)),
+            content=encode(self._dialect.live_body(prompt, flex)),
             options={"headers": live_headers(request_id), "timeout": ANSWER_TIMEOUT},
         )
         status = response.status_code
@@ -314,4 +316,6 @@ class OpenAIClient(HttpClient):
         line = _LIVE_LINE % (encode(request_id), status, content)
         if (answer := read_answer(line)).custom_id != request_id:
             answer = unreadable(request_id, status, content[:300].decode(errors="replace"))
+        if flex and answer.input_tokens and not _SERVED_AS_FLEX.search(content):
+            answer.surcharge = answer.surcharge or Surcharge.STANDARD
         return answer, retry_after(response.headers)

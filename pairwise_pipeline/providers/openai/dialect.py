@@ -36,6 +36,7 @@ class OpenAIDialect(Dialect):
     server_variable, default_key_variable = "OPENAI_BASE_URL", "OPENAI_API_KEY"
     client_class = "pairwise_pipeline.providers.openai.client:OpenAIClient"
     limits = LIMITS
+    flex_models = r"gpt-(5\.[4-6]|6-(luna|sol|astra)|6\.1)\b.*"
     decode = staticmethod(read_answers)
 
     def __init__(self, judge: JudgeSettings) -> None:
@@ -133,9 +134,17 @@ class OpenAIDialect(Dialect):
         caching = {"prompt_cache_options": {"mode": "explicit"}} if self.controls.caching_off else {}
         return {"model": self.judge.model, "input": prompt, "questions": [_QUESTION], **caching}
 
-    def live_body(self, prompt: str) -> dict[str, Any]:
+    @property
+    def has_flex(self) -> bool:
+        return super().has_flex and not (self._decides or ".azure." in self.host)
+
+    def live_body(self, prompt: str, flex: bool) -> dict[str, Any]:
         """A call that names no tier gets the project's own, which can cost twice as much."""
-        tier = {"service_tier": "default"} if self._takes_new_fields and not self._decides else {}
+        tier = (
+            {"service_tier": "flex" if flex else "default"}
+            if self._takes_new_fields and not self._decides
+            else {}
+        )
         return self.body(prompt) | tier
 
     def encode(self, request_id: str, prompt: str, token: str) -> bytes:

@@ -15,10 +15,20 @@ from pairwise_pipeline.ranking.ranks import above_cut
 
 
 def add_informative(pairing: Pairing, fit: Fit, count: Ints, top: int | None) -> None:
-    """Add up to `count` unused pairs among each group's judged samples; fewer when such pairs grow scarce."""
+    """Add up to `count` unused pairs among each group's judged samples; fewer when such pairs grow scarce.
+
+    It adds none where a far pair tells about as much as a close one, since balanced pairs are then the best.
+    """
     judged = np.flatnonzero((fit.component > 0) & (count[pairing.group] > 0))
     count = np.where(pairing.tally(judged) > 1, count, 0)
     if not count.any():
+        return
+    information = expected_information(fit, fit.variance[judged])
+    if (
+        not top
+        and information is not None
+        and _told_by_far_pairs(information, fit.score) >= tuned.PLATEAU_LEVEL
+    ):
         return
     samples = pairing.by_group(judged[np.argsort(fit.score[judged], kind="stable")])
     waves, chosen = _Waves(pairing, samples, fit, int(count.sum()), top), []
@@ -39,12 +49,14 @@ class _Waves:
         self.start = self.end - size
         self.score, self.variance = fit.score[samples], fit.variance[samples]
         self.position = fit.position or 0.0
-        self.information, self.plateau = None, 0.0
-        if fit.answer_information is not None:
-            self.information = _blurred(fit.answer_information, 2 * float(np.median(self.variance)))
+        self.information, self.plateau = expected_information(fit, self.variance), 0.0
+        if self.information is not None:
             self.plateau = MARGINS[self.information >= tuned.PLATEAU_LEVEL * self.information.max()][-1]
         self.lead = times_first_less_second(pairing.n, *pairing.pairs)[samples]
         self.crowding = _crowding(self.score, self.variance, self.group, top)
+        if not top and self.information is not None:
+            # The more a far pair tells, the less is gained by taking comparisons from the scale's two ends.
+            self.crowding **= 1 - _told_by_far_pairs(self.information, self.score)
         self.misses = np.zeros(len(samples), np.int64)
         # Keys that share a slot hide an unused pair now and then, which costs nothing. Small groups,
         # which need every pair, get a slot for each.
@@ -67,7 +79,7 @@ class _Waves:
         other = self._candidates(own)
         slot = self.pairing.keys(self.samples[own], self.samples[other]) % len(self.used)
         gap = self.score[own] - self.score[other]
-        removed = self._gain(np.abs(gap) - abs(self.position), variance[own] + variance[other])
+        removed = gain(self.information, np.abs(gap) - abs(self.position), variance[own] + variance[other])
         value = np.where(self.used[slot] | (other == own), -1, (worth[own] + worth[other]) * removed)
         turn = np.arange(len(own))
         best = value.argmax(axis=0), turn
@@ -103,14 +115,6 @@ class _Waves:
         own = self.pairing.rng.permutation(np.flatnonzero(axis >= least[self.group]))
         return own if len(own) == size.sum() else own[self.pairing.earliest(self.samples[own], size)]
 
-    def _gain(self, margin: Floats, variance: Floats) -> Floats:
-        """An answer is expected to lower the variance v of each of its two scores by this times v²."""
-        if self.information is None:
-            flattening = 1 / (1 + np.pi / 8 * variance)
-            return np.asarray(flattening / (2 + 2 * np.cosh(np.sqrt(flattening) * margin)))
-        information = np.interp(np.abs(margin), MARGINS, self.information)
-        return np.asarray(information / (1 + information * variance))
-
     def _candidates(self, own: Ints) -> Ints:
         spare, group = tuned.MIN_REACH << self.misses[own], self.group[own]
         low = np.maximum(self.low[:, own] - spare, self.start[group])
@@ -128,8 +132,24 @@ def _crowding(score: Floats, variance: Floats, group: Ints, top: int | None) -> 
     return np.asarray(np.exp(-((score - score.mean()) ** 2) / width) / width)
 
 
-def _blurred(information: Floats, variance: float) -> Floats:
-    """The information to expect at each of `MARGINS`, where the margin is only known with this variance."""
-    width = 2 * variance + tuned.MIN_BLUR
+def _told_by_far_pairs(information: Floats, score: Floats) -> float:
+    """What an answer on two samples that are two SDs apart tells, as a share of the most that one can."""
+    return float(np.interp(2 * score.std(), MARGINS, information) / max(information.max(), 1e-9))
+
+
+def gain(information: Floats | None, margin: Floats, variance: Floats) -> Floats:
+    """An answer is expected to lower the variance v of each of its two scores by this times v²."""
+    if information is None:
+        flattening = 1 / (1 + np.pi / 8 * variance)
+        return np.asarray(flattening / (2 + 2 * np.cosh(np.sqrt(flattening) * margin)))
+    at_margin = np.interp(np.abs(margin), MARGINS, information)
+    return np.asarray(at_margin / (1 + at_margin * variance))
+
+
+def expected_information(fit: Fit, variance: Floats) -> Floats | None:
+    """What an answer should tell at each of `MARGINS`, given that the scores have these variances."""
+    if fit.answer_information is None:
+        return None
+    width = 4 * float(np.median(variance)) + tuned.MIN_BLUR
     near = sum(np.exp(-((MARGINS[:, None] - side * MARGINS) ** 2) / width) for side in (1, -1))
-    return np.asarray(np.dot(near, information) / np.sum(near, axis=1))
+    return np.asarray(np.dot(near, fit.answer_information) / np.sum(near, axis=1))

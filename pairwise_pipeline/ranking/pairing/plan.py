@@ -7,6 +7,8 @@ from typing import Literal
 from pairwise_pipeline.errors import InputError
 
 Kind = Literal["adaptive", "balanced", "random", "all"]
+# A good judge reaches a reliability of 0.95 with six random comparisons for each sample.
+_ODDS_PER_COMPARISON, _FEWEST_COMPARISONS = 19 / 6, 3
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Design:
     share: float | None = None
     top: int | None = None
     """Aim the adaptive rounds at the boundary between this many best samples and the rest."""
+    target: float | None = None
+    """The reliability at which an adaptive design stops. The comparisons and rounds are then the most."""
 
     def __post_init__(self) -> None:
         sizes = (self.n_pairs is not None) + (self.share is not None)
@@ -56,6 +60,17 @@ class Design:
         for message, holds in rules.items():
             if not holds:
                 raise InputError(message)
+
+
+def opening_share(design: Design) -> float:
+    """The first round's share of an adaptive design. With a target, it is what a good judge needs."""
+    if design.target and not design.top and design.rounds > 1:
+        # By the Spearman-Brown formula, the odds of the reliability grow in step with the comparisons.
+        odds = design.target / (1 - design.target)
+        needed = max(round(odds / _ODDS_PER_COMPARISON, 6), _FEWEST_COMPARISONS)
+        if needed <= design.comparisons_per_sample:
+            return needed / design.comparisons_per_sample
+    return 1 / design.rounds
 
 
 def request_counts(design: Design, sizes: Sequence[int]) -> list[tuple[int, int]]:

@@ -17,6 +17,7 @@ from pairwise_pipeline.ranking.pairing import tuned
 from pairwise_pipeline.ranking.pairing.adaptive import add_informative
 from pairwise_pipeline.ranking.pairing.draws import Pairing
 from pairwise_pipeline.ranking.pairing.plan import Design, request_counts
+from pairwise_pipeline.ranking.pairing.target import share_to_ask
 
 _NEVER = np.iinfo(np.int64).max
 
@@ -37,7 +38,7 @@ def remainder(
     needs = _Needs(design, judgments, asked_in, 0)
     wanted = needs.filling if fill else needs.owed * needs.joining
     own, total = int(wanted.sum()), int(needs.total.sum())
-    links = _links_left(judgments) if fill or needs.joining.any() else 0
+    links = links_left(judgments) if fill or needs.joining.any() else 0
     # Newcomers get two rounds, so that the second can match them with their equals.
     started = asked_in is not None and asked_in.any()
     fewest = 2 if started and wanted[needs.joining & needs.adapts].any() else 1
@@ -60,14 +61,18 @@ def next_round(
     No request of `judgments`, answered or not, is made again. A pair is asked in its other order only for
     the reversed share, or when no unused pair is left. An empty round means that nothing more can be asked.
     """
-    links = min(_links_left(judgments), left)
+    links = min(links_left(judgments), left)
     needs = _Needs(design, judgments, asked_in, number)
     pairing, wanted = needs.pairing, needs.share_out(left - links)
-    count = np.where(needs.adapts, -(-wanted // rounds_left), wanted)
+    # Links to an old scale are spread over all rounds, whatever the target.
+    share = 1 / rounds_left if links else share_to_ask(design, fit, left, rounds_left, number)
+    count = np.where(needs.adapts, np.ceil((wanted * share).round(6)).astype(np.int64), wanted)
     if count.any():
         opening = (count > 0) & ((pairing.taken == 0) | (number == 1))
         fit_of_members = fit and fit.part(needs.members)
-        count = np.where(opening, _add_opening(needs, opening, count, wanted), count)
+        count = np.where(
+            opening, _add_opening(needs, opening, count, wanted, share <= 1 / rounds_left), count
+        )
         completing = ~opening & ~needs.adapts & (count > 0) & (count >= needs.unused)
         pairing.add_all(completing)
         if (later := ~opening & ~completing & (count > 0)).any():
@@ -131,14 +136,15 @@ class _Needs:
         return np.diff(max(left, 0) * np.cumsum(weight) // max(weight.sum(), 1), prepend=0)
 
 
-def _add_opening(needs: _Needs, opening: Bools, count: Ints, wanted: Ints) -> Ints:
+def _add_opening(needs: _Needs, opening: Bools, count: Ints, wanted: Ints, enlarge: bool) -> Ints:
     """Add these groups' random first round, with all their reversed pairs. Returns its size in each."""
     pairing = needs.pairing
     if not opening.any():
         return count
     repeats = (needs.repeats - pairing.taken + pairing.distinct()).clip(0)
-    # The round is enlarged, because a reversed request tells less than a new pair, and the rest build on it.
-    count = np.minimum(np.max([count + repeats // 2, pairing.size + repeats, 2 * repeats], axis=0), wanted)
+    # A small round is enlarged: a reversed request tells less than a new pair, and the rest build on it.
+    larger = count + repeats // 2 * enlarge
+    count = np.minimum(np.max([larger, pairing.size + repeats, 2 * repeats], axis=0), wanted)
     repeats = np.maximum(np.minimum(repeats, count // 2), count - needs.unused)
 
     # Drawing for each of thousands of groups with the same counts is ten times slower. So only the first is
@@ -192,7 +198,7 @@ def _add_bridges(
     return count
 
 
-def _links_left(judgments: Judgments) -> int:
+def links_left(judgments: Judgments) -> int:
     n, old = judgments.new, len(judgments.ids) - judgments.new
     links = min(max(tuned.LINKS_PER_SAMPLE * n, tuned.FEWEST_LINKS), tuned.MOST_LINKS, n * old // 2)
     return max(links - int(np.count_nonzero(np.maximum(judgments.first, judgments.second) >= n)), 0)

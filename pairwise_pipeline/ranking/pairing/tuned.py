@@ -19,6 +19,9 @@ PLATEAU_LEVEL = 0.8  # The plateau is the margins at which an answer tells this 
 PLATEAU_REACH = 0.7  # Candidates are drawn across this share of the plateau.
 MIN_BLUR = 0.1  # This is added to twice a margin's variance, so that the plateau's edge is never sharp.
 
+# `python -m benchmarks.targets` measures the rounds of a study with a target.
+TARGET_MARGIN = 0.17  # A later round aims to leave this share less unexplained than the target allows.
+
 # `python -m benchmarks.decisions growth` measures the bias and coverage of growth on an old scale. Its
 # studies are too small to reach MOST_OLD_SAMPLES or MOST_LINKS.
 MOST_OLD_SAMPLES = 500  # Many of the old study's samples are sent again, so that their errors average out.

@@ -146,6 +146,7 @@ def read_question(endpoint: str, body: Json, faults: Faults, in_batch: bool) -> 
         ignores_schema=in_batch and "responseJsonSchema" in config,
         cache_writes="never",
         answered_by=models.ANSWERED_BY.get(model),
+        surcharge="flex" if body.get("serviceTier") == "flex" and not in_batch else None,
     )
 
 
@@ -159,7 +160,7 @@ def answer_body(serial: str, question: Question, speech: Speech, charge: Charge)
     }
     body: Json = {
         "usageMetadata": {name: count for name, count in counts.items() if count}
-        | {"serviceTier": "standard"},
+        | {"serviceTier": question.surcharge or "standard"},
         "modelVersion": question.answering_model,
         "responseId": serial,
     }

@@ -57,6 +57,7 @@ TYPES: dict[str, dict[str, Any]] = {
         "prompt_cache_options": dict,
     },
 }
+_SPECIAL_TIERS = {"priority": "priority", "fast": "priority", "flex": "flex"}
 CAPS = ("max_output_tokens", "max_completion_tokens", "max_tokens")
 RANGES = {
     **dict.fromkeys(CAPS, (1, 2**31 - 1)),
@@ -117,7 +118,7 @@ def read_question(endpoint: str, body: Json, faults: Faults, in_batch: bool) -> 
         # The simulated project logs its requests by default.
         stored=body.get("store") is not False,
         answered_by=ALIASES.get(name),
-        surcharge="priority" if tier in ("priority", "fast") and not in_batch else None,
+        surcharge=None if in_batch else _SPECIAL_TIERS.get(tier),
     )
 
 

@@ -30,7 +30,7 @@ from pairwise_pipeline.study.template import check_no_column_is_named
 from pairwise_pipeline.wording import listed
 
 # These settings move requests to the dearer live route. The open study has their agreed values.
-PRICE_SETTINGS = ("route", "live_after_attempts")
+PRICE_SETTINGS = ("route", "live_after_attempts", "deadline")
 _LONGEST_CELL = 2000
 
 

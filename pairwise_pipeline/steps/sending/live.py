@@ -1,5 +1,6 @@
-"""The live route: a group of claimed requests through the synchronous API."""
+"""The live and flex routes: a group of claimed requests through the synchronous API."""
 
+import re
 import signal
 import threading
 import time
@@ -10,40 +11,25 @@ from contextlib import contextmanager
 
 from pairwise_pipeline.judge.answers import BILLED, Answer, Outcome
 from pairwise_pipeline.ledger.requests import InFlight
-from pairwise_pipeline.ledger.rows import Activity, Batch
-from pairwise_pipeline.providers.base import BatchState, Fault, ProviderError
+from pairwise_pipeline.ledger.rows import Activity, Batch, Hold, Route
+from pairwise_pipeline.policy.approval import RETRY
+from pairwise_pipeline.policy.routes import hurried_route
+from pairwise_pipeline.providers.base import BatchState, Fault, ProviderError, Refusal
 from pairwise_pipeline.steps.sending.cut_prompts import PROMPT_CUT
 from pairwise_pipeline.steps.sending.outcomes import ALMOST_ALL, close, record_results
+from pairwise_pipeline.steps.sending.pace import FlexPace, Pace
 from pairwise_pipeline.study.study import OpenStudy
 
 _CONNECTION_LOST = "connection_lost"
 _TURNED_AWAY_AT_MOST = 6
 _FAILURES_IN_A_ROW = 20
 _LONGEST_PAUSE = 120
+_FLEX_PATIENCE_SECONDS = 900
+# The status of a flex group that got no answer in that time.
+NO_ROOM = "no_room"
 
 # An answer, and how long the server asks callers to wait.
 Reply = tuple[Answer, float | None]
-
-
-class Pace:
-    """How many calls may be in flight: halved when the server is busy, and regained slowly."""
-
-    def __init__(self, most: int, base_wait: float) -> None:
-        self._most, self._base_wait = most, base_wait
-        self.limit, self.resume_at, self._slowed_at = float(most), 0.0, -1.0
-        # How often it has slowed down since the server last answered.
-        self.slowdowns = 0
-
-    def speed_up(self) -> None:
-        self.limit, self.slowdowns = min(self.limit + 0.1 / self.limit, self._most), 0
-
-    def slow_down(self, asked_at: float, retry_after: float | None) -> None:
-        now = time.monotonic()
-        # Calls that were already under way do not count against the new limit.
-        if asked_at > self._slowed_at:
-            self.limit, self._slowed_at, self.slowdowns = max(self.limit / 2, 1), now, self.slowdowns + 1
-        pause = self._base_wait * 2 ** max(self.slowdowns - 1, 0) if retry_after is None else retry_after
-        self.resume_at = max(self.resume_at, now + pause)
 
 
 class LiveGroup:
@@ -53,7 +39,13 @@ class LiveGroup:
         self.texts = study.escaped_texts({key for r in self.queue for key in (r.first, r.second)})
         contexts = study.escaped_contexts([r.first for r in self.queue], [r.second for r in self.queue])
         self.contexts = dict(zip((r.custom_id for r in self.queue), contexts, strict=False))
-        self.pace = Pace(batch.calls_at_once, min(study.limits.poll_seconds, 1))
+        self.flex, poll_seconds = batch.route == Route.FLEX, study.limits.poll_seconds
+        self.pace: Pace | FlexPace = (
+            FlexPace(batch.calls_at_once, min(poll_seconds, 5))
+            if self.flex
+            else Pace(batch.calls_at_once, min(poll_seconds, 1))
+        )
+        self.looked_at_deadline = time.monotonic()
         self.calls: dict[Future[Reply], tuple[InFlight, float]] = {}
         self.turned_away, self.outcomes = Counter[int](), Counter[Outcome]()
         self.failures_in_a_row = self.broken_calls = 0
@@ -64,9 +56,7 @@ class LiveGroup:
         self.answered_before = study.ledger.batches.answered()
 
     def launch(self, pool: ThreadPoolExecutor) -> None:
-        while (
-            self.queue and len(self.calls) < int(self.pace.limit) and time.monotonic() >= self.pace.resume_at
-        ):
+        while self.queue and len(self.calls) < self.pace.room():
             request, now = self.queue.popleft(), time.monotonic()
             contexts = self.contexts.get(request.custom_id, (b"", b""))
             prompt = self.prompt(self.texts[request.first], self.texts[request.second], contexts)
@@ -75,7 +65,7 @@ class LiveGroup:
     def _ask(self, custom_id: str, prompt: str) -> Reply:
         """Runs in a worker's thread. An outage is raised, so that it uses up none of a request's attempts."""
         try:
-            answer, retry_after = self.client.ask(custom_id, prompt)
+            answer, retry_after = self.client.ask(custom_id, prompt, self.flex)
         except ProviderError as error:
             if error.fault != Fault.UNCLEAR or self.client.is_down():
                 raise
@@ -107,7 +97,16 @@ class LiveGroup:
             return None
         if answer.outcome == Outcome.BUSY:
             self.pace.slow_down(asked_at, retry_after)
-            return (request, answer) if self._uses_an_attempt(request, answer, retry_after) else None
+            if isinstance(self.pace, FlexPace):
+                self.queue.append(request)
+                return None
+            return (
+                (request, answer) if self._uses_an_attempt(request, answer, retry_after, self.pace) else None
+            )
+        if self.flex and (answer.surcharge or _bars_flex(answer)):
+            self._stop_using_flex(answer)
+            if not answer.surcharge:
+                return None
         if answer.outcome in BILLED:
             self.pace.speed_up()
             self.failures_in_a_row = 0
@@ -117,11 +116,26 @@ class LiveGroup:
                 self.error = ProviderError(Fault.UNCLEAR, f"Call after call fails: {answer.message}")
         return request, answer
 
-    def _uses_an_attempt(self, request: InFlight, answer: Answer, retry_after: float | None) -> bool:
+    def _stop_using_flex(self, answer: Answer) -> None:
+        """Stragglers and a deadline go on without it. A study that chose flex waits for a person."""
+        study, self.halted = self.study, True
+        cause = "it served a call at a higher price" if answer.surcharge else answer.message
+        with study.ledger.writing():
+            study.ledger.batches.update(self.batch.key, refusal=Refusal.NO_FLEX)
+            if study.route == Route.FLEX and not study.ledger.study().hold:
+                message = (
+                    f"The server does not give the flex tier ({cause}). Nothing more is sent. Allow it, "
+                    f'or set route = "batch". Then use {RETRY}.'
+                )
+                study.ledger.update_study(hold=Hold.FAILED, hold_message=message)
+
+    def _uses_an_attempt(
+        self, request: InFlight, answer: Answer, retry_after: float | None, pace: Pace
+    ) -> bool:
         """Whether a request that was turned away seems to be at fault itself. If not, it is asked again."""
         self.turned_away[request.key] += 1
         long_wait = (retry_after or 0) > _LONGEST_PAUSE
-        if not long_wait and self.pace.slowdowns < _TURNED_AWAY_AT_MOST:
+        if not long_wait and pace.slowdowns < _TURNED_AWAY_AT_MOST:
             if self.turned_away[request.key] >= _TURNED_AWAY_AT_MOST:
                 return True
             # At the back, it keeps no other request waiting.
@@ -153,7 +167,27 @@ class LiveGroup:
         # Only a server that ignores the output cap can do this.
         if self.study.ledger.batches.get(self.batch.key).cost_usd > self.batch.reserved_usd:
             return "interrupted"
-        return None if self.queue or self.calls else "completed"
+        if not (self.queue or self.calls):
+            return "completed"
+        return self._flex_ending(self.pace) if isinstance(self.pace, FlexPace) else None
+
+    def _flex_ending(self, pace: FlexPace) -> str | None:
+        now = time.monotonic()
+        if self.study.deadline and now > self.looked_at_deadline + min(self.study.limits.poll_seconds, 60):
+            self.looked_at_deadline = now
+            if hurried_route(self.study, self.study.snapshot()) == Route.LIVE:
+                return "interrupted"
+        if now > pace.answered_at + _FLEX_PATIENCE_SECONDS:
+            # The run ends, so that it holds up no other. The next one carries on waiting.
+            self.error = ProviderError(Fault.THROTTLED, "The flex tier has no room")
+            return NO_ROOM
+        return None
+
+
+def _bars_flex(answer: Answer) -> bool:
+    return answer.outcome == Outcome.REJECTED and bool(
+        re.search(r"(?i)flex|service.?tier", answer.message or "")
+    )
 
 
 @contextmanager

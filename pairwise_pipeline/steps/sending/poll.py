@@ -8,8 +8,9 @@ from itertools import batched
 from typing import Any
 
 from pairwise_pipeline.ledger.rows import Activity, Batch, Phase, Route
-from pairwise_pipeline.policy.approval import RETRY
+from pairwise_pipeline.policy.approval import RETRY, barred
 from pairwise_pipeline.policy.backoff import backing_off, has_passed
+from pairwise_pipeline.policy.routes import hurried_route
 from pairwise_pipeline.providers.base import BatchState, Client, Fault, ProviderError, RemoteBatch
 from pairwise_pipeline.steps.sending.attempts import attempting
 from pairwise_pipeline.study.shared_queue import tell_siblings
@@ -41,6 +42,8 @@ def open_fields(remote: RemoteBatch) -> dict[str, Any]:
 def poll(study: OpenStudy, *, at_once: bool = False, deadline: float = math.inf) -> None:
     """Poll the open batches whose turn has come, or all of them `at_once`, and pass on cancellations."""
     ledger, pause = study.ledger, 0 if at_once else study.limits.poll_seconds
+    if study.deadline and not study.copy:
+        _cancel_for_deadline(study)
     due = [
         b for b in ledger.batches.all(Phase.OPEN) if b.route == Route.BATCH and has_passed(pause, b.polled_at)
     ]
@@ -62,6 +65,17 @@ def poll(study: OpenStudy, *, at_once: bool = False, deadline: float = math.inf)
                     raise reply
     if Activity.QUEUE in ledger.troubles():
         tell_siblings(study)
+
+
+def _cancel_for_deadline(study: OpenStudy) -> None:
+    """Give up waiting for the open batches, where that loses no answer and the rest can go another way."""
+    snapshot = study.snapshot()
+    waiting = [b for b in snapshot.unsettled if b.route == Route.BATCH and not b.cancel_wanted]
+    harmless = study.sent_dialect.limits.keeps_partial_results
+    if waiting and harmless and hurried_route(study, snapshot) and not barred(study, snapshot):
+        with study.ledger.writing():
+            for batch in waiting:
+                study.ledger.batches.update(batch.key, only_in=Phase.OPEN, cancel_wanted=True)
 
 
 def _ask(client: Client, batch: Batch) -> RemoteBatch | ProviderError:

@@ -24,7 +24,7 @@ def release_dead_claims(study: OpenStudy) -> None:
     for batch in study.ledger.batches.all(Phase.CLAIMED, Phase.OPEN):
         if batch.phase == Phase.CLAIMED:
             abandon(study, batch)
-        elif batch.route == Route.LIVE:
+        elif batch.route != Route.BATCH:
             close_group(study, batch, min(batch.requests - batch.settled, batch.calls_at_once))
 
 

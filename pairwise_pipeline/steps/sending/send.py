@@ -9,7 +9,7 @@ from pairwise_pipeline.ledger.requests import Backlog, Unsent
 from pairwise_pipeline.ledger.rows import Activity, Batch, Hold, Phase, Route, State
 from pairwise_pipeline.policy.approval import BOUGHT_ELSEWHERE, barred
 from pairwise_pipeline.policy.capacity import Capacity, Claim
-from pairwise_pipeline.policy.forecast import route_of
+from pairwise_pipeline.policy.routes import route_of
 from pairwise_pipeline.providers.base import BatchState, Fault, Lines, ProviderError, Refusal
 from pairwise_pipeline.steps.sending.attempts import attempting
 from pairwise_pipeline.steps.sending.live import ask_live
@@ -27,7 +27,7 @@ def send(study: OpenStudy, state: State) -> None:
     snapshot = study.snapshot()
     backlogs = [backlog for backlog in snapshot.backlogs if backlog.state == state]
     if backlogs and siblings_ahead(study):
-        backlogs = [backlog for backlog in backlogs if route_of(study, backlog) == Route.LIVE]
+        backlogs = [backlog for backlog in backlogs if route_of(study, snapshot, backlog) != Route.BATCH]
     if not backlogs or barred(study, snapshot):
         return
     with attempting(study, Activity.SEND):
@@ -76,15 +76,17 @@ def send_batch(study: OpenStudy, claim: Claim) -> Batch | None:
     """The batch as it stands after sending, or None if the study was put on hold meanwhile."""
     client = study.client
     # A call that breaks off may be billed, so none is made to a server that is known to be down.
-    if claim.route == Route.LIVE and client.is_down():
+    if claim.route != Route.BATCH and client.is_down():
         raise ProviderError(Fault.UNREACHABLE, f"{study.dialect.server} is unreachable, or down")
     if not (batch := _claim(study, claim)):
         return None
     # An older ledger would not know of the upload that follows, and so would never delete it.
     mark_progress(study)
     mark_claim(study, batch)
-    if claim.route == Route.LIVE:
-        study.say(f"Asking {batch.requests:,} requests live, for at most {dollars(batch.reserved_usd)}.")
+    if claim.route != Route.BATCH:
+        study.say(
+            f"Making {batch.requests:,} {claim.route} calls, for at most {dollars(batch.reserved_usd)}."
+        )
         try:
             ask_live(study, batch)
         finally:
@@ -106,7 +108,7 @@ def _claim(study: OpenStudy, claim: Claim) -> Batch | None:
         "batch_id": f"live_{token[:12]}",
         "state": BatchState.RUNNING,
         "status": BatchState.RUNNING.value,
-        "calls_at_once": study.limits.concurrency,
+        "calls_at_once": study.calls_at_once(claim.route),
         "cleaned": True,
     }
     with ledger.writing():
@@ -117,7 +119,7 @@ def _claim(study: OpenStudy, claim: Claim) -> Batch | None:
         ledger.update_study(judge=study.judge | (record.judge or {}))
         batch = ledger.batches.add(
             **{name: value for name, value in claim._asdict().items() if name != "requests"},
-            **(live if claim.route == Route.LIVE else {"phase": Phase.CLAIMED}),
+            **(live if claim.route != Route.BATCH else {"phase": Phase.CLAIMED}),
             token=token,
             requests=len(keys),
             first_request=keys[0],
