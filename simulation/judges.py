@@ -13,7 +13,7 @@ from pairwise_pipeline.ranking.fit import ep
 from pairwise_pipeline.ranking.judgments import Judgments
 from pairwise_pipeline.ranking.model import Fit, Floats, Ints
 from pairwise_pipeline.ranking.pairing.plan import Design
-from pairwise_pipeline.ranking.pairing.rounds import links_left, next_round, remainder
+from pairwise_pipeline.ranking.pairing.rounds import may_stop, next_round, remainder
 from pairwise_pipeline.ranking.pairing.target import is_met
 
 Ask = Callable[[Ints, Ints], Floats]
@@ -161,7 +161,9 @@ def run_rounds(
         latest = fit_answers(
             n, *pairs[:, :back], np.hstack(answers)[..., :back], fit, groups=groups, known=known
         )
-        if last or (is_met(design, latest, np.ones(asked.new, bool), done + 1) and not links_left(asked)):
+        if last or (
+            is_met(design, latest, np.ones(asked.new, bool), done + 1) and may_stop(design, asked, asked_in)
+        ):
             break
     return latest, *pairs, np.hstack(answers), asked_in
 

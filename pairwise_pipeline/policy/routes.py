@@ -17,9 +17,9 @@ _CALL_SECONDS, _TOKENS_A_SECOND = 3, 50
 _FLEX_SECONDS = 120
 # Each round is paired and started by a run of its own.
 _ROUND_SECONDS = 120
-# Before live calls can start, a cancel must go through, or the flex calls in flight must end.
+# Before the next route can start, a cancel must go through, or the flex calls in flight must end.
 _CHANGEOVER_SECONDS = 1800
-# A deadline keeps this many times the assumed time for its live calls.
+# A deadline keeps this many times the assumed time for its calls.
 _SAFETY = 2
 # A day after a deadline, nothing is gained by paying more.
 _LAPSES_AFTER = 24 * HOUR
@@ -65,13 +65,16 @@ def hurried_route(study: OpenStudy, snapshot: Snapshot) -> Route | None:
     spare, flex = _spare_seconds(study, snapshot, deadline), has_flex(study, snapshot)
     if spare <= 0 and covers_live(study, snapshot):
         return Route.LIVE
-    return Route.FLEX if flex and spare <= seconds_to_finish(study, snapshot, Route.FLEX) else None
+    return Route.FLEX if flex and spare <= _kept_for(study, snapshot, Route.FLEX) else None
+
+
+def _kept_for(study: OpenStudy, snapshot: Snapshot, route: Route) -> float:
+    return _SAFETY * seconds_to_finish(study, snapshot, route) + _CHANGEOVER_SECONDS
 
 
 def _spare_seconds(study: OpenStudy, snapshot: Snapshot, deadline: datetime) -> float:
     """The time until live calls would have to start."""
-    needed = _SAFETY * seconds_to_finish(study, snapshot, Route.LIVE) + _CHANGEOVER_SECONDS
-    return deadline.timestamp() - time.time() - needed
+    return deadline.timestamp() - time.time() - _kept_for(study, snapshot, Route.LIVE)
 
 
 def usual_route(study: OpenStudy, snapshot: Snapshot) -> Route:
@@ -84,7 +87,7 @@ def usual_route(study: OpenStudy, snapshot: Snapshot) -> Route:
     limits, spare = study.dialect.limits, _spare_seconds(study, snapshot, deadline)
     if has_flex(study, snapshot):
         # Flex costs the same, so a batch is sent only if it may take all its time.
-        fits = spare > limits.batch_seconds + seconds_to_finish(study, snapshot, Route.FLEX)
+        fits = spare > limits.batch_seconds + _kept_for(study, snapshot, Route.FLEX)
         return route if fits else Route.FLEX
     # A batch that can be cancelled without loss is worth trying for as little as an hour.
     fits = spare > (HOUR if limits.keeps_partial_results else limits.batch_seconds)

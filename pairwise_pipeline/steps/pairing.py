@@ -12,7 +12,7 @@ from pairwise_pipeline.policy.next_action import round_is_due
 from pairwise_pipeline.providers.requests import custom_ids
 from pairwise_pipeline.ranking.judgments import Judgments
 from pairwise_pipeline.ranking.model import Ints
-from pairwise_pipeline.ranking.pairing.rounds import links_left, next_round
+from pairwise_pipeline.ranking.pairing.rounds import may_stop, next_round
 from pairwise_pipeline.ranking.pairing.target import is_met
 from pairwise_pipeline.ranking.scores import score
 from pairwise_pipeline.study.judgments import Stock, load_judgments
@@ -27,17 +27,18 @@ def plan_round(study: OpenStudy) -> int:
     if not record.unpaired or (number > 1 and (not round_is_due(snapshot) or barred(study, snapshot))):
         return 0
     judgments, stock = load_judgments(study)
-    group = pairable(judgments, stock)
+    group, design = pairable(judgments, stock), study.design.plan()
+    asked = replace(judgments, group=group)
     fit = score(judgments) if number > 1 and answered else None
     if fit:
         ledger.note_round(number - 1, judgments=answered, reliability=fit.reliability)
         has_rival = (group >= 0) & (np.bincount(group + 1)[group + 1] > 1)
-        if is_met(study.design.plan(), fit, has_rival, number - 1) and not links_left(judgments):
+        if is_met(design, fit, has_rival, number - 1) and may_stop(design, asked, stock.round):
             ledger.update_study(unpaired=0, rounds_left=0, spared=record.spared + record.unpaired)
             study.say(f"The target is met, which spares {record.unpaired:,} requests.")
             return 0
     turn = {"left": record.unpaired, "rounds_left": record.rounds_left, "number": number}
-    first, second = next_round(study.design.plan(), replace(judgments, group=group), fit, stock.round, **turn)
+    first, second = next_round(design, asked, fit, stock.round, **turn)
     last = record.rounds_left == 1 or not len(first)
     with ledger.writing():
         add_requests(study, stock, first, second, number)

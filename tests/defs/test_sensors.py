@@ -1,4 +1,5 @@
 import time
+from datetime import datetime, timedelta
 
 import dagster as dg
 import time_machine
@@ -140,3 +141,14 @@ def test_a_renamed_study_loses_its_old_partition_and_other_peoples_stay(location
     lab.folder.rename(lab.folder.with_name("autumn"))
     location.tick("study_sensor")
     assert set(location.instance.get_dynamic_partitions("studies")) == {"autumn", "theirs", "not|a|name"}
+
+
+def test_the_sensors_leave_a_slow_batch_in_time_for_a_deadline(location, lab, sandbox):
+    sandbox.faults.batch_seconds = 60 * 3600
+    lab.set(limits={"deadline": datetime.now() + timedelta(hours=30)})
+    lab.begin()
+    assert location.tick("batch_sensor").run_requests == []
+    with time_machine.travel(time.time() + 29.2 * 3600):
+        location.settle()
+    assert set(lab.table("judgments").route) == {"batch", "flex"}
+    lab.assert_matches(sandbox.bill())

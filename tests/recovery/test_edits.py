@@ -1,5 +1,7 @@
 """Changing the samples or the settings of a study that is under way or finished."""
 
+from collections import Counter
+
 import pytest
 
 from pairwise_pipeline.errors import InputError
@@ -178,3 +180,31 @@ def test_limits_and_the_output_cap_can_always_change(rig):
     rig.begin()
     rig.set(judge={"max_output_tokens": 500, "route": "live"}, limits={"budget_usd": 9, "max_attempts": 2})
     rig.assert_complete(rig.run())
+
+
+def with_target(rig):
+    rig.write_samples(essays(30))
+    rig.set(
+        judge={"reasoning": "none", "logprobs": True},
+        pairs={"design": "adaptive", "comparisons_per_sample": 12, "target_reliability": 0.9},
+    )
+    rig.faults(sigma=5)
+
+
+@pytest.mark.only("openai")
+def test_a_newcomer_brings_its_comparisons_although_the_target_is_met(rig):
+    with_target(rig)
+    assert rig.finish().round == 1
+    rig.write_samples(essays(31))
+    now, judgments = rig.run(), rig.table("judgments")
+    assert (now.state, now.answered) == ("complete", 60 + 12)
+    counts = Counter([*judgments.ID1, *judgments.ID2])
+    assert counts["a_030"] >= sorted(counts.values())[15]
+
+
+@pytest.mark.only("openai")
+def test_a_study_with_a_target_waits_for_expired_requests_before_it_asks_for_more(rig):
+    with_target(rig)
+    rig.faults(expire_batches=1, expire_share=0.45)
+    now = rig.finish()
+    assert (now.state, now.round, len(now.batches)) == ("complete", 1, 2)

@@ -8,7 +8,7 @@ from pairwise_pipeline.errors import InputError
 
 Kind = Literal["adaptive", "balanced", "random", "all"]
 # A good judge reaches a reliability of 0.95 with six random comparisons for each sample.
-_ODDS_PER_COMPARISON, _FEWEST_COMPARISONS = 19 / 6, 3
+_ODDS_PER_COMPARISON, _FEWEST_COMPARISONS = 19 / 6, 4
 
 
 @dataclass(frozen=True)

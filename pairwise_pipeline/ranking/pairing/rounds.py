@@ -38,12 +38,17 @@ def remainder(
     needs = _Needs(design, judgments, asked_in, 0)
     wanted = needs.filling if fill else needs.owed * needs.joining
     own, total = int(wanted.sum()), int(needs.total.sum())
-    links = links_left(judgments) if fill or needs.joining.any() else 0
+    links = _links_left(judgments) if fill or needs.joining.any() else 0
     # Newcomers get two rounds, so that the second can match them with their equals.
     started = asked_in is not None and asked_in.any()
     fewest = 2 if started and wanted[needs.joining & needs.adapts].any() else 1
     most = design.rounds if wanted[needs.adapts].any() else 1
     return Remainder(own + links, links, min(max(round(most * own / max(total, 1)), fewest), most), total)
+
+
+def may_stop(design: Design, judgments: Judgments, asked_in: Ints) -> bool:
+    """Links to an old scale, and newcomers' comparisons, are made in full whatever the target."""
+    return not (_links_left(judgments) or _Needs(design, judgments, asked_in, 0).owed.any())
 
 
 def next_round(
@@ -61,11 +66,11 @@ def next_round(
     No request of `judgments`, answered or not, is made again. A pair is asked in its other order only for
     the reversed share, or when no unused pair is left. An empty round means that nothing more can be asked.
     """
-    links = min(links_left(judgments), left)
+    links = min(_links_left(judgments), left)
     needs = _Needs(design, judgments, asked_in, number)
     pairing, wanted = needs.pairing, needs.share_out(left - links)
-    # Links to an old scale are spread over all rounds, whatever the target.
-    share = 1 / rounds_left if links else share_to_ask(design, fit, left, rounds_left, number)
+    keeps_design = links or (number > 1 and needs.owed.any())
+    share = 1 / rounds_left if keeps_design else share_to_ask(design, fit, left, rounds_left, number)
     count = np.where(needs.adapts, np.ceil((wanted * share).round(6)).astype(np.int64), wanted)
     if count.any():
         opening = (count > 0) & ((pairing.taken == 0) | (number == 1))
@@ -198,7 +203,7 @@ def _add_bridges(
     return count
 
 
-def links_left(judgments: Judgments) -> int:
+def _links_left(judgments: Judgments) -> int:
     n, old = judgments.new, len(judgments.ids) - judgments.new
     links = min(max(tuned.LINKS_PER_SAMPLE * n, tuned.FEWEST_LINKS), tuned.MOST_LINKS, n * old // 2)
     return max(links - int(np.count_nonzero(np.maximum(judgments.first, judgments.second) >= n)), 0)
