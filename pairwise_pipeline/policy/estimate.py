@@ -18,7 +18,6 @@ from pairwise_pipeline.policy.routes import (
     deadline_of,
     deadline_warnings,
     has_flex,
-    straggler_route,
     unpaired_work,
     usual_route,
 )
@@ -58,7 +57,7 @@ class Estimate:
     high_usd: float
     # The expected cost if a deadline sent all of it live.
     deadline_usd: float | None
-    # What each 100 stragglers add by leaving the batches, where live_after_attempts is set.
+    # What each 100 stragglers add if they must go live, where live_after_attempts is set.
     live_extra_per_100_usd: float | None
     spent_usd: float
     unconfirmed_usd: float
@@ -84,9 +83,7 @@ def estimate(study: OpenStudy, snapshot: Snapshot | None = None, notes: Sequence
     batches, budget_needed = _batches(study, capacity, [part for part in unsent if part.requests])
     splits = capacity.can_finish and budget_needed > study.limits.budget_usd
     hundred = unpaired_work(study, snapshot, 100)
-    live_extra = prices.expected(hundred._replace(route=straggler_route(study, snapshot))) - prices.expected(
-        hundred
-    )
+    live_extra = prices.expected(hundred._replace(route=Route.LIVE)) - prices.expected(hundred)
     expected = prices.expected(*work)
     cheaper, advice = _economical(study, work, expected)
 

@@ -77,7 +77,7 @@ def _totals(batches: list[BatchRow]) -> list[BatchBar]:
         alike[batch["round"], bool(batch["retry_of"]), _kind(batch), _state(batch)].append(batch)
     bars = []
     for (_, retry, kind, _), group in sorted(alike.items()):
-        name = counted(len(group), kind, "batches" if kind == "batch" else "live groups")
+        name = counted(len(group), kind, "batches" if kind == "batch" else f"{kind}s")
         bars.append(_bar(name, "retries" if retry else "", group))
     return bars
 
