@@ -12,7 +12,10 @@ DEAR = {"input_price": 1000, "output_price": 1000, "max_output_tokens": 100}
 
 
 def billed(rig):
-    return sum((c.input_tokens + c.output_tokens) / (2000 if c.batch_id else 1000) for c in rig.box.bill())
+    return sum(
+        (c.input_tokens + c.output_tokens) / (2000 if c.batch_id or c.surcharge == "flex" else 1000)
+        for c in rig.box.bill()
+    )
 
 
 @pytest.mark.parametrize("endpoint", ["chat.completions", "responses"])
