@@ -53,7 +53,12 @@ def deadline_of(study: OpenStudy) -> datetime | None:
 
 def covers_live(study: OpenStudy, snapshot: Snapshot) -> bool:
     """Whether the budget would pay for all that is left at the full price."""
-    work = [part._replace(route=Route.LIVE) for part in _work(snapshot, Route.LIVE, Route.LIVE)]
+    record, backlogs = snapshot.study, (each for each in snapshot.backlogs if each.state != State.GAP)
+    work = [
+        *(batch_work(batch)._replace(route=Route.LIVE) for batch in snapshot.unsettled),
+        *(Work(each.requests, each.size, Route.LIVE) for each in backlogs),
+        Work(record.unpaired, record.unpaired * record.mean_prompt_size, Route.LIVE),
+    ]
     free = study.limits.budget_usd - snapshot.spent_usd - snapshot.unconfirmed_usd
     return forecast(study, snapshot).expected(*work) <= free
 
@@ -94,18 +99,14 @@ def usual_route(study: OpenStudy, snapshot: Snapshot) -> Route:
     return route if fits or not covers_live(study, snapshot) else Route.LIVE
 
 
-def straggler_route(study: OpenStudy, snapshot: Snapshot) -> Route:
-    """That of a request which has failed live_after_attempts times."""
-    usual = usual_route(study, snapshot)
-    return Route.FLEX if usual != Route.LIVE and has_flex(study, snapshot) else Route.LIVE
-
-
 def route_of(study: OpenStudy, snapshot: Snapshot, backlog: Backlog) -> Route:
-    return _choose(backlog, usual_route(study, snapshot), straggler_route(study, snapshot))
-
-
-def _choose(backlog: Backlog, usual: Route, stragglers: Route) -> Route:
-    return Route.LIVE if backlog.asked_live else stragglers if backlog.live else usual
+    if backlog.asked_live:
+        return Route.LIVE
+    usual = usual_route(study, snapshot)
+    if not backlog.live:
+        return usual
+    # These requests have failed live_after_attempts times.
+    return Route.FLEX if usual != Route.LIVE and has_flex(study, snapshot) else Route.LIVE
 
 
 def backlog_work(study: OpenStudy, snapshot: Snapshot, *states: State) -> list[Work]:
@@ -119,15 +120,10 @@ def unpaired_work(study: OpenStudy, snapshot: Snapshot, requests: int) -> Work:
 
 def work_ahead(study: OpenStudy, snapshot: Snapshot) -> list[Work]:
     """All that the study will pay for unasked. Gaps that it gave up on are not part of that."""
-    return _work(snapshot, usual_route(study, snapshot), straggler_route(study, snapshot))
-
-
-def _work(snapshot: Snapshot, usual: Route, stragglers: Route) -> list[Work]:
-    record, backlogs = snapshot.study, (each for each in snapshot.backlogs if each.state != State.GAP)
     return [
         *map(batch_work, snapshot.unsettled),
-        *(Work(each.requests, each.size, _choose(each, usual, stragglers)) for each in backlogs),
-        Work(record.unpaired, record.unpaired * record.mean_prompt_size, usual),
+        *backlog_work(study, snapshot, State.WAITING, State.RETRY),
+        unpaired_work(study, snapshot, snapshot.study.unpaired),
     ]
 
 
