@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import documents, files, interfaces, siblings, studies
+from benchmarks import classes, documents, files, interfaces, siblings, studies
 from benchmarks.measure import PEERS_PYTHON
 
 PARTS = {
@@ -16,6 +16,7 @@ PARTS = {
     "shapes": studies.shapes,
     "providers": studies.providers,
     "siblings": siblings.run,
+    "classes": classes.speed,
     "many": studies.many,
     "live": studies.live,
     "commands": interfaces.commands,

@@ -9,7 +9,7 @@ Everything is seeded, and all but --real is simulated. docs/evidence.md explains
 import argparse
 import time
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -121,7 +121,7 @@ def ordinal_regression(score, mark):
 def cross_validated(score, variance, mark, levels):
     unused = from_marks(score, variance, mark, levels).unused
     held_out = held_out_grades(
-        score, mark, partial(from_marks, score, variance, levels=levels, unused=unused)
+        score, mark, lambda rest: from_marks(score, variance, rest, levels, unused=unused).grade(score)
     )
     return accuracy(score, mark, held_out, levels)
 

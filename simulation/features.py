@@ -13,7 +13,7 @@ DESIGNS = ("adaptive", "balanced", "random", "all", "file")
 ANSWERS = {"verdicts": {}, "log-odds": {"logprobs": True}, "margins": {"template": "graded"}}
 OPTIONS = ("groups", "systems", "old scale", "top", "grades", "people")
 FEATURES = (*DESIGNS, *ANSWERS, *OPTIONS)
-REFUSED = ({"groups", "old scale"}, {"groups", "grades"})
+REFUSED = ({"groups", "old scale"},)
 POSITION, TOP, LEVELS = 0.5, 8, [1, 2, 3]
 
 

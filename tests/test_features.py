@@ -6,7 +6,7 @@ from simulation.features import REFUSED, measured, pairs_of_features, planted
 from simulation.lab import cli
 
 GROUPED, ON_ONE_SCALE = (
-    {"groups", "systems", "top", "people"},
+    {"groups", "grades", "systems", "top", "people"},
     {"old scale", "grades", "systems", "top", "people"},
 )
 STUDIES = [

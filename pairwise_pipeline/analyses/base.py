@@ -54,7 +54,8 @@ class Result:
     A study stores the subclass's own fields, so they must be small, and free of NaN.
     """
 
-    # Further columns of the scores, with a value for each sample, and tables of its own. They go to files.
+    # Further columns of the scores, with a value for each sample, and tables of its own. The tables
+    # in `table_names` go to files, and any others are for the analyses that build on this one.
     columns: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 

@@ -50,7 +50,7 @@ class People(Result):
     # The sharpest first.
     disagreements: tuple[Disagreement, ...] = ()
 
-    absent = "The study has no [people]."
+    absent = "The study has no judgments by people."
 
     @classmethod
     def run(cls, scores: Scores, options: Options, others: Others) -> Self | None:

@@ -119,15 +119,13 @@ def _reasons(
     samples = scores.table.assign(
         mark=marks, comparable=pd.Series(comparable_marks(scores)), apart=0, beyond=0
     )
-    grading = grades and grades.grading
-    if grading:
-        level, grade = marked_levels(scores, options), grading.grade(scores.score)
-        apart = (scores.placed & (level >= 0)) * np.abs(grade - level)
-        samples["apart"] = pd.Series(apart * (apart >= max(LEVELS_APART * len(grading.levels), 2)))
-        samples["beyond"] = pd.Series(
-            (scores.placed & (level < 0)) * grading.beyond(scores.score, scores.variance)
-        )
-        samples["grade"] = pd.Series(grading.levels).take(grade).reset_index(drop=True)
+    if grades and grades.grading:
+        graded = grades.tables["standing"]
+        level = marked_levels(scores, options)[graded.index]
+        apart = (level >= 0) * (graded["level"] - level).abs()
+        samples["apart"] = apart * (apart >= max(LEVELS_APART * len(grades.levels), 2))
+        samples["beyond"] = ((level < 0) * graded["beyond"]).reindex(samples.index, fill_value=0)
+        samples["grade"] = pd.Series(grades.columns["grade"])
     samples = samples.set_index("ID")
     sizes, columns = (
         samples["component"].value_counts(),
@@ -138,7 +136,7 @@ def _reasons(
         row = {name: values[id_] for name, values in columns.items()}
         if pd.isna(row["rank"]):
             return "It has no score yet."
-        graded = f", and is graded {_written(row['grade'])}" if grading and row["component"] == 1 else ""
+        graded = f", and is graded {_written(row['grade'])}" if pd.notna(row.get("grade")) else ""
         marked = (
             "" if pd.isna(row["mark"]) else f" Its {options.reference_column} is {_written(row['mark'])}."
         )
@@ -185,19 +183,16 @@ def _reasons(
 def _borderline(scores: Scores, options: Options, grades: Grades) -> Reasons:
     if not grades.grading:
         return
-    below, boundaries = options.review_below, grades.grading.boundaries.tolist()
-    levels = [grades.levels[at] for at in grades.grading.given]
-    samples = scores.table[["ID", "score"]].join(pd.DataFrame(grades.columns))
+    below, graded = options.review_below, pd.DataFrame(grades.columns).drop(columns="final_grade")
+    samples = scores.table[["ID"]].join(graded).join(grades.tables["standing"]["other"], how="inner")
     unsure = samples[samples["grade_probability"] < (REVIEW_BELOW if below is None else below)]
     if options.levels:
         # A person has already read the marked ones.
         unsure = unsure[np.isnan(marks_of(scores)[unsure.index])]
     unsure = unsure.sort_values("grade_probability", kind="stable")
-    for id_, score, grade, probability in unsure.itertuples(index=False):
-        nearest = min(range(len(boundaries)), key=lambda at: abs(boundaries[at] - score))
-        other = levels[nearest + (score < boundaries[nearest])]
-        graded = f"Graded {_written(grade)} with probability {probability:.2f}."
-        yield id_, "borderline", f"{graded} The nearest other grade is {other}."
+    for id_, grade, probability, other in unsure.itertuples(index=False):
+        said = f"Graded {_written(grade)} with probability {probability:.2f}."
+        yield id_, "borderline", f"{said} The nearest other grade is {grades.levels[other]}."
 
 
 def disagreements(score: Floats, reference: Floats) -> Ints:

@@ -31,6 +31,8 @@ class Caller:
             f"{estimate.requests:,} requests, expected to cost {dollars(estimate.expected_usd)} "
             f"of a budget of {dollars(estimate.budget_usd)}."
         )
+        if estimate.names_replaced:
+            self.say(f"Names replaced in the texts, so that they are not sent: {estimate.names_replaced:,}.")
         for warning in estimate.warnings:
             self.say(warning)
 

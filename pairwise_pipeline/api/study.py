@@ -21,6 +21,9 @@ from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.policy.approval import StudyState
 from pairwise_pipeline.policy.estimate import Estimate
 from pairwise_pipeline.policy.status import Status
+from pairwise_pipeline.publish.assign import assign
+from pairwise_pipeline.publish.gradebook import GRADEBOOK
+from pairwise_pipeline.publish.outputs import closing_notes
 from pairwise_pipeline.publish.scores import findings_of
 from pairwise_pipeline.publish.to_mark import samples_to_mark
 from pairwise_pipeline.readers.files import AnyPath
@@ -35,7 +38,7 @@ from pairwise_pipeline.wording import dollars, spending
 _LEADERS_SHOWN = 5
 _WHOLE = r"0|-?[1-9][0-9]{0,17}"
 # These are written only if they have rows.
-_EMPTY = {"review": review.COLUMNS, "audit": list(audit.COLUMNS)}
+_EMPTY = {"review": review.COLUMNS, "audit": list(audit.COLUMNS), "grade_changes": ["ID", "before", "after"]}
 
 
 def _table(name: str, doc: str) -> Any:
@@ -61,6 +64,9 @@ class Study:
         model: str | None = None,
         provider: str | None = None,
         template: AnyPath | None = None,
+        roster: AnyPath | pd.DataFrame | Mapping[str, Any] | None = None,
+        grade_column: str | None = None,
+        levels: Sequence[Any] | None = None,
         quiet: bool = False,
         **settings: Any,
     ) -> Self:
@@ -74,18 +80,23 @@ class Study:
                 settings[table] = given = {key: given}
             if isinstance(given, Mapping) and isinstance(other := given.get(key), Study):
                 settings[table] = {**given, key: other.folder}
-        own_trait = {} if trait is None or isinstance(trait, str) else {"trait": trait}
+        for table, value in (("trait", trait), ("roster", roster)):
+            if isinstance(value, Mapping):
+                settings[table] = value
         lines = create_study(
             folder,
             samples,
             options,
             like=like.folder if isinstance(like, Study) else like,
-            tables=settings | own_trait,
+            tables=settings,
             exist_ok=True,
             trait=trait if isinstance(trait, str) else None,
             provider=provider,
             model=model,
             template=None if template is None else str(template),
+            roster=None if isinstance(roster, Mapping) else roster,
+            grade_column=grade_column,
+            levels=levels,
         )
         for line in lines:
             Caller(quiet).say(line)
@@ -146,6 +157,13 @@ class Study:
         with core.OpenStudy(self.folder) as study:
             return _with_own_ids(study, samples_to_mark(study, n))
 
+    def assign(
+        self, judges: str | Sequence[str], marks: int | None = None, pairs: int | None = None
+    ) -> list[UPath]:
+        """Write a page for each teacher, with this many samples to mark and pairs to judge. Sends nothing."""
+        with core.OpenStudy(self.folder) as study:
+            return [page.path for page in assign(study, judges, marks, pairs)]
+
     scores = _table("scores", "One row per sample, best first.")
     judgments = _table("judgments", "One row per answered request.")
     gaps = _table("gaps", "One row per request that was sent and has no verdict.")
@@ -153,6 +171,7 @@ class Study:
     review = _table("review", "What a person should read, and why.")
     audit = _table("audit", "One row per level of each factor that was checked for bias.")
     boundaries = _table("boundaries", "One row per boundary between two grades.")
+    grade_changes = _table("grade_changes", "One row per sample whose final grade the last update changed.")
     systems = _table("systems", "The ranking of system_column's values.")
     judges = _table("judges", "One row per person whose judgments [people] holds.")
 
@@ -187,6 +206,15 @@ class Study:
     def report(self) -> UPath:
         """Where the report page is."""
         return newest(self.folder / "results" / "report.html")
+
+    @property
+    def gradebook(self) -> UPath:
+        """Where the roster is, with the grades filled in."""
+        if not (path := newest(self.folder / "results" / GRADEBOOK)).exists():
+            raise InputError(
+                f"{self.name} has no gradebook. run() writes it, once there are a roster and grades."
+            )
+        return path
 
     def __repr__(self) -> str:
         try:
@@ -254,12 +282,19 @@ def run(
 ) -> list[Status]:
     """Run studies side by side. One that stops does not stop the others: it raises once they have ended."""
     folders, caller = _folders(studies), Caller(quiet)
-    return _statuses(running.run(folders, caller, wait, same_server=same_server, same_model=same_model))
+    endings = running.run(folders, caller, wait, same_server=same_server, same_model=same_model)
+    for folder in (folder for folder, now in endings if isinstance(now, Status)):
+        with core.OpenStudy(folder) as study:
+            for line in closing_notes(study):
+                caller.say(line)
+    return _statuses(endings)
 
 
-def compare(studies: Sequence[Study | AnyPath], out: AnyPath | None = None) -> comparison.Comparison:
+def compare(
+    studies: Sequence[Study | AnyPath], out: AnyPath | None = None, weights: Sequence[float] | None = None
+) -> comparison.Comparison:
     """Put studies of the same samples side by side. With `out`, also write the tables and the page there."""
-    found = comparison.compare(_folders(studies))
+    found = comparison.compare(_folders(studies), weights)
     for line in found.write(out) if out else []:
         warnings.warn(line, stacklevel=2)
     with core.OpenStudy(core.study_folders(_folders(studies))[0]) as first:

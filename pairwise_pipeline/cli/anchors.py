@@ -31,7 +31,7 @@ def anchors(
         output.say(f"'{id_}" if re.match(FORMULA_START, id_) else id_)
     notes = ["The study is not complete, so a later list may be better."] if provisional else []
     notes.append(
-        "Have these marked without showing their scores. Put the marks in the samples' reference_column, "
+        "Have these marked without showing their scores. Put the marks in the reference_column, "
         "list the levels under [grades], and use `pairwise run` again. That costs no call."
         if ids
         else "There is no sample left to mark."

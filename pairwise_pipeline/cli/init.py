@@ -1,6 +1,7 @@
 """`pairwise init`. Heavy imports wait for the call, to keep `pairwise --help` quick."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -23,6 +24,17 @@ def init(
     like: Annotated[
         str | None,
         typer.Option(metavar="OTHER", help="Make a sibling of that study: same samples, same settings."),
+    ] = None,
+    roster: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A class list, a sheet of marks or a gradebook's export."),
+    ] = None,
+    levels: Annotated[
+        str | None,
+        typer.Option(help="The grades to give, lowest first: WTS,EXS,GDS or a range such as 0-20."),
+    ] = None,
+    grade_column: Annotated[
+        str | None, typer.Option(help="The roster's column to fill in.", show_default="a new one")
     ] = None,
     id_column: Annotated[str | None, typer.Option(help="The column that names each sample.")] = None,
     text_column: Annotated[str | None, typer.Option(help="The column that holds the writing.")] = None,
@@ -65,7 +77,26 @@ def init(
     # The options that are named after keys of [samples] go there, in that table's order.
     options = {key: context.params[key] for key in SampleSettings.model_fields if key in context.params}
     for line in create_study(
-        folder, samples, options, like=like, trait=trait, provider=provider, model=model, template=template
+        folder,
+        samples,
+        options,
+        like=like,
+        trait=trait,
+        provider=provider,
+        model=model,
+        template=template,
+        roster=roster,
+        grade_column=grade_column,
+        levels=None if levels is None else _levels(levels),
     ):
         typer.echo(line)
     typer.echo(f"\nNext: pairwise estimate {shell_word(folder)}")
+
+
+def _levels(typed: str) -> list[Any]:
+    if ends := re.fullmatch(r"\s*(\d{1,3})\s*[-–]\s*(\d{1,3})\s*", typed):
+        return list(range(int(ends[1]), int(ends[2]) + 1))
+    levels = [level.strip() for level in typed.split(",")]
+    if all(re.fullmatch(r"(0|[1-9]\d*)(\.\d+)?", level) for level in levels):
+        return [float(level) if "." in level else int(level) for level in levels]
+    return levels

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from pairwise_pipeline.cli import anchors, compare, demo, init, read_only, run, sandbox, score, ui
+from pairwise_pipeline.cli import anchors, assign, compare, demo, init, read_only, run, sandbox, score, ui
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.tuning import collecting_garbage_seldom, interruptible, tune_libraries
 
@@ -23,7 +23,15 @@ app = typer.Typer(
 )
 for command in (
     *(demo.demo, init.init, read_only.estimate, run.pilot, run.run, read_only.status, run.retry, run.cancel),
-    *(compare.compare, anchors.anchors, score.score, read_only.traits, read_only.templates, ui.ui),
+    *(
+        compare.compare,
+        assign.assign,
+        anchors.anchors,
+        score.score,
+        read_only.traits,
+        read_only.templates,
+        ui.ui,
+    ),
 ):
     app.command()(command)
 app.command(context_settings=sandbox.CONTEXT_SETTINGS)(sandbox.sandbox)

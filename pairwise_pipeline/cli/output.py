@@ -81,6 +81,8 @@ def estimate(ahead: Estimate) -> None:
         ("Cost", f"{likely_cost}{dollars(ahead.expected_usd)} expected, {dollars(ahead.high_usd)} high"),
         ("Budget", f"{dollars(ahead.budget_usd)}: {spending(ahead.spent_usd, ahead.unconfirmed_usd)}"),
     ]
+    if ahead.names_replaced:
+        rows.append(("Names", f"{ahead.names_replaced:,} replaced in the texts, so that they are not sent"))
     if ahead.deadline_usd is not None:
         rows.append(("Deadline", f"{dollars(ahead.deadline_usd)} expected, if it sends every request live"))
     if ahead.live_extra_per_100_usd:
@@ -144,11 +146,16 @@ def status(now: Status, batches: bool = True) -> None:
 
 def ranking(study: OpenStudy, complete: bool) -> None:
     from pairwise_pipeline.analyses.systems.result import Systems
+    from pairwise_pipeline.publish.gradebook import GRADEBOOK
+    from pairwise_pipeline.publish.outputs import closing_notes
     from pairwise_pipeline.publish.scores import findings_of
+    from pairwise_pipeline.report.contents import pupils_in
     from pairwise_pipeline.table_files import read_result
 
     if not (found := findings_of(study)).overview.judgments:
         return
+    scores, pupil = read_result(study.results, "scores"), found.overview.pupil_column
+    names = pupils_in(scores.select(["ID", pupil]).to_pandas(), found.overview) if pupil else {}
     if (systems := found.get(Systems)) and systems.leaders:
         say(f"\nThe leaderboard, by {systems.column}:", "bold")
         _table(
@@ -156,13 +163,20 @@ def ranking(study: OpenStudy, complete: bool) -> None:
             ((name, f"{s.value:z.2f}", f"{s.lower:z.2f} to {s.upper:z.2f}") for name, s in systems.leaders),
         )
     if not (systems and systems.leaders and systems.by_group):
-        _best(read_result(study.results, "scores"), found.overview, study.design.top)
+        _best(scores, found.overview, study.design.top)
     for line in found.lines():
         say(line)
     for check in found.checks(complete).values():
         if check.failed:
-            say(f"Check: {check.message} {', '.join(check.samples[:10])}", "yellow")
+            say(
+                f"Check: {check.message} {'; '.join(names.get(id_, id_) for id_ in check.samples[:10])}",
+                "yellow",
+            )
+    for line in closing_notes(study):
+        say(line)
     say(f"\nReport: {study.results / 'report.html'}")
+    if (study.results / GRADEBOOK).exists():
+        say(f"Gradebook: {study.results / GRADEBOOK}")
 
 
 def _best(scores: pa.Table, fit: Overview, places: int | None) -> None:
@@ -179,11 +193,11 @@ def _best(scores: pa.Table, fit: Overview, places: int | None) -> None:
     say(f"\n{title}, reliability {fit.reliability:z.2f}{'' if fit.usable else ' (do not use)'}:", "bold")
     in_top = [f"in the top {places:,}"] if places and fit.usable and "p_top" in scores.column_names else []
     _table(
-        [group or "rank", "ID", "score", "95% interval", "wins", *in_top],
+        [group or "rank", "pupil" if fit.pupil_column else "ID", "score", "95% interval", "wins", *in_top],
         (
             (
                 str(r[group or "rank"])[:_LABEL_SHOWN],
-                r["ID"],
+                r.get(fit.pupil_column) or r["ID"],
                 f"{r['score']:z.2f}",
                 None if r["lower"] is None else f"{r['lower']:z.2f} to {r['upper']:z.2f}",
                 f"{r['wins']} of {r['comparisons']}",

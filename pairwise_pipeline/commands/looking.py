@@ -1,5 +1,6 @@
 """The commands that send nothing and change nothing."""
 
+from itertools import chain
 from typing import NamedTuple
 
 from pairwise_pipeline.policy.estimate import Estimate, estimate
@@ -10,7 +11,7 @@ from pairwise_pipeline.study.study import OpenStudy
 
 class Preview(NamedTuple):
     estimate: Estimate
-    # Lines that say what was edited since the study last ran.
+    # Lines that say what was edited since the study last ran, and what the roster and teachers' files gave.
     news: list[str]
     prompt: str | None
 
@@ -22,9 +23,10 @@ def preview(study: OpenStudy, with_prompt: bool = False) -> Preview:
 
     with study.ledger.writing(keep=False):
         edits = take_samples(study)
+        notes = list(chain(*(study.ledger.study().notes or {}).values()))
         return Preview(
             estimate(study, notes=edits.notes),
-            edits.lines() if study.ledger.batches.all() else [],
+            notes + (edits.lines() if study.ledger.batches.all() else []),
             example_prompt(study) if with_prompt else None,
         )
 

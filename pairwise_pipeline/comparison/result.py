@@ -10,13 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pairwise_pipeline.analyses.base import without_nan
 from pairwise_pipeline.analyses.findings import Findings
 from pairwise_pipeline.comparison.paired import Difference, Judged, better_first, conclusions, differences
 from pairwise_pipeline.comparison.siblings import Sibling, read_siblings
+from pairwise_pipeline.comparison.total import total_of
 from pairwise_pipeline.comparison.trait import candidate, combined, marker_of
 from pairwise_pipeline.errors import InputError
+from pairwise_pipeline.publish.gradebook import GRADEBOOK
 from pairwise_pipeline.ranking.correlation import correlation
 from pairwise_pipeline.ranking.intervals import Interval
+from pairwise_pipeline.readers.samples import distinct
 from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.frame import fill, template_of
 from pairwise_pipeline.study.study import locate
@@ -29,7 +33,7 @@ _UNKNOWN = Interval(np.nan, np.nan, np.nan)
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    # One row per sample: ID, a column named after each study, and then any panel's.
+    # One row per sample: ID, a column named after each study, and then any panel's, total and pupil.
     scores: pd.DataFrame
     # One row per study.
     studies: pd.DataFrame
@@ -42,6 +46,11 @@ class Comparison:
     panels: pd.DataFrame
     notes: list[str]
     grouped: bool
+    # With weights: what to say of the total, and any roster's file with its grades.
+    about_total: list[str]
+    gradebook: bytes | None
+    # The column of `scores` that names the pupils.
+    pupil_column: str | None
 
     @property
     def differences(self) -> pd.DataFrame:
@@ -56,12 +65,16 @@ class Comparison:
             "studies.csv": csv_bytes(self.studies),
             "scores.csv": csv_bytes(self.scores),
             "report.html": _page(self),
+            **({GRADEBOOK: self.gradebook} if self.gradebook else {}),
         }
         if any((folder / name).exists() for name in (*files, "study.toml")) and not is_comparison(folder):
             raise InputError(
                 f"{folder} holds a study, or files that would be overwritten. Name another folder."
             )
         folder.mkdir(0o700, parents=True, exist_ok=True)
+        if is_comparison(folder) and not self.gradebook:
+            with suppress(OSError):
+                (folder / GRADEBOOK).unlink()
         for name, data in files.items():
             write_atomically(folder / name, data)
         return [
@@ -76,7 +89,9 @@ class Comparison:
         simulated = (
             ["SIMULATED: the sandbox judged, and no model."] if self.studies["simulated"].any() else []
         )
-        return "\n".join([*simulated, brief.to_string(index=False), *self.conclusions, *self.notes])
+        return "\n".join(
+            [*simulated, brief.to_string(index=False), *self.conclusions, *self.about_total, *self.notes]
+        )
 
 
 def is_comparison(folder: Any) -> bool:
@@ -87,14 +102,14 @@ def is_comparison(folder: Any) -> bool:
 def remove_comparison(folder: Any) -> None:
     """What `write` put there. The folder stays if it holds anything else."""
     with suppress(OSError):
-        for name in ("scores.csv", "report.html", "studies.csv"):
+        for name in ("scores.csv", "report.html", GRADEBOOK, "studies.csv"):
             (folder / name).unlink(missing_ok=True)
         folder.rmdir()
 
 
-def compare(folders: Sequence[Any]) -> Comparison:
+def compare(folders: Sequence[Any], weights: Sequence[float] | None = None) -> Comparison:
     """From each study's published scores. Nothing is sent, and no study changes."""
-    siblings = read_siblings(folders)
+    siblings = read_siblings(folders, () if weights is None else ("total", "total_se"))
     ids = pd.Index(pd.concat([each.samples.index.to_series() for each in siblings]).unique()).sort_values()
     siblings = [replace(each, samples=each.samples.reindex(ids)) for each in siblings]
     notes = [note for each in siblings for note in _notes(each, siblings[0])]
@@ -107,7 +122,7 @@ def compare(folders: Sequence[Any]) -> Comparison:
     scores = pd.DataFrame({"ID": ids, **{each.name: each.column("score") for each in siblings}})
     rows, panels, tests, said = {}, [], [], []
     for judges in traits:
-        (marker, people), weights = marker_of(judges), [np.nan]
+        (marker, people), shares = marker_of(judges), [np.nan]
         if len(judges) > 1:
             column, (panel, together, found) = next(free), combined(judges, codes, marker, people)
             scores[column] = panel.score
@@ -118,11 +133,17 @@ def compare(folders: Sequence[Any]) -> Comparison:
                 said += conclusions(
                     paired, people.name, {each.name: candidate(each, people) for each in judges}
                 )
-            weights, studies = panel.weight.tolist(), [each.name for each in judges]
+            shares, studies = panel.weight.tolist(), [each.name for each in judges]
             about = {"column": column, "trait": marker.trait, "studies": studies, "assumed": panel.assumed}
             panels.append(about | _agreement(Judged(column, together.fitted, together.component), people))
-        for each, weight in zip(judges, weights, strict=True):
+        for each, weight in zip(judges, shares, strict=True):
             rows[each.name] = _row(each, people, weight)
+    if total := None if weights is None else total_of(siblings, weights, codes):
+        scores = scores.join(total.columns, suffixes=("", "_2"))
+        notes += _failures("total", total.findings)
+    named = [each.samples["pupil"] for each in siblings if "pupil" in each.samples]
+    if pupil := distinct([*scores.columns, "pupil"])[-1] if named else None:
+        scores[pupil] = named[0].to_numpy()
     pairs = [
         {"a": a.name, "b": b.name, **vars(rho)}
         for a, b in combinations([each.judged for each in siblings], 2)
@@ -139,6 +160,9 @@ def compare(folders: Sequence[Any]) -> Comparison:
         ),
         notes=notes,
         grouped=groups is not None,
+        about_total=total.notes if total else [],
+        gradebook=total.gradebook if total else None,
+        pupil_column=pupil,
     )
 
 
@@ -233,13 +257,16 @@ def _page(found: Comparison) -> bytes:
     studies, panels = found.studies, found.panels
     names = studies["study"].tolist()
     with_panels = pd.concat([studies, panels.rename(columns={"column": "study"})])
-    scores = found.scores[["ID", *with_panels["study"]]]
+    totals = found.scores.filter(["total", "total_se", "total_final_grade"] if found.about_total else [])
+    scores = found.scores[["ID", *with_panels["study"]]].join(totals)
+    if column := found.pupil_column:
+        scores["ID"] = found.scores[column].mask(found.scores[column].fillna("") == "", scores["ID"])
 
     def intervals(rows: pd.DataFrame, column: str) -> list[tuple[str, Interval]]:
         return [(name, Interval(*ends)) for name, *ends in rows[["study", *_ends(column)]].to_numpy()]
 
     between = {(row["a"], row["b"]): row for row in found.correlations.to_dict("records")}
-    order = panels["column"][0] if len(panels) == 1 else names[0]
+    order = "total" if found.about_total else panels["column"][0] if len(panels) == 1 else names[0]
     shown = scores.sort_values(order, ascending=False).head(plots.MOST_ROWS)
     nav = {"summary": "Summary", "studies": "Studies", "correlations": "Correlations"}
     nav |= {"panel": "Panel"} if len(panels) else {}
@@ -253,6 +280,7 @@ def _page(found: Comparison) -> bytes:
         notes=found.notes,
         grouped=found.grouped,
         conclusions=found.conclusions,
+        about_total=found.about_total,
         differences=better_first(found.tests),
         p_text=p_text,
         panels=panels.to_dict("records"),
@@ -263,6 +291,6 @@ def _page(found: Comparison) -> bytes:
         scatter=len(names) == 2 and plots.scatter(names[0], scores[names[0]], names[1], scores[names[1]]),
         order=order,
         columns=list(scores),
-        rows=shown.to_numpy().tolist(),
+        rows=without_nan(shown).to_numpy().tolist(),
         version=version("pairwise-pipeline"),
     ).encode(errors="replace")

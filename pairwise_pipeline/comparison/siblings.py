@@ -34,7 +34,7 @@ class Sibling:
     template: str
     status: Status
     findings: Findings
-    # By ID: score, se, component (NaN without a verdict), text (a digest), mark, people's scores, any group.
+    # By ID: score, se, component (NaN without a verdict), text (a digest), mark, and further columns.
     samples: pd.DataFrame
 
     def column(self, name: str) -> Floats:
@@ -58,20 +58,20 @@ def sibling_sets(folders: Sequence[UPath], warn: Callable[[str], None]) -> list[
                 if not has_scores(study):
                     warn(f"{folder.name} has no scores yet, so it is left out.")
                 elif study.copy in (None, READ_ONLY):
-                    ids, _, texts = study.ledger.samples.current("digest")
+                    ids, _, texts = study.ledger.samples.current("original")
                     sets.setdefault(digest(ids, texts), []).append(folder)
         except (InputError, Stopped) as error:
             warn(f"{folder.name} is left out. {error}")
     return [each for each in sets.values() if len(each) > 1]
 
 
-def read_siblings(folders: Sequence[Any]) -> list[Sibling]:
+def read_siblings(folders: Sequence[Any], reserved: Sequence[str] = ()) -> list[Sibling]:
     paths = list({path.resolve(): path for path in study_folders(folders)}.values())
     if len(paths) < 2:
         raise InputError("A comparison takes two studies or more. Make another with `pairwise init --like`.")
     siblings, known = [], dict[str | None, pd.DataFrame]()
     # Names head the columns of a table, beside ID and the panels.
-    names = Counter(["ID", "panel", *(path.name for path in paths)])
+    names = Counter(["ID", "panel", *reserved, *(path.name for path in paths)])
     for path in paths:
         with collecting_garbage_seldom(), OpenStudy(path) as study:
             sibling = _read(study, known)
@@ -89,7 +89,7 @@ def _read(study: OpenStudy, known: dict[str | None, pd.DataFrame]) -> Sibling:
         raise InputError(f"{study.name} has no scores in its results folder. Run it, and compare again.")
     record, found = study.ledger.study(), findings_of(study)
     if record.source not in known:
-        ids, _, texts, marks = study.ledger.samples.current("digest", "reference")
+        ids, _, texts, marks = study.ledger.samples.current("original", "reference")
         known[record.source] = pd.DataFrame({"text": texts, "mark": pd.array(marks, float)}, pd.Index(ids))
     # In the ledger's order, the tables need no lookup to be joined.
     table = read_result(study.results, "scores").sort_by("ID").to_pandas().set_index("ID")
@@ -99,6 +99,8 @@ def _read(study: OpenStudy, known: dict[str | None, pd.DataFrame]) -> Sibling:
         samples[name] = table.get(name, np.nan) if found.get(People) else np.nan
     if column := found.overview.group_column:
         samples["group"] = table[column]
+    if column := found.overview.pupil_column:
+        samples["pupil"] = table[column]
     judge = record.judge or study.judge
     return Sibling(
         name=study.name,

@@ -11,7 +11,7 @@ from pairwise_pipeline.comparison.panel import Panel, combine
 from pairwise_pipeline.comparison.siblings import Sibling
 from pairwise_pipeline.publish.scores import options_of, samples_of
 from pairwise_pipeline.ranking.correlation import correlation
-from pairwise_pipeline.ranking.model import Ints
+from pairwise_pipeline.ranking.model import Bools, Floats, Ints
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.study.study import OpenStudy
 
@@ -49,20 +49,28 @@ def combined(
     panel = combine(
         centred, [each.column("se") for each in judges], groups, people.values if people else None
     )
-    judged, ids = np.any([each.judged.scale > 0 for each in judges], axis=0), marker.samples.index
+    judged = np.any([each.judged.scale > 0 for each in judges], axis=0)
+    return panel, *graded(marker, panel.score, panel.variance, judged, groups)
+
+
+def graded(
+    marker: Sibling, score: Floats, variance: Floats, judged: Bools, groups: Ints | None
+) -> tuple[Scores, Findings]:
+    """Scores that were made from several studies', graded and audited under the settings of `marker`."""
+    ids, spread = marker.samples.index, score[judged].var()
     with OpenStudy(marker.folder) as study:
         options, known = options_of(study), samples_of(study, ids)
     scores = Scores(
-        score=np.nan_to_num(panel.score),
-        se=np.sqrt(panel.variance),
-        variance=panel.variance,
+        score=np.nan_to_num(score),
+        se=np.sqrt(variance),
+        variance=variance,
         position=None,
         position_se=None,
-        reliability=float(1 - panel.variance[judged].mean()),
+        reliability=float(spread / (spread + variance[judged].mean())),
         converged=True,
         component=judged * (1 if groups is None else groups + 1),
         group=groups,
         ids=ids,
         **known,
     )
-    return panel, scores, analyse(scores, options, [Grades, Audit])
+    return scores, analyse(scores, options, [Grades, Audit])

@@ -244,6 +244,11 @@ class Requests:
         binding = (c.state == State.IN_FLIGHT) | (answered & (c.round != PILOT_ROUND))
         return bool(self.db.execute(sa.select(c.key).where(binding).limit(1)).scalar())
 
+    def samples_set_aside(self) -> set[int]:
+        """The samples of this judge's requests that were sent, and no longer count."""
+        sent = c.stale & c.state.not_in([State.VOID, State.WAITING])
+        return {key for pair in self.db.raw_rows(sa.select(c.first, c.second).where(sent)) for key in pair}
+
     def any_to_retry(self) -> bool:
         return bool(self.select(state=State.RETRY, limit=1))
 

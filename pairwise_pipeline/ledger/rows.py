@@ -96,7 +96,7 @@ class StudyRow(NamedTuple):
     samples: int
     other_columns: list[str] | None
     reference_column: str | None
-    # Which of the other columns each of context_column, group_column and system_column names.
+    # Which of the other columns holds each sample's context, group, system and pupil.
     roles: dict[str, str] | None
     mean_prompt_size: float
     # Requests that later rounds will pair, and those that reaching the target reliability made needless.
@@ -110,6 +110,9 @@ class StudyRow(NamedTuple):
     anchor: dict[str, Any] | None
     # The files or rows that gave no sample, by the reason.
     left_out: dict[str, list[str]] | None
+    # A digest of the roster's file, and what to tell a person about the "roster" and the teachers' "answers".
+    roster: str | None
+    notes: dict[str, list[str]] | None
 
 
 class Sample(NamedTuple):
@@ -130,6 +133,11 @@ class Sample(NamedTuple):
     context: str | None = None
     context_size: int = 0
     group_name: str | None = None
+    # Its digest before names were replaced, and the number of those names.
+    original: str | None = None
+    names: Small = 0
+    # Its pupil's row in the roster's file.
+    roster_row: Small | None = None
 
 
 class Context(NamedTuple):

@@ -18,6 +18,8 @@ class Version(NamedTuple):
     digest: str
     current: bool
     group_name: str | None
+    original: str
+    names: int
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,11 @@ class Samples:
     def addressing_judge(self) -> list[str]:
         c = samples.c
         return sorted(self.db.execute(sa.select(c.id).where(c.current, c.addresses_judge)).scalars())
+
+    def names_replaced(self) -> int:
+        return int(
+            self.db.execute(sa.select(sa.func.sum(samples.c.names)).where(samples.c.current)).scalar() or 0
+        )
 
     def duplicates(self) -> list[list[str]]:
         """The IDs of each set of samples in one group that have the same text, unless it is empty."""

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from pairwise_pipeline.ledger import rows
 
-REVISION = "0005"
+REVISION = "0006"
 metadata = sa.MetaData()
 _TYPES = {int: sa.BigInteger, float: sa.Double, bool: sa.Boolean, str: sa.Text, bytes: sa.LargeBinary}
 

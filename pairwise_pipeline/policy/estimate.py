@@ -38,6 +38,8 @@ class Estimate:
     study: str
     simulated: bool
     samples: int
+    # The pupils' names that were taken out of the texts.
+    names_replaced: int
     # These are the most. A study with a target is likely to stop sooner.
     requests: int
     rounds: int
@@ -113,6 +115,7 @@ def estimate(study: OpenStudy, snapshot: Snapshot | None = None, notes: Sequence
         study=study.name,
         simulated=is_simulated(study, snapshot),
         samples=record.samples,
+        names_replaced=study.ledger.samples.names_replaced(),
         requests=requests,
         rounds=rounds,
         likely_requests=requests - spared,

@@ -12,7 +12,7 @@ _JUDGMENTS_PER_SECOND = 1000
 # What a study writes to results/, each after those that it is made from.
 OUTPUTS = ("gaps", "judgments", "scores", "report")
 # Raise this when the fit or an analysis changes. A finished study then writes its results again, for free.
-RESULTS_VERSION = 2
+RESULTS_VERSION = 3
 
 
 def edition(study: OpenStudy, snapshot: Snapshot, name: str, state: StudyState) -> str:
@@ -23,7 +23,9 @@ def edition(study: OpenStudy, snapshot: Snapshot, name: str, state: StudyState) 
         return digest(answers)
     if name == "scores":
         asked = study.settings.samples.audit_columns
-        return digest(answers, record.design, record.anchor, asked, RESULTS_VERSION)
+        # The grades of a finished study are what later ones are compared with.
+        settled = snapshot.finished and any((record.grades or {}).values())
+        return digest(answers, record.design, record.anchor, asked, settled, RESULTS_VERSION)
     phases = [batch.phase for batch in snapshot.batches]
     settings = study.name, study.settings.model_dump(mode="json")
     study_now = (answers, record.design, state, phases, snapshot.counts, record.unpaired, settings)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from hashlib import sha256
+from itertools import chain
 from typing import Any
 
 from upath import UPath
@@ -11,6 +12,7 @@ from pairwise_pipeline.ledger.ledger import Snapshot
 from pairwise_pipeline.policy.next_action import next_action
 from pairwise_pipeline.policy.staleness import OUTPUTS, RESULTS_VERSION, edition, is_due
 from pairwise_pipeline.policy.status import Status, status
+from pairwise_pipeline.publish.gradebook import hand_back
 from pairwise_pipeline.publish.report import page_of
 from pairwise_pipeline.publish.scores import analysed, findings_of
 from pairwise_pipeline.publish.tables import batches_table, gaps_table, judgments_table
@@ -96,6 +98,12 @@ def has_scores(study: OpenStudy) -> bool:
     )
 
 
+def closing_notes(study: OpenStudy) -> list[str]:
+    """What became of the roster, the teachers' files and the gradebook. These name people."""
+    written, taken_in = study.ledger.outputs().get("scores"), study.ledger.study().notes or {}
+    return [*chain(*taken_in.values()), *(written.summary.get("notes", ()) if written else ())]
+
+
 def _gaps(study: OpenStudy, now: Status) -> dict[str, Any]:
     write_table(study.results, "gaps", gaps_table(study, now))
     write_table(study.results, "batches", [batches_table(now)])
@@ -112,12 +120,15 @@ def _scores(study: OpenStudy, now: Status) -> dict[str, Any]:
     """The fit and every analysis of it. Some add columns to the scores, so they are written together."""
     table, found = analysed(study, now.simulated)
     write_table(study.results, "scores", [table])
-    files = [*FILES["scores"], *write_optional(study.results, found.tables, now.simulated)]
+    graded = hand_back(study, table, found, now.simulated)
+    files = [*FILES["scores"], *write_optional(study.results, found.tables, now.simulated), *graded.files]
     if (fit := found.overview).judgments:
         study.ledger.note_round(now.round, judgments=fit.judgments, reliability=fit.reliability)
     return found.stored() | {
         "version": RESULTS_VERSION,
         "files": files,
+        "notes": graded.notes,
+        "grades_changed": graded.changed,
         "failed": found.carried_over(study.name),
     }
 

@@ -21,6 +21,7 @@ def page_of(study: OpenStudy, now: Status, overview: Overview) -> Page:
         overview=overview,
         scores=read_result(study.results, "scores").to_pandas(),
         status=asdict(now) | {"next_step": _without_places(study, now.next_step)},
+        notes=(ledger.study().notes or {}).get("roster", ()),
         lengths=dict(zip(ids, lengths, strict=True)),
         left_out=ledger.study().left_out or {},
         judgments=read_result(

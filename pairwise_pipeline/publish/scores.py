@@ -10,14 +10,17 @@ import pandas as pd
 from pairwise_pipeline.analyses.base import OldScale, Options
 from pairwise_pipeline.analyses.findings import Findings, analyse
 from pairwise_pipeline.analyses.marks import as_written
+from pairwise_pipeline.analyses.review import Review
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.policy.staleness import RESULTS_VERSION
 from pairwise_pipeline.ranking.scores import Scores, Texts, score
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.tables.cells import typed_columns
 from pairwise_pipeline.steps.intake.old_study import students
+from pairwise_pipeline.study.answers import read_answers
 from pairwise_pipeline.study.judgments import load_judgments, numbered
 from pairwise_pipeline.study.people import read_people
+from pairwise_pipeline.study.pupils import PUPIL
 from pairwise_pipeline.study.study import OpenStudy
 
 
@@ -46,7 +49,9 @@ def options_of(study: OpenStudy) -> Options:
     record = study.ledger.study()
     # A column that was named since the samples were last taken in may not be there yet.
     audited = [n for n in study.settings.samples.audit_columns or () if n in (record.other_columns or ())]
-    roles = {role: column for role, column in (record.roles or {}).items() if role != "context_column"}
+    roles = {
+        role: column for role, column in (record.roles or {}).items() if role not in ("context_column", PUPIL)
+    }
     asked: dict[str, Any] = roles | (record.grades or {})
     asked["target_reliability"] = None if study.design.top else study.design.target_reliability
     return Options(reference_column=record.reference_column, audit_columns=audited, **asked)
@@ -65,13 +70,14 @@ def old_scale_of(study: OpenStudy, ids: pd.Index) -> OldScale | None:
 
 def people_of(study: OpenStudy, ids: pd.Index) -> tuple[Scores | str | None, list[str]]:
     """`Options.people` and its notes."""
-    if not (path := study.settings.people.path):
-        return None, []
+    path, (own, _, originals) = study.settings.people.path, study.ledger.samples.current("original")
     try:
-        judgments, notes = read_people(study, ids.tolist())
+        if not ((answers := read_answers(study, own, originals)).pairs or path):
+            return None, []
+        judgments, notes = read_people(study, ids.tolist(), answers)
     except InputError as error:
         # The file was readable when it was taken in. Its loss must not hold up scores that are paid for.
-        return str(error).replace(str((study.folder / address(path)).parent), ""), []
+        return str(error).replace(str((study.folder / address(path or "-")).parent), ""), []
     return score(judgments, count=len(ids)), notes
 
 
@@ -94,7 +100,10 @@ def analysed(study: OpenStudy, simulated: bool) -> tuple[pd.DataFrame, Findings]
         sample_columns=tuple(names.values()),
         reference_column=names.get(options.reference_column or ""),
         group_column=names.get(options.group_column or ""),
+        pupil_column=names.get((study.ledger.study().roles or {}).get(PUPIL, "")),
     )
+    if (pupil := overview.pupil_column) and (review := found.get(Review)):
+        review.tables["review"] = review.tables["review"].merge(table[["ID", pupil]], how="left")
     return table if overview.judgments else table[:0], replace(found, overview=overview)
 
 

@@ -96,7 +96,7 @@ def read_bytes(path: UPath, limit: int) -> bytes:
 @contextmanager
 def open_text(name: str, data: bytes, encoding: str | None) -> Iterator[io.TextIOWrapper]:
     """The bytes as lines that end in \\n, however they were saved."""
-    encoding = encoding or _encoding(name, data)
+    encoding = encoding or encoding_of(name, data)
     fix = f"Save it as UTF-8, or set {setting('encoding')} to the one it has, such as cp1252."
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding)
@@ -113,7 +113,7 @@ def open_text(name: str, data: bytes, encoding: str | None) -> Iterator[io.TextI
         ) from None
 
 
-def _encoding(name: str, data: bytes) -> str:
+def encoding_of(name: str, data: bytes) -> str:
     guess = _detect(data)
     if guess is None:
         raise NeedsSetting(

@@ -1,7 +1,8 @@
 """The samples of a study, from a table or a folder, checked and in one shape."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -53,6 +54,7 @@ def read_samples(
     and `attrs["text_column"]` are the headers in the file. `attrs["skipped"]` gives the reason for each file
     or row that was left out, and `attrs["notes"]` lists what else a person should check.
     `attrs["roles"]` has the name in the frame of each context, group or system column, by its setting.
+    `attrs["writers"]` has the names that a platform's files give, by ID.
     """
     wanted = {"context_column": context_column, "group_column": group_column, "system_column": system_column}
     if isinstance(path, pd.DataFrame):
@@ -64,7 +66,7 @@ def read_samples(
             if documents and column:
                 raise InputError(
                     f"{name} holds documents, so it has no column {quoted(column)}. "
-                    f"Remove {key}, or put the texts and that column in one table."
+                    f"Remove {key}, or give a table that has that column as the roster (--roster)."
                 )
         table = (
             read_documents(source, encoding, allow_empty)
@@ -74,24 +76,25 @@ def read_samples(
             )
         )
     skipped, notes = table.attrs.pop("skipped"), table.attrs.pop("notes", [])
+    writers = table.attrs.pop("writers", {})
     roles, made = find_roles(name, table, wanted), None
     if documents:
         ids, texts, reference = "ID", "text", None
     else:
         limits.check_sample_count(name, len(table), skipped)
         if id_column is None and (made := made_ids(table, roles)) is not None:
-            table[id_column := _distinct([*table.columns, "ID"])[-1]] = made
+            table[id_column := distinct([*table.columns, "ID"])[-1]] = made
         given = {"id_column": id_column, "text_column": text_column, "reference_column": reference_column}
         found, texts, reference = sample_columns(name, table, given, roles.values())
         if not (ids := found or ""):
             ids, made = (
-                _distinct([*table.columns, "ID"])[-1],
+                distinct([*table.columns, "ID"])[-1],
                 pd.Series(1, table.index).cumsum().astype("str"),
             )
             table[ids] = made
             notes.append("No column could be the IDs, so the samples are numbered from 1.")
         _check_not_cut(name, table[texts])
-        table.columns = _distinct(list(table.columns))
+        table.columns = distinct(list(table.columns))
     table[ids] = table[ids].str.strip()
     table[texts] = _tidy(name, table[texts])
     if not documents:
@@ -104,15 +107,11 @@ def read_samples(
             table = table[~blank]
             limits.check_sample_count(name, len(table), skipped)
     check_samples(name, table, ids, texts, allow_empty)
-    for header in roles.values():
-        table[header] = _tidy(name, table[header])
-    notes = notes + check_roles(name, table, roles, texts)
-    if reference and levels:
-        table[reference] = level_numbers(name, table[reference], [cell_text(level) for level in levels])
-    elif reference:
-        table[reference] = numbers(name, table[reference])
+    notes = notes + take_roles(name, table, roles, texts)
+    if reference:
+        table[reference] = marks_in(name, table[reference], levels)
     others = [header for header in table.columns if header not in (ids, texts)]
-    names = dict(zip([ids, texts, *others], _distinct(["ID", "text", *others]), strict=True))
+    names = dict(zip([ids, texts, *others], distinct(["ID", "text", *others]), strict=True))
     samples = table[list(names)].rename(columns=names).reset_index(drop=True)
     samples.attrs = {
         "id_column": ids if made is None else None,
@@ -121,14 +120,26 @@ def read_samples(
         "roles": {key: names[header] for key, header in roles.items()},
         "skipped": skipped,
         "notes": notes,
+        "writers": writers,
     }
     return samples
 
 
-def left_out(samples: pd.DataFrame) -> dict[str, list[str]]:
+def take_roles(name: str, table: pd.DataFrame, roles: Mapping[str, str], texts: str) -> list[str]:
+    """Tidy and check the columns of contexts, groups and systems. Returns what a person should know."""
+    for header in roles.values():
+        table[header] = _tidy(name, table[header])
+    return check_roles(name, table, roles, texts)
+
+
+def marks_in(name: str, cells: pd.Series, levels: Sequence[Any] | None) -> pd.Series:
+    return level_numbers(name, cells, list(map(cell_text, levels))) if levels else numbers(name, cells)
+
+
+def left_out(skipped: Mapping[str, str]) -> dict[str, list[str]]:
     """The skipped files and rows that may be somebody's work, by the reason."""
     places: dict[str, list[str]] = {}
-    for place, reason in samples.attrs["skipped"].items():
+    for place, reason in skipped.items():
         if reason not in (LABELS, PREVIEW, INDEX, RECEIPT, REPLACED):
             places.setdefault(printable(reason), []).append(printable(place))
     return places
@@ -159,7 +170,7 @@ def _tidy(name: str, texts: pd.Series) -> pd.Series:
     return texts.str.strip()
 
 
-def _distinct(headers: list[str]) -> list[str]:
+def distinct(headers: list[str]) -> list[str]:
     """The first use of a name keeps it. A later one gains _2 until it is free."""
     taken, names = set(headers), dict[str, None]()
     for header in headers:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,10 +30,11 @@ class Overview:
     # The samples in each component, largest first, and the number of components that there should be.
     sizes: tuple[int, ...] = ()
     groups: int = 1
-    # The samples' own columns in the table of scores, and two of them.
+    # The samples' own columns in the table of scores, and three of them.
     sample_columns: tuple[str, ...] = ()
     reference_column: str | None = None
     group_column: str | None = None
+    pupil_column: str | None = None
     # What each check that carries over from the study of an old scale found there, by the check's name.
     inherited: dict[str, str] = field(default_factory=dict)
 
@@ -64,6 +66,13 @@ class Overview:
         return self.reliability >= USABLE
 
 
+def pupils_in(scores: pd.DataFrame, overview: Overview) -> dict[str, str]:
+    """The roster's name for each sample that has one, by ID."""
+    if not overview.pupil_column:
+        return {}
+    return {id_: str(name) for id_, name in scores[["ID", overview.pupil_column]].dropna().to_numpy() if name}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Page:
     overview: Overview
@@ -72,9 +81,10 @@ class Page:
     # and any may have log_odds and margin.
     judgments: pa.Table
 
+    notes: Sequence[str] = ()
+
     # Only for judgments that were made elsewhere.
     title: str = ""
-    notes: Sequence[str] = ()
     elo: bool = False
     mle: bool = False
 
@@ -93,6 +103,10 @@ class Page:
     methods: dict[str, Any] = field(default_factory=dict)
     # By ID. None unless the study asks for them.
     texts: dict[str, str] | None = None
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        return pupils_in(self.scores, self.overview)
 
     @property
     def complete(self) -> bool:

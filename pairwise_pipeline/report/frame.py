@@ -66,15 +66,15 @@ def _environment() -> Environment:
         signed=signed,
     )
     environment.globals.update(
-        style=_inlined("report.css"),
-        script=_inlined("report.js"),
+        style=inlined("report.css"),
+        script=inlined("report.js"),
         SAMPLES_NAMED=SAMPLES_NAMED,
         dollars=dollars,
     )
     return environment
 
 
-def _inlined(name: str) -> dict[str, str]:
+def inlined(name: str) -> dict[str, str]:
     """A file's text, and the hash by which the Content-Security-Policy allows it and nothing else."""
     text = (files(__package__) / "templates" / name).read_text("utf-8")
     return {"text": text, "hash": f"sha256-{b64encode(sha256(text.encode()).digest()).decode()}"}

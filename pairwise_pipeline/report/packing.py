@@ -39,7 +39,7 @@ class Packed(NamedTuple):
 
 
 def pack(page: Page, columns: dict[str, Any]) -> dict[str, Packed]:
-    ids = columns["ID"]
+    ids = page.scores["ID"].astype(str).tolist()
     n = len(ids)
     # Each row's turn: the best, the worst, the second best, the second worst...
     turn = np.minimum(2 * np.arange(n), 2 * np.arange(n)[::-1] + 1)

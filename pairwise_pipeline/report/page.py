@@ -24,6 +24,7 @@ def render(page: Page, sections: Sequence[Section], checks: Mapping[str, Check])
         "status": status or None,
         "overview": page.overview,
         "checks": checks,
+        "names": page.names,
         "story": story(page),
         "confidence": confidence(page) if ranked else "",
     }

@@ -40,6 +40,7 @@ def ranking_table(page: Page, sections: Sequence[Section]) -> Ranking:
         for name in ("ID", "rank", "rank_lower", "rank_upper", "component", "wins", "comparisons")
     }
     data = {name: pa.array(column).to_pylist() for name, column in values.items()}
+    data["ID"] = [page.names.get(id_, id_) for id_ in data["ID"]]
     columns = [column for section in sections for column in section.columns]
     further = [
         _coded(column.title, column.values.reindex(scores["ID"]), column.percent) for column in columns

@@ -4,9 +4,11 @@ from collections import defaultdict
 
 import pandas as pd
 
-from pairwise_pipeline.readers.files import printable, quoted
+from pairwise_pipeline.readers.files import printable, quoted, setting
 from pairwise_pipeline.readers.samples import FRAME
+from pairwise_pipeline.readers.tables.columns import NO_MARK
 from pairwise_pipeline.readers.tables.table import PARQUET, WORKBOOKS
+from pairwise_pipeline.study.pupils import Pupils
 from pairwise_pipeline.wording import listed
 
 NAMES_SHOWN = 30
@@ -18,8 +20,8 @@ def _non_ascii_words(texts: pd.Series) -> list[str]:
     return list(dict.fromkeys(word[:20] for word in words if not word[:20].isascii()))[:4]
 
 
-def findings(source: object, samples: pd.DataFrame, is_table: bool, references: list[str]) -> list[str]:
-    about, lengths = samples.attrs, samples["text"].str.len()
+def findings(source: object, pupils: Pupils, is_table: bool, references: list[str]) -> list[str]:
+    samples, about, lengths = pupils.samples, pupils.about, pupils.samples["text"].str.len()
     made_from = "made for them" if about["id_column"] is None else quoted(about["id_column"])
     lines = [
         f"Found {len(samples):,} samples in {source}.",
@@ -44,4 +46,17 @@ def findings(source: object, samples: pd.DataFrame, is_table: bool, references: 
     for place, reason in about["skipped"].items():
         places[reason].append(place)
     lines += [f"  Skipped:    {listed(names, NAMES_SHOWN)}: {reason}." for reason, names in places.items()]
-    return [printable(line) for line in (*lines, *(f"  Check:      {note}" for note in about["notes"]))]
+    if roster := pupils.roster:
+        names = listed(map(quoted, roster.name_columns)) or "none found: set name_columns under [roster]"
+        empty = [quoted(str(h)) for h, cells in roster.table.items() if cells.str.lower().isin(NO_MARK).all()]
+        grades = quoted(roster.grade_column) if roster.grade_column else "a new column"
+        if empty and not roster.grade_column:
+            grades += f", unless {setting('grade_column')} names one. Empty so far: {listed(empty, 3)}"
+        matched = sum(row is not None for row in pupils.rows)
+        lines += [
+            f"  Roster:     {len(roster.table):,} pupils; {matched:,} matched, by {pupils.joined_by}.",
+            f"  Names:      {names}.",
+            f"  Grades to:  {grades}.",
+        ]
+    notes = (f"  Check:      {note}" for note in (*about["notes"], *pupils.notes))
+    return [printable(line) for line in (*lines, *notes)]

@@ -10,6 +10,7 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.prices import Prices
 from pairwise_pipeline.judge.prompts import TEMPLATES, TRAITS
 from pairwise_pipeline.providers import DEFAULT_MODEL, dialect_for, economical, provider_of
+from pairwise_pipeline.readers.documents.folders import STUDY_FILES
 from pairwise_pipeline.readers.files import AnyPath, quoted
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.study.settings import (
@@ -24,13 +25,13 @@ from pairwise_pipeline.study.toml_text import toml_text
 from pairwise_pipeline.wording import listed
 
 Tables = dict[str, dict[str, Any]]
-NAMED_FILES = (("samples", "path"), ("judge", "template"), ("pairs", "path"), ("people", "path"))
 # The keys of [judge] that still hold for another model, and those that hold only on the same server.
 _FOR_ANY_MODEL = ("template", "structured_output", "request_id_prefix", "keep_provider_files")
 _FOR_THE_SERVER = ("provider", "base_url", "api_key_env", "route", "store")
 _TARGET_RELIABILITY = 0.95
 _DEFAULTS: Tables = {
     "samples": {"path": None},
+    "roster": {},
     "trait": {"preset": "overall_quality"},
     "judge": {},
     "pairs": {"comparisons_per_sample": PairSettings().comparisons_per_sample},
@@ -69,6 +70,7 @@ def new_settings(like: AnyPath | None, *layers: Mapping[str, Mapping[str, Any]])
     if settings["judge"]["provider"] == "sandbox":
         settings.setdefault("limits", {}).setdefault("poll_seconds", 1)
     notes = _drop_what_no_longer_holds(settings, base, chosen) if like else []
+    settings = {name: values for name, values in settings.items() if values}
     return settings, [*notes, *_check(settings)]
 
 
@@ -76,7 +78,7 @@ def _sibling(like: AnyPath) -> Tables:
     folder, provider = address(like).resolve(), load_settings(like).judge.provider
     tables: Tables = tomllib.loads(read_text(folder / "study.toml"))
     tables["judge"]["provider"] = provider
-    for table, key in (*NAMED_FILES, ("scale", "anchor")):
+    for table, key in (("samples", "path"), *STUDY_FILES, ("scale", "anchor")):
         named = tables.get(table, {}).get(key)
         if named and not (key == "template" and named in TEMPLATES):
             tables[table][key] = str(folder / address(named))
@@ -127,13 +129,14 @@ def _drop_what_no_longer_holds(settings: Tables, former: Tables, chosen: Tables)
     if (new_trait or judge != former["judge"]) and former.get("scale") and "scale" not in chosen:
         del settings["scale"]
         notes.append("Left out [scale]: an anchor serves only its own judge and trait.")
-    if new_trait and (settings["samples"].get("reference_column") or settings.keys() & {"people", "grades"}):
+    if new_trait and (
+        settings["samples"].get("reference_column") or any(map(former.get, ("people", "grades")))
+    ):
         drop("samples", "reference_column")
         drop("samples", "audit_columns")
+        drop("roster", "grade_column")
         settings |= {name: chosen.get(name, {}) for name in ("people", "grades")}
         notes.append("Left out the marks, [people] and [grades], which were for the other trait.")
-    for name in [name for name, values in settings.items() if not values]:
-        del settings[name]
     return notes
 
 

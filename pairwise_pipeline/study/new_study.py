@@ -1,10 +1,9 @@
 """Starting a study folder from the user's samples."""
 
-import inspect
 import io
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -14,16 +13,20 @@ from upath import UPath
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.prompts import TEMPLATES
-from pairwise_pipeline.readers.documents.folders import holds_documents, list_files
+from pairwise_pipeline.readers.documents.folders import PEOPLE, STUDY_FILES, holds_documents, list_files
 from pairwise_pipeline.readers.files import AnyPath
 from pairwise_pipeline.readers.paths import address
-from pairwise_pipeline.readers.samples import FRAME, read_samples, source_digest
+from pairwise_pipeline.readers.samples import FRAME, source_digest
 from pairwise_pipeline.readers.tables.columns import numeric_columns
 from pairwise_pipeline.readers.tables.formats import frame_table
+from pairwise_pipeline.study.answers import answer_files
 from pairwise_pipeline.study.findings import findings
-from pairwise_pipeline.study.new_settings import NAMED_FILES, Tables, new_settings
+from pairwise_pipeline.study.new_settings import Tables, new_settings
+from pairwise_pipeline.study.pupils import read_pupils
 from pairwise_pipeline.study.settings import (
     check_name,
+    load_settings,
+    parse_settings,
     read_text,
 )
 from pairwise_pipeline.study.toml_text import toml_text
@@ -33,6 +36,8 @@ Copies = dict[UPath, bytes | UPath]
 
 COMMENTS = {
     "samples.path": "Relative paths start from this folder.",
+    "roster.path": "To bring the class list up to date, save a new export over this file.",
+    "grades.levels": "Lowest first.",
     "trait.preset": "What the judge compares. For a trait of your own, replace preset with a name and a "
     "description.",
     "judge.provider": '"sandbox" is a free simulation. A real provider reads its key from the environment.',
@@ -59,6 +64,9 @@ def create_study(
     provider: str | None = None,
     model: str | None = None,
     template: str | None = None,
+    roster: AnyPath | pd.DataFrame | None = None,
+    grade_column: str | None = None,
+    levels: Sequence[Any] | None = None,
 ) -> list[str]:
     """Write study.toml and copy in the files that it names, after every check has passed.
 
@@ -71,13 +79,16 @@ def create_study(
     samples_table = {key: value for key, value in options.items() if value != ""}
     if source is not None:
         samples_table["path"] = FRAME_FILE if isinstance(source, pd.DataFrame) else str(source)
-    chosen = {
+    chosen: Tables = {
         "samples": samples_table,
         "trait": {"preset": trait},
         "judge": {"provider": provider, "model": model, "template": template},
     }
-    tables, frames = _without_frames(tables or {})
+    chosen["roster"] = {"path": roster, "grade_column": grade_column}
+    chosen["grades"] = {"levels": None if levels is None else list(levels)}
+    (chosen, frames), (tables, more) = _without_frames(chosen), _without_frames(tables or {})
     settings, notes = new_settings(like, chosen, tables)
+    frames |= more
     if source is None:
         source = settings["samples"]["path"]
     data = source if isinstance(source, pd.DataFrame) else address(source)
@@ -86,14 +97,26 @@ def create_study(
     try:
         if file.exists() and not exist_ok:
             raise taken
-        samples = _read(data, settings)
+        listing: pd.DataFrame | UPath | None = frames.get("roster")
+        if listing is None and (named := settings.get("roster", {}).get("path")):
+            listing = _find(named, study)
+        loaded = parse_settings(tomllib.loads(toml_text(settings)))
+        pupils = read_pupils(study, loaded, data, listing)
+        samples, about = pupils.samples, pupils.about
         is_table = isinstance(data, pd.DataFrame) or not holds_documents(data)
         path, copies = _bring_in(data, study)
         settings["samples"]["path"], copied = path, bool(copies)
         _bring_in_others(settings, study, copies, frames)
+        if like and loaded.trait == load_settings(like).trait:
+            saved = answer_files(address(like)).items()
+            copies |= {new: data for path, data in saved if not (new := study / PEOPLE / path.name).exists()}
+        if pupils.roster and pupils.roster.grade_column:
+            settings["roster"]["grade_column"] = pupils.roster.grade_column
         if is_table:
-            settings["samples"] |= {key: samples.attrs[key] for key in ("id_column", "text_column")}
-        references = [] if samples.attrs["reference_column"] else numeric_columns(samples.iloc[:, 2:])
+            settings["samples"] |= {key: about[key] for key in ("id_column", "text_column")}
+        references = (
+            [] if about["reference_column"] or pupils.roster else numeric_columns(samples.iloc[:, 2:])
+        )
         comments = COMMENTS | {"samples": _reference_hint(references)}
         if settings["judge"]["provider"] == "sandbox":
             comments["limits.poll_seconds"] = QUICK_POLLS
@@ -110,7 +133,7 @@ def create_study(
         raise InputError(
             f"The study cannot be written to {folder}: {error.strerror or error}. Choose another folder."
         ) from None
-    lines = findings(FRAME if isinstance(source, pd.DataFrame) else source, samples, is_table, references)
+    lines = findings(FRAME if isinstance(source, pd.DataFrame) else source, pupils, is_table, references)
     if copied:
         lines.append(
             f"Copied them to {UPath(folder) / path}. The study reads that copy, so make any edits there."
@@ -127,23 +150,12 @@ def create_study(
 def _without_frames(tables: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
     """Paths as text, and a file's name in place of a DataFrame. The DataFrames are returned by table."""
     plain, frames = dict(tables), {}
-    for table, key in (("people", "path"), ("pairs", "path"), ("scale", "anchor")):
+    for table, key in (("roster", "path"), ("people", "path"), ("pairs", "path"), ("scale", "anchor")):
         if isinstance(values := tables.get(table), Mapping) and (named := values.get(key)) is not None:
             if isinstance(named, pd.DataFrame):
                 frames[table], named = named, f"{table}.parquet"
             plain[table] = {**({"design": "file"} if table == "pairs" else {}), **values, key: str(named)}
     return plain, frames
-
-
-def _read(data: UPath | pd.DataFrame, settings: Tables) -> pd.DataFrame:
-    """The samples as the study will read them."""
-    known = inspect.signature(read_samples).parameters.keys() - {"path"}
-    return read_samples(
-        data,
-        **{key: value for key, value in settings["samples"].items() if key in known},
-        allow_empty=bool(settings["samples"].get("group_column")),
-        levels=settings.get("grades", {}).get("levels"),
-    )
 
 
 def _bring_in(data: UPath | pd.DataFrame, study: UPath, name: str = FRAME_FILE) -> tuple[str, Copies]:
@@ -188,9 +200,9 @@ def _holds(file: UPath, table: Any) -> bool:
 
 def _bring_in_others(settings: Tables, study: UPath, copies: Copies, frames: dict[str, pd.DataFrame]) -> None:
     """Add the other files that the settings name to `copies`, and name them as the study will find them."""
-    for table, key in NAMED_FILES:
+    for table, key in STUDY_FILES:
         named = settings.get(table, {}).get(key)
-        if named and table != "samples" and not (key == "template" and named in TEMPLATES):
+        if named and not (key == "template" and named in TEMPLATES):
             data = frames[table] if table in frames else _find(named, study)
             settings[table][key], more = _bring_in(data, study, named)
             if any(copies.get(target, source) != source for target, source in more.items()):

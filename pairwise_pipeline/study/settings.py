@@ -35,7 +35,16 @@ class SettingsTable(BaseModel):
         return path
 
 
-class SampleSettings(SettingsTable):
+class FileSettings(SettingsTable):
+    """What settles a file that is ambiguous."""
+
+    encoding: Text | None = None
+    delimiter: str | None = None
+    sheet: Text | None = None
+    header_row: int | None = Field(default=None, ge=1)
+
+
+class SampleSettings(FileSettings):
     path: Text
     id_column: Text | None = None
     text_column: Text | None = None
@@ -43,11 +52,21 @@ class SampleSettings(SettingsTable):
     context_column: Text | None = None
     group_column: Text | None = None
     system_column: Text | None = None
-    encoding: Text | None = None
-    delimiter: str | None = None
-    sheet: Text | None = None
-    header_row: int | None = Field(default=None, ge=1)
     audit_columns: list[Text] | None = None
+    mask_names: bool = True
+
+
+class RosterSettings(FileSettings):
+    path: Text | None = None
+    id_column: Text | None = None
+    name_columns: list[Text] | None = None
+    grade_column: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_path(self) -> Self:
+        if not self.path and self.model_dump(exclude_none=True):
+            raise ValueError('name the class list, as in path = "gradebook.csv" (--roster).')
+        return self
 
 
 class TraitSettings(SettingsTable):
@@ -142,7 +161,7 @@ class LimitSettings(SettingsTable):
         return self
 
 
-class PeopleSettings(SettingsTable):
+class PeopleSettings(FileSettings):
     """The other keys are the options of `pairwise score`."""
 
     path: Text | None = None
@@ -156,14 +175,10 @@ class PeopleSettings(SettingsTable):
     count: Text | None = None
     judge: Text | None = None
     without: list[Text] | None = None
-    encoding: Text | None = None
-    delimiter: str | None = None
-    sheet: Text | None = None
-    header_row: int | None = Field(default=None, ge=1)
 
     @model_validator(mode="after")
     def _has_path(self) -> Self:
-        if not self.path and self.model_dump(exclude_none=True):
+        if not self.path and self.model_dump(exclude={"without"}, exclude_none=True):
             raise ValueError('name the file of judgments, as in path = "teachers.csv".')
         return self
 
@@ -213,6 +228,7 @@ class ReportSettings(SettingsTable):
 
 class Settings(SettingsTable):
     samples: SampleSettings
+    roster: RosterSettings = RosterSettings()
     trait: TraitSettings
     judge: JudgeSettings
     pairs: PairSettings = PairSettings()

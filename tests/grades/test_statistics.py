@@ -1,5 +1,4 @@
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -95,7 +94,7 @@ def test_a_curve_gives_its_shares_and_the_chance_that_the_grade_is_the_true_one(
 
 def test_agreement_is_that_of_the_table_when_every_sample_is_marked():
     score, variance, marks = study(3)
-    grade = held_out_grades(score, marks, partial(from_marks, score, variance, levels=3))
+    grade = held_out_grades(score, marks, lambda rest: from_marks(score, variance, rest, 3).grade(score))
     found = accuracy(score, marks, grade, 3)
     assert found.qwk.value == pytest.approx(kappa(grade, marks))
     assert found.exact.value == pytest.approx(np.mean(grade == marks))
@@ -109,7 +108,7 @@ def test_no_mark_helps_to_grade_its_own_sample():
 
     def fit(mark):
         unseen.extend(np.flatnonzero(mark < 0))
-        return from_marks(score, variance, mark, 3)
+        return from_marks(score, variance, mark, 3).grade(score)
 
     held_out_grades(score, marks, fit)
     assert sorted(unseen) == list(range(30))
@@ -119,7 +118,7 @@ def test_marks_that_crowd_the_extremes_do_not_flatter_the_agreement():
     score, variance, marks = study(5, 4_000)
     order = np.argsort(score)
     mark = only(marks, np.r_[order[:200], order[200:-200:12], order[-200:]])
-    grade = held_out_grades(score, mark, partial(from_marks, score, variance, levels=3))
+    grade = held_out_grades(score, mark, lambda rest: from_marks(score, variance, rest, 3).grade(score))
     real = kappa(from_marks(score, variance, mark, 3).grade(score), marks)
     found = accuracy(score, mark, grade, 3).qwk
     assert found.lower < real < found.upper < kappa(grade[mark >= 0], marks[mark >= 0])

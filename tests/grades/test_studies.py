@@ -116,7 +116,6 @@ def test_the_audit_names_the_group_that_the_judge_favours(tmp_path):
         ([""] * 3, {"grades": {"levels": LEVELS, "shares": [0.5, 0.5]}}, "each of the 3 levels"),
         ([""] * 3, {"samples": {"audit_columns": ["Student"]}}, 'Did you mean "student"'),
         ([""] * 3, {"scale": {"anchor": "../nowhere"}}, "there is no folder"),
-        (["a"] * 3, {"samples": {"group_column": "mark"}, "grades": {"levels": LEVELS}}, "one scale"),
         ([""] * 3, {"scale": {"anchor": "."}}, "which is this study"),
         ([""] * 3, {"scale": {"match_column": "student"}}, "needs the earlier study"),
     ],

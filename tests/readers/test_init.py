@@ -25,7 +25,7 @@ def run(folder, samples, *flags):
 
 
 def samples_of(study):
-    options = load_settings(study).samples.model_dump(exclude={"audit_columns"})
+    options = load_settings(study).samples.model_dump(exclude={"audit_columns", "mask_names"})
     return read_samples(UPath(study) / options.pop("path"), **options)
 
 

@@ -12,6 +12,7 @@ from pairwise_pipeline.ranking.model import LOGISTIC_VARIANCE, Bools, Floats, In
 STAND_INS = 2_000
 """Samples, spread evenly over the ranking, that stand for a larger study when shares are estimated."""
 DRAWS = 200_000
+"""Of error-free scores, over all samples, for the probabilities of grades on a curve."""
 ENOUGH_MARKS = 3
 """The marked samples that each level should have."""
 
@@ -84,9 +85,12 @@ def from_marks(
     )
 
 
-def from_shares(score: Floats, variance: Floats, shares: list[float]) -> Grading:
-    """Grade on a curve. The marker here is an ideal one, who knows every sample's error-free score."""
-    noise = np.random.default_rng(0).standard_normal((max(DRAWS // len(score), 1), len(score)))
+def from_shares(score: Floats, variance: Floats, shares: list[float], samples: int = 0) -> Grading:
+    """Grade on a curve. The marker here is an ideal one, who knows every sample's error-free score.
+
+    `samples` is the whole study's number of them, if these are one group.
+    """
+    noise = np.random.default_rng(0).standard_normal((max(DRAWS // (samples or len(score)), 1), len(score)))
     cuts = _cuts((score + np.sqrt(variance) * noise).ravel(), shares)
     typical = float(variance.mean())
     slope = (LOGISTIC_VARIANCE / typical) ** 0.5

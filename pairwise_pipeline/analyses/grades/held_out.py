@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from pairwise_pipeline.analyses.grades.boundaries import Grading
 from pairwise_pipeline.ranking.intervals import Interval
 from pairwise_pipeline.ranking.model import Bools, Floats, Ints
 
@@ -28,7 +27,7 @@ class Accuracy:
     """Counts of the marked samples: a row for each mark, and a column for each held-out grade."""
 
 
-def held_out_grades(score: Floats, mark: Ints, fit: Callable[[Ints], Grading]) -> Ints:
+def held_out_grades(score: Floats, mark: Ints, fit: Callable[[Ints], Ints]) -> Ints:
     """Each marked sample's grade, by a fit to the other folds' marks; -1 for the unmarked."""
     marked = np.flatnonzero(mark >= 0)
     marked = marked[np.lexsort((score[marked], mark[marked]))]
@@ -36,7 +35,7 @@ def held_out_grades(score: Floats, mark: Ints, fit: Callable[[Ints], Grading]) -
     for fold in range(min(FOLDS, len(marked))):
         held, others = marked[fold::FOLDS], mark.copy()
         others[held] = -1
-        grade[held] = fit(others).grade(score[held])
+        grade[held] = fit(others)[held]
     return grade
 
 

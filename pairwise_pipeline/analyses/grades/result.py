@@ -1,26 +1,24 @@
 """Each sample's grade, and how well the grades agree with people's marks."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from pairwise_pipeline.analyses.base import Options, Others, Result, restore
-from pairwise_pipeline.analyses.grades.boundaries import ENOUGH_MARKS, Grading, from_marks, from_shares
-from pairwise_pipeline.analyses.grades.held_out import Accuracy, accuracy, held_out_grades
+from pairwise_pipeline.analyses.base import Options, Others, Result
+from pairwise_pipeline.analyses.grades.boundaries import ENOUGH_MARKS, Grading
+from pairwise_pipeline.analyses.grades.held_out import Accuracy
+from pairwise_pipeline.analyses.grades.placing import Placing, place, tested_on_marks
 from pairwise_pipeline.analyses.marks import labelled, marked_levels
-from pairwise_pipeline.ranking.model import Floats, Ints
+from pairwise_pipeline.ranking.model import Ints
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.report import plots
 from pairwise_pipeline.report.checks import TOO_ROUGH, USABLE, Check, reaches, tested, untested
 from pairwise_pipeline.report.contents import Column, Page, Section
 from pairwise_pipeline.wording import counted, listed
 
-FEWEST_TO_TEST = 5
-"""The marks that it takes to test the grades against them."""
 AGREES = 0.6
 """The QWK below which grades should not be handed out unread."""
 SHIFT, SHIFT_P = 0.25, 0.01
@@ -48,6 +46,8 @@ class Grades(Result):
     counts: tuple[int, ...] = ()
     mean_probability: float = 0.0
     ungraded: int = 0
+    groups: int = 1
+    groups_without_marks: int = 0
     # The samples that may deserve a level beyond those that were marked.
     beyond: int = 0
     accuracy: Accuracy | None = None
@@ -60,35 +60,40 @@ class Grades(Result):
     def run(cls, scores: Scores, options: Options, others: Others) -> Self | None:
         if not (levels := levels_of(options)):
             return None
-        placed = scores.placed
-        score, variance = scores.score[placed], scores.variance[placed]
-        mark = marked_levels(scores, options)[placed]
-        marked = np.bincount(mark[mark >= 0], minlength=len(levels)).tolist()
-        grade, probability = np.full(len(placed), -1), np.full(len(placed), np.nan)
-        old, withheld = options.old_scale, scores.reliability < USABLE
-        old_study = old.name if old and old.grading else None
+        placed, mark, old = scores.placed, marked_levels(scores, options), options.old_scale
         found = cls(
             levels=levels,
-            marked=marked,
+            marked=np.bincount(mark[placed & (mark >= 0)], minlength=len(levels)).tolist(),
             column=options.reference_column,
-            old_study=old_study,
-            withheld=withheld,
+            old_study=old.name if old and old.grading else None,
+            withheld=scores.reliability < USABLE,
         )
-        if not withheld and (grading := _grading(options, levels, score, variance, mark)):
-            grade[placed], probability[placed] = grading.grade(score), grading.probability(score, variance)
-            counts = np.bincount(grade[placed], minlength=len(levels)).tolist()
-            table = {"grade": levels, "lowest_score": _lowest_scores(grading), "samples": counts}
+        grade, probability = np.full(len(placed), -1), np.full(len(placed), np.nan)
+        group = np.unique(scores.component[placed], return_inverse=True)[1]
+        known = scores.score[placed], scores.variance[placed], mark[placed], group
+        if not found.withheld and (placing := place(options, levels, *known)):
+            grade[placed], probability[placed] = placing.level, placing.probability
             found = replace(
                 found,
-                grading=grading,
-                counts=tuple(counts),
-                mean_probability=float(probability[placed].mean()),
-                ungraded=int((~placed).sum()),
-                beyond=int(np.count_nonzero(grading.beyond(score, variance))),
-                accuracy=_accuracy(grading, score, variance, mark),
-                tables={"boundaries": pd.DataFrame(table | {"marked": marked})},
+                grading=placing.grading,
+                counts=tuple(np.bincount(grade[grade >= 0], minlength=len(levels)).tolist()),
+                mean_probability=float(np.nanmean(probability)),
+                ungraded=int((grade < 0).sum()),
+                groups=len(placing.boundaries),
+                groups_without_marks=int(np.isnan(placing.boundaries[:, 0]).sum()),
+                beyond=int(np.count_nonzero(placing.beyond)),
+                accuracy=tested_on_marks(placing, *known),
+                tables=_tables(placing, scores, options, mark[placed], group),
             )
-        return replace(found, columns={"grade": labelled(grade, levels), "grade_probability": probability})
+        final = labelled(np.where(mark >= 0, mark, grade), levels)
+        return replace(
+            found,
+            columns={
+                "grade": labelled(grade, levels),
+                "grade_probability": probability,
+                "final_grade": final,
+            },
+        )
 
     def grades_agree(self) -> Check:
         """The grades agree with marks that did not help to set them."""
@@ -97,7 +102,7 @@ class Grades(Result):
         if not self.accuracy:
             why = "There are too few marks to test the grades." if self.grading else self.absent
             return untested(why, applies=bool(self.grading or any(self.marked)))
-        qwk, table, count = self.accuracy.qwk, np.array(self.accuracy.confusion), sum(self.marked)
+        qwk, count = self.accuracy.qwk, int((table := np.array(self.accuracy.confusion)).sum())
         fact = (
             f"The grades’ agreement with {self.column} (QWK) is {qwk}, on {counted(count, 'held-out mark')}."
         )
@@ -121,7 +126,7 @@ class Grades(Result):
 
     def levels_marked(self) -> Check:
         """Enough samples are marked at every level to place its boundaries."""
-        advice = "`pairwise anchors` lists the samples to mark. Adding marks costs no call."
+        advice = "`pairwise assign` hands out the samples to mark. Adding marks costs no call."
         if self.withheld:
             return untested(TOO_ROUGH)
         if not (grading := self.grading):
@@ -137,12 +142,23 @@ class Grades(Result):
             fact += f" No marker gave {unused}, so no sample gets that."
         if self.beyond:
             fact += f" {counted(self.beyond, 'sample lies', 'samples lie')} well outside the marked range."
+        if bare := self.groups_without_marks:
+            return tested(
+                False, f"{counted(bare, 'group has', 'groups have')} no marks, and so no grades.", advice
+            )
         if sum(self.marked) == sum(self.counts):
             return tested(not few, fact, "Every sample is marked, so go by the marks there.")
         skips_one = (np.diff(grading.given) > 1).any()
         return tested(not (few or self.beyond or skips_one), fact, advice)
 
     checks = carries_over = (grades_agree, levels_marked)
+
+    @property
+    def lowest_scores(self) -> list[float | None]:
+        """Of each level. With groups, each has its own."""
+        assert self.grading
+        lowest = dict(zip(self.grading.given[1:].tolist(), self.grading.boundaries.tolist(), strict=True))
+        return [lowest.get(at) if self.groups == 1 else None for at in range(len(self.levels))]
 
     def lines(self) -> list[str]:
         if not self.grading:
@@ -156,9 +172,10 @@ class Grades(Result):
             return Section("grades", "Grades", {"withheld": self.withheld and WITHHELD})
         graded = page.scores[page.scores["grade"].notna()].set_index("ID")
         levels, sure = [str(level) for level in self.levels], graded["grade_probability"]
-        written = graded["grade"].astype(object).map(dict(zip(self.levels, levels, strict=True)))
-        grade = written.astype(pd.CategoricalDtype(levels, ordered=True))
-        guides = self.grading.boundaries.tolist()
+        written, kind = dict(zip(self.levels, levels, strict=True)), pd.CategoricalDtype(levels, ordered=True)
+        both = page.scores.set_index("ID")[["grade", "final_grade"]].astype(object)
+        grade, final = (both[name].map(written).astype(kind) for name in both.columns)
+        guides = self.grading.boundaries.tolist() if self.groups == 1 else []
         sureness = plots.scatter("Score", graded["score"], "Probability of the grade", sure, x_guides=guides)
         return Section(
             "grades",
@@ -166,43 +183,39 @@ class Grades(Result):
             {
                 "bars": plots.bars(levels[::-1], self.counts[::-1]),
                 "sureness": sureness,
-                "lowest": _lowest_scores(self.grading),
+                "lowest": self.lowest_scores,
             },
-            methods=_methods(self.grading, sum(self.marked), self.accuracy),
-            columns=[Column("Grade", grade), Column("Sure", sure, percent=True)],
+            methods=_methods(self.grading, sum(self.marked), self.accuracy, self.groups),
+            columns=[
+                Column("Grade", grade),
+                Column("Sure", sure, percent=True),
+                *[Column("Final", final)] * any(self.marked),
+            ],
         )
 
 
-def _lowest_scores(grading: Grading) -> list[float | None]:
-    lowest = dict(zip(grading.given[1:].tolist(), grading.boundaries.tolist(), strict=True))
-    return [lowest.get(at) for at in range(len(grading.levels))]
+def _tables(
+    found: Placing, scores: Scores, options: Options, mark: Ints, group: Ints
+) -> dict[str, pd.DataFrame]:
+    """The boundaries, and for the review each placed sample's level, by its position."""
+    rows, levels, given = np.flatnonzero(scores.placed), found.grading.levels, found.grading.given
+    lowest = np.full((len(found.boundaries), len(levels)), np.nan)
+    lowest[:, given[1:]] = found.boundaries
+    table = pd.DataFrame({"grade": levels * len(lowest), "lowest_score": lowest.ravel()})
+    for name, level in (("samples", found.level), ("marked", mark)):
+        table[name] = np.bincount((group * len(levels) + level)[level >= 0], minlength=len(table))
+    if options.group_column:
+        members = rows[np.unique(group, return_index=True)[1]]
+        table["group"] = scores.columns[options.group_column].to_numpy()[members].repeat(len(levels))
+    # The grade on the other side of the nearest boundary.
+    ahead = found.boundaries[group] - scores.score[rows, None]
+    nearest = np.abs(ahead).argmin(axis=1)
+    other = given[nearest + (ahead[np.arange(len(rows)), nearest] > 0)]
+    standing = pd.DataFrame({"level": found.level, "beyond": found.beyond, "other": other}, rows)
+    return {"boundaries": table, "standing": standing[found.level >= 0]}
 
 
-def _grading(
-    options: Options, levels: list[Any], score: Floats, variance: Floats, mark: Ints
-) -> Grading | None:
-    if old := options.old_scale and options.old_scale.grading:
-        return restore(old | {"source": "anchor"}, Grading)
-    shares, marked = options.shares, mark[mark >= 0]
-    if len(set(marked)) > 1 and not (shares and len(marked) < FEWEST_TO_TEST):
-        return replace(from_marks(score, variance, mark, len(levels), shares), levels=levels)
-    return replace(from_shares(score, variance, shares), levels=levels) if shares else None
-
-
-def _accuracy(grading: Grading, score: Floats, variance: Floats, mark: Ints) -> Accuracy | None:
-    """Where the marks set the boundaries, each sample is graded again without its own mark."""
-    marked, levels = mark[mark >= 0], len(grading.levels)
-    if len(marked) < FEWEST_TO_TEST or len(set(marked)) < 2:
-        return None
-    if grading.source != "marks":
-        return accuracy(score, mark, grading.grade(score), levels)
-    refit = partial(
-        from_marks, score, np.full(len(score), variance.mean()), levels=levels, unused=grading.unused
-    )
-    return accuracy(score, mark, held_out_grades(score, mark, refit), levels)
-
-
-def _methods(grading: Grading, marked: int, found: Accuracy | None) -> str:
+def _methods(grading: Grading, marked: int, found: Accuracy | None, groups: int) -> str:
     marks, shares = counted(marked, "marked sample"), grading.shares or ()
     model = f"a Bayesian proportional-odds regression on {marks}, which allows for each score’s error"
     if grading.source == "anchor":
@@ -219,6 +232,9 @@ def _methods(grading: Grading, marked: int, found: Accuracy | None) -> str:
             f"Grades come from {model}. Boundaries give each grade as often as that model expects markers "
             "to, and a grade’s probability includes the doubt about the model’s parameters."
         )
+    if groups > 1:
+        text += " Each group had its own boundaries"
+        text += ", by an offset that was estimated from its marks." if grading.source == "marks" else "."
     if grading.unused:
         text += " A level that no marker gave was not given."
     if found:

@@ -25,6 +25,8 @@ _COLUMNS = {
 class ComparisonConfig(dg.Config):
     studies: list[str] | None = None
     """The studies to compare. By default, each set of studies that have scores for the same samples."""
+    weights: list[float] | None = None
+    """One for each of `studies`. It adds their weighted total, and grades that."""
 
 
 @dg.asset(group_name=GROUP, deps=["scores"], kinds={"csv", "html"})
@@ -33,13 +35,15 @@ def comparison(context: Context, config: ComparisonConfig, studies: Studies) -> 
     home, rows, conclusions, contents = locate(studies.folder) / COMPARISON, list[dict[Any, Any]](), [], []
     notes, pages = list[str](), {}
     try:
+        if config.weights and not config.studies:
+            raise InputError("weights needs studies, which says what each weight is for.")
         if config.studies:
             sets = [[studies.path(name) for name in config.studies]]
         else:
             started = [studies.path(name) for name in studies.names() if studies.has_ledger(name)]
             sets = sibling_sets(started, notes.append)
         for folders in sets:
-            found, folder = compare(folders), home / folders[0].name
+            found, folder = compare(folders, config.weights), home / folders[0].name
             notes += [*found.notes, *found.write(folder)]
             rows += without_nan(found.studies.assign(folder=folder.name)).to_dict("records")
             conclusions += found.conclusions

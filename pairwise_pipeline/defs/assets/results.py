@@ -14,11 +14,11 @@ from pairwise_pipeline.defs.assets.planning import as_planned
 from pairwise_pipeline.defs.building import CheckContext, Context, Result, result, study_asset, study_checks
 from pairwise_pipeline.defs.resources import Studies
 from pairwise_pipeline.policy.status import Status, status
+from pairwise_pipeline.publish.gradebook import GRADEBOOK
 from pairwise_pipeline.publish.outputs import publish
 from pairwise_pipeline.publish.scores import findings_of
 from pairwise_pipeline.report.checks import Check, Standing
 from pairwise_pipeline.study.study import OpenStudy
-from pairwise_pipeline.table_files import read_result
 
 _SAMPLES_NAMED = 50
 _RANKS_SHOWN = 100
@@ -109,18 +109,27 @@ def scores(context: Context, studies: Studies) -> Result:
 def grades(context: Context, studies: Studies) -> Result:
     """Grades the samples, and lists one row per sample that a person should read.
 
-    Each sample's own grade goes into the table of scores.
+    Each sample's own grade goes into the table of scores, and into the gradebook.
     """
     with studies.open(context) as study:
         found, version, shared = _analysed(context, study, "grades")
         figures: show.Metadata = {}
         if (graded := found.get(Grades)) and graded.grading:
-            rows = read_result(study.results, "boundaries").to_pylist()[::-1]
             columns = {"grade": "string", "lowest_score": "float", "samples": "int", "marked": "int"}
-            figures = {"boundaries": show.preview(columns, rows)}
+            rows = zip(graded.levels, graded.lowest_scores, graded.counts, graded.marked, strict=True)
+            figures = {
+                "boundaries": show.preview(
+                    columns, [dict(zip(columns, row, strict=True)) for row in rows][::-1]
+                )
+            }
             if tested := graded.accuracy:
                 figures |= {name: getattr(tested, name).value for name in ("qwk", "exact", "adjacent")}
-        return result(version, figures, show.result_table(study, "review", private=["detail"]), shared)
+        written = study.ledger.outputs()["scores"].summary
+        figures["grades_changed"] = written.get("grades_changed", 0)
+        if GRADEBOOK in written["files"]:
+            figures["gradebook"] = dg.MetadataValue.path(str(study.results / GRADEBOOK))
+        private = ["detail", *found.overview.sample_columns]
+        return result(version, figures, show.result_table(study, "review", private), shared)
 
 
 @study_asset(deps=[scores], kinds=show.TABLE_KINDS)

@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from fnmatch import fnmatch
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,13 @@ from upath import UPath
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers import limits
 from pairwise_pipeline.readers.archives import UNPACK, is_archive, open_archive, read_entry
-from pairwise_pipeline.readers.documents.submissions import REPLACED, replaced, sample_ids, submitted_text
+from pairwise_pipeline.readers.documents.submissions import (
+    REPLACED,
+    replaced,
+    sample_ids,
+    submitted_text,
+    writer_of,
+)
 from pairwise_pipeline.readers.documents.text import ENDINGS, PLAIN, document_text
 from pairwise_pipeline.readers.files import NoText, is_clutter, parsing, read_bytes, reading
 from pairwise_pipeline.readers.tables.surveys import DASHES
@@ -20,7 +27,9 @@ from pairwise_pipeline.readers.tables.table import TABLES, only_tables, read_tab
 from pairwise_pipeline.wording import listed
 
 NOT_READ = "this kind of file is not read; if it is a sample, save it as .docx, .pdf or .txt"
-STUDY_FILES = [("judge", "template"), ("pairs", "path"), ("people", "path")]
+# The settings that name a study's files other than its samples, and the folder of the teachers' pages.
+STUDY_FILES = (("judge", "template"), ("pairs", "path"), ("people", "path"), ("roster", "path"))
+PEOPLE = "people"
 
 
 def holds_documents(source: UPath) -> bool:
@@ -48,7 +57,7 @@ def _walk(folder: UPath, prefix: str = "") -> Iterator[tuple[str, UPath]]:
         return  # A study that was started inside the folder, with its own copy of the samples.
     ours = _study_files(folder) if "study.toml" in entries else set()
     for name, entry in sorted(entries.items()):
-        if name in ours or is_clutter(name):
+        if name in ours or is_clutter(name) or (ours and fnmatch(name, "*answers*.json")):
             continue
         # What macOS shows as one document can be a folder.
         if not name.lower().endswith((*PLAIN, ".docx", ".pages", ".rtfd")) and entry.is_dir():
@@ -62,7 +71,12 @@ def _study_files(folder: UPath) -> set[str]:
     with parsing("study.toml", "TOML"):
         settings = tomllib.loads((folder / "study.toml").read_bytes().decode("utf-8-sig"))
         named = [settings.get(table, {}).get(key, "") for table, key in STUDY_FILES]
-        return {"study.toml", "results", *(path.removeprefix("./").partition("/")[0] for path in named)}
+        return {
+            "study.toml",
+            "results",
+            PEOPLE,
+            *(path.removeprefix("./").partition("/")[0] for path in named),
+        }
 
 
 @contextmanager
@@ -103,7 +117,7 @@ def read_tables(source: UPath, **options: Any) -> pd.DataFrame:
 
 
 def read_documents(source: UPath, encoding: str | None, allow_empty: bool) -> pd.DataFrame:
-    """The columns ID and text, indexed by file name, with `skipped` and `notes` in `attrs`."""
+    """The columns ID and text, indexed by file name, with `skipped`, `notes` and `writers` in `attrs`."""
     with _opened(source) as readers:
         return _read(source, readers, encoding, allow_empty, zipped=not source.is_dir())
 
@@ -118,7 +132,7 @@ def _read(
     texts: dict[str, str] = {}
     skipped: dict[str, str] = {}
     notes: list[str] = []
-    characters, earlier = 0, replaced(readers)
+    characters, earlier, receipts = 0, replaced(readers), dict[str, str]()
     if earlier:
         notes.append(f"Only each student's last submission is read, and not {listed(sorted(earlier), 5)}.")
     for name, content in readers.items():
@@ -126,7 +140,7 @@ def _read(
             skipped[name] = REPLACED if name in earlier else NOT_READ
             continue
         try:
-            text = submitted_text(name, document_text(name, content(), encoding, notes))
+            text = submitted_text(name, document_text(name, content(), encoding, notes), receipts)
         except NoText as reason:
             skipped[name] = str(reason)
             continue
@@ -150,5 +164,10 @@ def _read(
     limits.check_sample_count(str(source), len(texts), skipped)
     ids = sample_ids(source.name, list(texts), notes)
     table = pd.DataFrame({"ID": ids, "text": list(texts.values())}, index=list(texts))
-    table.attrs = {"skipped": skipped, "notes": notes}
+    writers = {
+        id_.strip(): writer
+        for id_, name in zip(ids, texts, strict=True)
+        if (writer := writer_of(name, receipts))
+    }
+    table.attrs = {"skipped": skipped, "notes": notes, "writers": writers}
     return table

@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import pandas as pd
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers.documents.text import html_text
 from pairwise_pipeline.readers.files import NoText, quoted
+from pairwise_pipeline.readers.pupils.names import RunTogether
 from pairwise_pipeline.wording import listed
 
 # The first group of each is the part of a name that tells the student.
@@ -26,8 +27,39 @@ REPLACED = "a later submission replaces it"
 INDEX, RECEIPT = "Brightspace's list of who submitted", "Blackboard's receipt, not the writing itself"
 
 
-def submitted_text(name: str, text: str) -> str:
-    """The text, unless the platform wrote the file. Blackboard's receipt can hold a typed answer."""
+def platform_ids(id_: str) -> list[str]:
+    """What the platform may call the account that a sample came from, going by the sample's ID."""
+    if found := BLACKBOARD.match(id_):
+        # Both the assignment's title and the user name can hold underscores.
+        parts = found[1].casefold().split("_")
+        return ["_".join(parts[at:]) for at in range(1, len(parts))]
+    if found := MOODLE.match(id_) or re.fullmatch(r"([^_]+_\d+)", id_):
+        return [f"participant {found[1].rpartition('_')[2]}"]
+    if found := CANVAS.match(f"{id_}."):
+        return [found[2].removeprefix("_")]
+    return [f"account {found[1]}"] if (found := re.match(r"(\d+)-\d+ - ", id_)) else []
+
+
+def writer_of(name: str, receipts: Mapping[str, str]) -> str:
+    """The student's name in a platform's file name, or else in Blackboard's receipt for that file."""
+    *folders, file = name.split("/")
+    if found := next(filter(None, map(MOODLE.match, (*folders, file))), None):
+        # Under anonymous marking, the name is the one word "Participant".
+        return written if " " in (written := found[1].rpartition("_")[0]) or not written.isascii() else ""
+    if found := BLACKBOARD.match(file):
+        return receipts.get(found[0], "")
+    if found := CANVAS.match(file):
+        return RunTogether(found[1])
+    if found := ATTEMPTS["Brightspace"].search(name):
+        return found[1].partition(" - ")[2]
+    return folders[-3] if len(folders) > 2 and ATTEMPTS["Teams"].match(name) else ""
+
+
+def submitted_text(name: str, text: str, receipts: dict[str, str]) -> str:
+    """The text, unless the platform wrote the file.
+
+    Blackboard's receipt can hold a typed answer. The student's name in it is added to `receipts`.
+    """
     file = name.rpartition("/")[2]
     if re.search(r"_\d+_link\.html$", file):
         raise NoText("Canvas's record of a link, not the writing itself")
@@ -36,8 +68,11 @@ def submitted_text(name: str, text: str) -> str:
     field = re.search(r"^Submission Field:\n(.*?)^Comments:\n(.*)", text, re.MULTILINE | re.DOTALL)
     english = field and text.startswith("Name:")
     # In any language, a receipt is named for the attempt and opens with the student's name and user name.
-    attempt, user = BLACKBOARD.fullmatch(file.removesuffix(".txt")), re.match(r".{1,30}: .+ \((.+)\)\n", text)
-    if not (english or (attempt and user and attempt[1].endswith(f"_{user[1]}"))):
+    attempt = BLACKBOARD.fullmatch(file.removesuffix(".txt"))
+    user = re.match(r".{1,30}?: (.+) \((.+)\)\n", text)
+    if attempt and user and attempt[1].endswith(f"_{user[2]}"):
+        receipts[attempt[0]] = user[1]
+    elif not english:
         return text
     if not field or "Filename:" in field[2] or re.match(r"\s*((There is n|N)o .*text.*)?\s*$", field[1]):
         raise NoText(RECEIPT)

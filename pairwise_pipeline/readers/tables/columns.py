@@ -16,7 +16,7 @@ TEXT_WORDS = {"text", "essay", "excerpt", "passage", "response", "answer", "writ
 ID_WORDS = {"id", "identifier"}
 LABEL_WORDS = {"name", "student", "pupil", "author", "email", "address", "username", "timestamp", "class"}
 NO_SCORE = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "."]
-NO_MARK = [*NO_SCORE, "absent", "abs", "ex", "excused", "exempt", "missing", "not submitted"]
+NO_MARK = [*NO_SCORE, "absent", "abs", "ex", "excused", "exempt", "missing", "not submitted", "needs grading"]
 
 # A column of writing is at least this many times as long as any other, or it has a rival.
 PROSE_RATIO = 3

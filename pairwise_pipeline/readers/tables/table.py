@@ -66,7 +66,7 @@ def table_of(
         rows = range(1, table.num_rows + 1)
     elif ending in JSON:
         table, rows = json_table(name, data, encoding)
-    elif ending in WORKBOOKS:
+    elif is_workbook(name, data):
         table, rows = table_in_rows(name, workbook_rows(name, data, sheet), header_row)
     else:
         cells = delimited_rows(name, data, encoding, delimiter, header_row)
@@ -74,6 +74,16 @@ def table_of(
         if table.column_names[: len(OUR_JUDGMENTS)] == OUR_JUDGMENTS:
             table = pa.table([_unguarded(column) for column in table.columns], names=table.column_names)
     return _frame(name, table, pd.Index(rows, dtype="int64"))
+
+
+def is_workbook(name: str, data: bytes) -> bool:
+    """What Blackboard calls .xls is text with tabs."""
+    is_text = (
+        name.lower().endswith(".xls")
+        and b"\t" in data[:200]
+        and not data.startswith((b"\xd0\xcf", b"PK", b"<"))
+    )
+    return name.lower().endswith(WORKBOOKS) and not is_text
 
 
 def read_frame(name: str, frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Checks on the columns that grades, the audit and growth rest on, before anything is sent."""
 
 from difflib import get_close_matches
+from typing import Any
 
 import pandas as pd
 
@@ -9,22 +10,20 @@ from pairwise_pipeline.study.settings import Settings
 from pairwise_pipeline.wording import listed
 
 
-def check_columns(settings: Settings, samples: pd.DataFrame) -> None:
-    """`samples` is as `read_samples` gives it."""
-    if settings.samples.group_column and (
-        settings.grades.model_dump(exclude_none=True) or settings.scale.anchor
-    ):
+def check_columns(settings: Settings, samples: pd.DataFrame, about: dict[str, Any]) -> None:
+    """`samples` is as `read_samples` gives it, and `about` is its `attrs`."""
+    if settings.samples.group_column and settings.scale.anchor:
         raise InputError(
-            "study.toml: [grades] and [scale] need all samples on one scale, and group_column gives each "
-            "group its own. Make a study for each group, or use context_column to compare across tasks."
+            "study.toml: [scale] needs all samples on one scale, and group_column gives each group its own. "
+            "Make a study for each group, or use context_column to compare across tasks."
         )
     others = [name for name in samples.columns if name not in ("ID", "text")]
     for name in settings.samples.audit_columns or ():
         _require("[samples] audit_columns", name, others)
     if (match := settings.scale.match_column) and match != "ID":
-        _require("[scale] match_column", match, [samples.attrs["id_column"], *others])
+        _require("[scale] match_column", match, [about["id_column"], *others])
 
-    grades, column = settings.grades, samples.attrs["reference_column"]
+    grades, column = settings.grades, about["reference_column"]
     if grades.levels and column and not (grades.shares or settings.scale.anchor):
         used = samples[column].dropna().unique()
         if len(used) == 1:

@@ -9,7 +9,8 @@ from pairwise_pipeline.errors import InputError, Stopped
 from pairwise_pipeline.policy.approval import changed_server
 from pairwise_pipeline.policy.capacity import Capacity
 from pairwise_pipeline.policy.estimate import Estimate, estimate
-from pairwise_pipeline.steps.intake.edits import PRICE_SETTINGS, Edits, take_samples
+from pairwise_pipeline.steps.intake.edits import PRICE_SETTINGS, take_samples
+from pairwise_pipeline.steps.intake.samples import Edits
 from pairwise_pipeline.steps.sending.other_models import accept_other_models
 from pairwise_pipeline.study.copies import record_folder
 from pairwise_pipeline.study.progress_mark import ledger_is_behind, new_lineage

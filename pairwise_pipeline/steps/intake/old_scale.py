@@ -10,9 +10,13 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.context import PLACEHOLDER
 from pairwise_pipeline.ledger.rows import ANCHOR_MARK, OldSample, Sample
 from pairwise_pipeline.providers.models import same_model
+from pairwise_pipeline.providers.requests import escape
 from pairwise_pipeline.ranking.graph import middles
 from pairwise_pipeline.ranking.pairing.tuned import MOST_OLD_SAMPLES
+from pairwise_pipeline.readers.documents.submissions import writer_of
 from pairwise_pipeline.readers.paths import address
+from pairwise_pipeline.readers.pupils.masking import Writer, hide_names
+from pairwise_pipeline.readers.pupils.names import name_in
 from pairwise_pipeline.steps.intake.old_study import (
     OldStudy,
     old_students,
@@ -21,6 +25,7 @@ from pairwise_pipeline.steps.intake.old_study import (
     stamp,
     students,
 )
+from pairwise_pipeline.study.pupils import read_pupils
 from pairwise_pipeline.study.settings import ScaleSettings
 from pairwise_pipeline.study.study import SERVER, OpenStudy, locate
 
@@ -120,15 +125,19 @@ def _store(study: OpenStudy, scale: ScaleSettings, folder: UPath, old: OldStudy)
     key_of = {version.digest: version.key for version in versions}
     sent, new_texts = dict[str, Sample](), list[tuple[int, bytes]]()
     chosen = _kept(study, old) or _choose(old)
+    unsent = [sample for sample in chosen if ANCHOR_MARK + sample.digest not in key_of]
+    for sample, text in zip(unsent, _texts(study, old, unsent), strict=True):
+        key_of[ANCHOR_MARK + sample.digest] = key = len(versions) + len(new_texts) + 1
+        new_texts.append((key, escape(text)))
+    escaped = dict(ledger.samples.escaped(key_of[ANCHOR_MARK + s.digest] for s in chosen)) | dict(new_texts)
     for sample in chosen:
         digest = ANCHOR_MARK + sample.digest
-        if digest not in key_of:
-            key_of[digest] = len(versions) + len(new_texts) + 1
-            new_texts += [(key_of[digest], text) for _, text in old.ledger.samples.escaped([sample.key])]
         sent[sample.id] = sample._replace(
             key=key_of[digest],
             id=f"{folder.name}/{sample.id}",
             digest=digest,
+            original=digest,
+            size=len(escaped[key_of[digest]]),
             current=False,
             reference=None,
             others=None,
@@ -157,6 +166,18 @@ def _store(study: OpenStudy, scale: ScaleSettings, folder: UPath, old: OldStudy)
     contexts = old.ledger.samples.contexts(sample.key for sample in chosen)
     ledger.samples.add_contexts({one.context: contexts[one.key] for one in chosen if one.context})
     return ledger.samples.replace_old(rows, list(sent.values()), new_texts)
+
+
+def _texts(study: OpenStudy, old: OldStudy, samples: list[Sample]) -> list[str]:
+    """The old study may have sent them with names that this one knows."""
+    by_key = old.ledger.samples.texts(sample.key for sample in samples)
+    texts = [by_key[sample.key] for sample in samples]
+    if not (texts and study.settings.samples.mask_names):
+        return texts
+    writers = [
+        Writer(name := writer_of(f"{each.id}.", {}), "" if name else name_in(each.id)) for each in samples
+    ]
+    return hide_names(texts, writers, read_pupils(study.folder, study.settings).known)[0]
 
 
 def _ranked(old: OldStudy) -> dict[str, Sample]:

@@ -16,10 +16,9 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.ledger import database
 from pairwise_pipeline.ledger.ledger import Ledger, LedgerCopy, Snapshot
 from pairwise_pipeline.ledger.rows import State
-from pairwise_pipeline.readers.paths import address
-from pairwise_pipeline.readers.samples import read_samples
 from pairwise_pipeline.readers.tables.columns import matching_columns
 from pairwise_pipeline.study.copies import HOME
+from pairwise_pipeline.study.pupils import ROSTER_ID, read_pupils
 from pairwise_pipeline.study.settings import load_settings
 from pairwise_pipeline.table_files import newest, read_parquet
 
@@ -110,6 +109,8 @@ def students(ledger: Ledger, column: str) -> dict[str, str]:
     """
     ids, _, others = ledger.samples.current("others")
     names, columns = list(ids), ledger.study().other_columns or []
+    # A platform's file names change from term to term, and the roster's IDs do not.
+    column = ROSTER_ID if column == "ID" and ROSTER_ID in columns else column
     if column in columns:
         names = [json.loads(cells)[columns.index(column)] or "" for cells in others]
     plain = (" ".join(name.casefold().split()) for name in names)
@@ -123,8 +124,7 @@ def old_students(folder: UPath, ledger: Ledger, column: str) -> dict[str, str]:
     # The ledger does not keep the header of the ID column, but the samples file has it.
     header = None
     with suppress(InputError):
-        options = load_settings(folder).samples.model_dump(exclude={"audit_columns", "reference_column"})
-        header = read_samples(folder / address(options.pop("path")), **options).attrs["id_column"]
+        header = read_pupils(folder, load_settings(folder)).about["id_column"]
     return (
         students(ledger, "ID") if matching_columns(pd.DataFrame(columns=["ID", header or ""]), column) else {}
     )
