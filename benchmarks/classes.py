@@ -9,6 +9,7 @@ import argparse
 import random
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -42,24 +43,32 @@ def _judged(truth, first, second, rng, **known):
 
 
 def groups(studies):
-    header("Groups × samples, marks", "QWK", "With one boundary for all", "Stated less real", "QWK covered")
+    header(
+        "Groups × samples, marks",
+        "QWK",
+        "With one boundary for all",
+        "Stated less real",
+        "QWK covered",
+        "Overstated",
+    )
+    marker = Marker(THREE, 0.9)
     for count, size, marks in ((2, 60, 30), (4, 30, 30), (10, 12, 30), (10, 30, 100)):
         found = []
         for seed in range(studies):
             rng, group = np.random.default_rng([seed, count]), np.arange(count).repeat(size)
             truth = 3 * (rng.normal(size=count)[group] + rng.normal(size=len(group)))
-            scores, mark = scored(truth, group, rng), Marker(THREE, 0.9).mark(truth, rng)
+            scores, mark = scored(truth, group, rng), marker.mark(truth, rng)
             options = Options(levels=[1, 2, 3])
             given = np.where(np.isin(np.arange(len(mark)), choose_marks(scores, options, marks)), mark, -1)
-            known, rest = (scores.score, scores.variance, given), given < 0
+            known = scores.score, scores.variance, given
             ours, plain = (place(options, [1, 2, 3], *known, each) for each in (group, 0 * group))
-            real, without = (
-                qwk(np.bincount(3 * mark[rest] + each.level[rest], minlength=9).reshape(3, 3))
-                for each in (ours, plain)
-            )
+            # The real agreement is that with marks which are given afresh.
+            afresh = np.array([marker.mark(truth, rng) for _ in range(20)])
+            tables = (np.bincount((3 * afresh + each.level).ravel(), minlength=9) for each in (ours, plain))
+            real, without = (qwk(table.reshape(3, 3)) for table in tables)
             said = tested_on_marks(ours, *known, group).qwk
-            gap = ours.probability[rest].mean() - (ours.level == mark)[rest].mean()
-            found.append((real, without, gap, said.lower <= real <= said.upper))
+            gap = ours.probability.mean() - (ours.level == afresh).mean()
+            found.append((real, without, gap, said.lower <= real <= said.upper, said.lower > real))
         row(f"{count} × {size}, {marks}", *(f"{value:.2f}" for value in np.mean(found, axis=0)))
 
 
@@ -88,13 +97,13 @@ def pairs(studies):
         "Passes, random pairs",
         "Fails, random pairs",
     )
-    for related, count in ((1, 30), (1, 60), (1, 180), (0, 30), (0, 60), (0, 180)):
+    for related, count in product((1, 0.4, 0), (30, 60)):
         outcomes = []
         for seed in range(studies):
             rng = np.random.default_rng([seed, 4])
             truth = rng.normal(size=200)
             scores = scored(3 * truth, np.zeros(200, int), rng)
-            theirs = 2 * (truth if related else rng.normal(size=200))
+            theirs = 2 * (related * truth + (1 - related**2) ** 0.5 * rng.normal(size=200))
             ours = np.concatenate(choose_pairs(scores, [[]] * (count // 30), [], 30))
             anywhere = np.array([rng.choice(200, 2, replace=False) for _ in range(count)])
             for chosen in (ours, anywhere):

@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import socket
 from contextlib import closing
 
@@ -60,3 +61,14 @@ def sandbox(tmp_path, monkeypatch):
 def lab(tmp_path):
     """A small balanced study: 10 samples and 30 requests."""
     return Lab(tmp_path / "studies" / "essays")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert path, "These tests need Chromium on the PATH."
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=quiet)

@@ -78,7 +78,8 @@ def scores_of(study):
 def test_the_commands_run(page, essays):
     if not any(args[0] == "init" for args in commands(page)):
         Lab(Path("studies/essays")).finish()
-    for args in commands(page):
+    # tests/classes runs those for a class.
+    for args in (args for args in commands(page) if "studies/class" not in args):
         follow(args)
         if args[0] == "run":
             assert len(scores_of("studies/essays")) == len(essays)
@@ -86,8 +87,8 @@ def test_the_commands_run(page, essays):
 
 @pytest.mark.slow
 def test_marks_become_grades_at_no_cost(essays, sandbox):
-    *ranking, again = commands("grading.md")
-    follow(*ranking)
+    again = ["run", "studies/essays"]
+    follow(["init", "studies/essays", "--samples", "essays.xlsx"], again, ["anchors", "studies/essays"])
     paid = len(sandbox.bill())
     marks = pd.cut(essays.intended_level, 3, labels=["WTS", "EXS", "GDS"])
     essays.assign(mark=marks[:9]).to_excel("studies/essays/essays.xlsx", index=False)

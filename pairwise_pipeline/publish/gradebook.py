@@ -1,11 +1,12 @@
 """Handing the grades back: the roster with them filled in, and whose grades have changed."""
 
-import re
+from codecs import BOM_UTF8
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from upath import UPath
 
 from pairwise_pipeline.analyses.findings import Findings
 from pairwise_pipeline.analyses.grades.result import Grades
@@ -17,8 +18,9 @@ from pairwise_pipeline.readers.pupils.roster import read_roster
 from pairwise_pipeline.readers.samples import distinct, source_digest
 from pairwise_pipeline.readers.tables.cells import series_text
 from pairwise_pipeline.readers.tables.rewriting import filled_in
-from pairwise_pipeline.readers.tables.table import JSON, PARQUET, is_workbook, read_table
+from pairwise_pipeline.readers.tables.table import JSON, PARQUET, is_workbook, read_table, table_of
 from pairwise_pipeline.report.contents import pupils_in
+from pairwise_pipeline.study.settings import FileSettings, RosterSettings
 from pairwise_pipeline.study.study import OpenStudy
 from pairwise_pipeline.table_files import (
     beside,
@@ -87,12 +89,19 @@ def gradebook(study: OpenStudy, grades: pd.Series[str], simulated: bool) -> tupl
     if not (settings.path and (grades != "").any()):
         return None, []
     try:
-        # The ledger knows each pupil by their row, which holds only for the file that it took in.
-        if source_digest(path := study.folder / address(settings.path)) != study.ledger.study().roster:
-            return None, [f"{path.name} has changed, so there is no {GRADEBOOK}. Run the study again."]
-        roster = read_roster(path, **settings.model_dump(exclude={"path"}))
+        return _gradebook(study, study.folder / address(settings.path), grades, simulated)
     except InputError as error:
         return None, [f"There is no {GRADEBOOK}. {error}"]
+
+
+def _gradebook(
+    study: OpenStudy, path: UPath, grades: pd.Series[str], simulated: bool
+) -> tuple[bytes, list[str]]:
+    # The ledger knows each pupil by their row, which holds only for the file that it took in.
+    if source_digest(path) != study.ledger.study().roster:
+        raise InputError(f"{path.name} has changed, so run the study again.")
+    settings = study.settings.roster
+    roster = read_roster(path, **settings.model_dump(exclude={"path"}))
     ids, _, rows = study.ledger.samples.current("roster_row")
     given = pd.Series(grades.reindex(ids, fill_value="").to_numpy(), pd.array(rows, "Int64"))
     given = given[(given != "") & np.asarray(given.index.notna())]
@@ -103,17 +112,6 @@ def gradebook(study: OpenStudy, grades: pd.Series[str], simulated: bool) -> tupl
     taken = given.index.isin(there.index[~there.str.lower().isin(_UNGRADED)])
     values = given[~several & ~taken]
 
-    options = settings.model_dump(include={"encoding", "delimiter", "sheet", "header_row"})
-    data, table = path.read_bytes(), read_table(path, **options)
-    if is_workbook(path.name, data) or is_archive(path) or path.name.lower().endswith(JSON + PARQUET):
-        text, encoding, delimiter = csv_bytes(table).decode(), "utf-8-sig", ","
-        values.index = pd.Index(table.index.get_indexer(values.index) + 2)
-    else:
-        encoding = (settings.encoding or encoding_of(path.name, data)).replace("ascii", "utf-8")
-        text, delimiter = data.decode(encoding), settings.delimiter or ""
-    headers = [header for header in table.columns if not re.fullmatch(r"column \d+", header)]
-    text = filled_in(text, headers, column, dict(zip(values.index, values, strict=True)), delimiter)
-
     what = counted(len(values), "simulated grade" if simulated else "grade")
     notes = [f"{GRADEBOOK} has {what} under {quoted(column)}.{' Do not upload it.' * simulated}"]
     for which, why in (
@@ -122,4 +120,22 @@ def gradebook(study: OpenStudy, grades: pd.Series[str], simulated: bool) -> tupl
     ):
         if who := [quoted(roster.names[row] or f"row {row}") for row in given.index[which].unique()]:
             notes.append(f"{why}: {listed(who, _NAMED)}.")
-    return text.encode(encoding, "backslashreplace"), notes
+    return _with_grades(path, settings, column, values), notes
+
+
+def _with_grades(path: UPath, settings: RosterSettings, column: str, values: pd.Series[str]) -> bytes:
+    data, table = (
+        path.read_bytes(),
+        read_table(path, **settings.model_dump(include=set(FileSettings.model_fields))),
+    )
+    if is_workbook(path.name, data) or is_archive(path) or path.name.lower().endswith(JSON + PARQUET):
+        values = values.set_axis(table.index.get_indexer(values.index) + 2)
+        data, encoding, delimiter = BOM_UTF8 + csv_bytes(table), "utf-8", ","
+        table = table_of(GRADEBOOK, data, delimiter=delimiter, header_row=1)
+    else:
+        encoding = (settings.encoding or encoding_of(path.name, data)).replace("ascii", "utf-8")
+        delimiter = settings.delimiter or ""
+    text = filled_in(
+        data.decode(encoding), table, column, dict(zip(values.index, values, strict=True)), delimiter
+    )
+    return text.encode(encoding, "backslashreplace")

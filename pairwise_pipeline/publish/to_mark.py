@@ -1,13 +1,12 @@
 """Choosing where people's time is worth most: the samples to mark, and the pairs to judge."""
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from pairwise_pipeline.analyses.base import Options
 from pairwise_pipeline.analyses.checks.measures import misfits
@@ -18,16 +17,15 @@ from pairwise_pipeline.analyses.shortlist import in_doubt
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.publish.outputs import has_scores
 from pairwise_pipeline.publish.scores import old_scale_of, options_of, scores_of
-from pairwise_pipeline.ranking.graph import middles
-from pairwise_pipeline.ranking.model import Bools, Ints
+from pairwise_pipeline.ranking.model import Bools
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.steps.intake.edits import take_samples
 from pairwise_pipeline.study.study import OpenStudy
 
 USUAL_LEVELS = 4
 """What to plan for, in a study that has yet to list its levels."""
-PAIRS_PER_SAMPLE, FEWEST_SAMPLES = 4, 12
-"""People's pairs stay among few enough samples that each is in 8. Fewer would give no score to compare."""
+HEAD_START = 3
+"""A sample that is in doubt for the shortlist is in this many of people's pairs before the others are."""
 
 Pair = tuple[int, int]
 
@@ -83,63 +81,42 @@ def choose_pairs(
 ) -> list[list[Pair]]:
     """Up to `count` more for each person. `judged` has each one's pairs so far, and `others` everybody's.
 
-    Close pairs are likelier, since the model is surely right about a far one. They are still drawn by
-    chance, because even matches alone would not show whether people share the model's order.
+    They test the model on as many samples as they can, with rivals about one SD apart. A person's verdict
+    on an even match is a coin flip whether or not they agree with the model, and a far pair is too easy.
     """
-    rng = np.random.default_rng(len(others))
-    pool = _pool(scores, {sample for pair in others for sample in pair}, len(others) + count * len(judged))
-    place, score, scale = (
-        {sample: at for at, sample in enumerate(pool.tolist())},
-        scores.score[pool],
-        scores.component[pool],
+    rng, ordinary = np.random.default_rng(len(others)), _ordinary(scores)
+    score, scale = scores.score / (scores.score[scores.placed].std() or 1), scores.component * ordinary
+    # The sample with the least load goes next. Chance settles ties.
+    load = (
+        np.bincount(np.array(list(others), int).ravel(), minlength=len(score)) + rng.random(len(score)) / 10
     )
-
-    def rivals_in(pairs: Collection[Pair]) -> list[list[int]]:
-        rivals: list[list[int]] = [[] for _ in pool]
-        for a, b in ((place[a], place[b]) for a, b in pairs if a in place and b in place):
-            rivals[a].append(b)
-            rivals[b].append(a)
-        return rivals
-
-    anybodys, chosen = rivals_in(others), []
-    met = np.array([len(each) for each in anybodys], float)
+    if scores.top:
+        load[in_doubt(scores.table["p_top"]).index] -= HEAD_START
+    anybodys, chosen = _rivals(others), []
     for pairs in judged:
-        own, new, waiting = rivals_in(pairs), list[Pair](), np.ones(len(pool), bool)
+        own, new, waiting = _rivals(pairs), list[Pair](), ordinary & (np.bincount(scale)[scale] > 1)
         while len(new) < count and waiting.any():
-            first = int(np.where(waiting, met + rng.random(len(pool)), np.inf).argmin())
-            chance = expit((score - score[first]) / (score.std() or 1))
-            weight = (scale == scale[first]) * (chance * (1 - chance)) ** 2 / (1 + met - met.min()) ** 2
+            first = int(np.where(waiting, load, np.inf).argmin())
+            gap = (score - score[first]) ** 2 + 0.01
+            weight = (scale == scale[first]) * gap * np.exp(-gap) / (1 + (load - load[first]).clip(0)) ** 4
             weight[anybodys[first]] /= 1000
             weight[[first, *own[first]]] = 0
             if not weight.any():
                 waiting[first] = False
                 continue
-            second = int(rng.choice(len(pool), p=weight / weight.sum()))
+            second = int(rng.choice(len(score), p=weight / weight.sum()))
             for rivals in (own, anybodys):
                 rivals[first].append(second)
                 rivals[second].append(first)
-            met[[first, second]] += 1
-            sides = rng.permutation(pool[[first, second]]).tolist()
-            new.append((sides[0], sides[1]))
+            load[[first, second]] += 1
+            new.append((first, second) if rng.random() < 0.5 else (second, first))
         chosen.append(new)
     return chosen
 
 
-def _pool(scores: Scores, judged: set[int], pairs: int) -> Ints:
-    """The samples that people have judged, any in doubt for the shortlist, and others of every rank."""
-    ordinary, pool = _ordinary(scores), list[int]()
-    pressing = [*sorted(judged), *(in_doubt(scores.table["p_top"]).index if scores.top else ())]
-    groups = list(dict.fromkeys([*scores.component[pressing], *np.unique(scores.component[ordinary])]))
-    size = max(pairs // PAIRS_PER_SAMPLE // max(len(groups), 1) + 1, FEWEST_SAMPLES)
-    for group in groups:
-        members = ordinary & (scores.component == group)
-        first = [sample for sample in dict.fromkeys(pressing) if members[sample]]
-        first = [sample for at, sample in enumerate(first) if sample in judged or at < size // 2]
-        members[first] = False
-        rest = np.flatnonzero(members)[np.argsort(scores.score[members], kind="stable")]
-        taken = first + (rest[middles(len(rest), size - len(first))].tolist() if size > len(first) else [])
-        pool += taken
-        pairs -= min(len(taken) * (len(taken) - 1) // 2, PAIRS_PER_SAMPLE * len(taken))
-        if pairs <= 0:
-            break
-    return np.array(pool, np.int64)
+def _rivals(pairs: Collection[Pair]) -> defaultdict[int, list[int]]:
+    rivals = defaultdict(list)
+    for first, second in pairs:
+        rivals[first].append(second)
+        rivals[second].append(first)
+    return rivals

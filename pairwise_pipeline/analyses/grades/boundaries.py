@@ -64,6 +64,7 @@ def from_marks(
     levels: int,
     shares: list[float] | None = None,
     unused: tuple[int, ...] | None = None,
+    doubt: Floats | None = None,
 ) -> Grading:
     """Give each grade as often as the markers would, or in the given shares. Unmarked samples have -1.
 
@@ -72,7 +73,7 @@ def from_marks(
     if unused is None:
         missing = np.setdiff1d(np.arange(levels), mark).tolist()
         unused = () if shares or levels - len(missing) < 2 else tuple(missing)
-    markers = fit_markers(score, variance, mark - np.searchsorted(unused, mark), levels - len(unused))
+    markers = fit_markers(score, variance, mark - np.searchsorted(unused, mark), levels - len(unused), doubt)
     few = np.argsort(score, kind="stable")[middles(len(score), STAND_INS)]
     boundaries = _cuts(score, shares or markers.chances(score[few], variance[few]).mean(axis=0).tolist())
     source, ends = (

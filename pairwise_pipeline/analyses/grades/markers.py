@@ -45,15 +45,21 @@ class Markers:
         return np.diff(at_most, prepend=0, append=1)
 
 
-def fit_markers(score: Floats, variance: Floats, mark: Ints, levels: int) -> Markers:
+def fit_markers(
+    score: Floats, variance: Floats, mark: Ints, levels: int, doubt: Floats | None = None
+) -> Markers:
     """`mark` is each sample's level, from 0, or -1 where nobody marked it. With no marks, gives the prior.
 
-    Which samples were marked may depend on their scores in any way.
+    Which samples were marked may depend on their scores in any way. `doubt` is the variance of an offset
+    that was itself fitted to these marks. Half of each mark then lies one SD to either side of its score.
     """
     centre, unit = score.mean(), score.std() or 1.0
     typical = float(variance.mean()) / unit**2
-    marked = mark >= 0
+    rows, sides = np.flatnonzero(mark >= 0), 1 if doubt is None else 2
+    marked = rows.repeat(sides)
     place = (score[marked] - centre) / unit
+    if doubt is not None:
+        place += np.outer(np.sqrt(doubt[rows]), [-1, 1]).ravel() / unit
     _, first, cell, count = np.unique(
         np.round(place * STEPS_PER_SD) * levels + mark[marked],
         return_index=True,
@@ -63,7 +69,7 @@ def fit_markers(score: Floats, variance: Floats, mark: Ints, levels: int) -> Mar
     cell_variance = np.bincount(cell, variance[marked]) / count / unit**2
     place = np.append(np.bincount(cell, place) / count, np.zeros(levels))
     level = np.append(mark[marked][first], np.arange(levels))
-    weight = np.append(count, np.full(levels, min(1, PRIOR_MARKS / levels)))
+    weight = np.append(count / sides, np.full(levels, min(1, PRIOR_MARKS / levels)))
 
     values = np.append(logit(np.cumsum(np.bincount(level, weight))[:-1] / weight.sum()), 0)
     covariance = np.eye(levels)

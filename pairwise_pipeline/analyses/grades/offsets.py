@@ -20,7 +20,7 @@ def offsets(score: Floats, variance: Floats, mark: Ints, group: Ints, levels: in
     marked, count, grid = mark >= 0, int(group.max()) + 1, OFFSETS * (score.std() or 1.0)
     mean, spread = np.zeros((2, count))
     for _ in range(STEPS if count > 1 else 0):
-        markers = fit_markers(score + mean[group], variance + spread[group], mark, levels)
+        markers = fit_markers(score + mean[group], variance, mark, levels, spread[group])
         weight = np.zeros((count, len(grid))) - (OFFSETS / PRIOR_SD) ** 2 / 2
         tried = (score[marked, None] + grid).ravel()
         chances = markers.chances(tried, np.repeat(variance[marked], len(grid)))

@@ -74,7 +74,7 @@ def _by_marks(
     offset, doubt = offsets(score, variance, packed, group, max(len(used), 2))
     known = np.isfinite(offset)
     grading = from_marks(
-        (score + offset)[known], (variance + doubt)[known], mark[known], levels, shares, unused
+        (score + offset)[known], variance[known], mark[known], levels, shares, unused, doubt[known]
     )
     return _apply(grading, score, variance + doubt, group, offset)
 

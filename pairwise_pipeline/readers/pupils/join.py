@@ -77,11 +77,11 @@ def _by_id(
         # Marks can equal the samples' numbers by chance.
         if not (roster.id_column or header in telling or table[header].str.contains(r"[A-Za-z]").any()):
             continue
-        rows = defaultdict[str, set[int]](set)
+        rows, is_first = defaultdict[str, set[int]](set), header == table.columns[0]
         for row, cell in zip(table.index.tolist(), table[header].tolist(), strict=True):
             rows[_key(cell)].add(row)
             # Moodle's worksheet says "Participant 90417", in the teacher's language.
-            if header == table.columns[0] and (number := re.fullmatch(r"\D{6,}?(\d+)", cell)):
+            if is_first and (number := re.fullmatch(r"\D{6,}?(\d+)", cell)):
                 rows[f"participant {number[1]}"].add(row)
         found = [next((rows[key] for key in own if key in rows), set[int]()) for own in keys]
         # A school's own numbers can equal a platform's by chance, and then the names disagree.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, compress, count
+from itertools import compress, count, pairwise
 from typing import NamedTuple
 
 from pairwise_pipeline.readers.pupils.names import (
@@ -65,11 +65,16 @@ class _Names(dict[str, bool]):
         self[word] = found = letters(word) in self.words or letters(word) in self.forms
         return found
 
-    def mentions(self, words: list[str], gaps: list[str]) -> Iterator[tuple[int, int]]:
+    def places(self, words: list[str]) -> list[int]:
+        return list(compress(count(), map(self.__getitem__, words)))
+
+    def mentions(self, words: list[str], gaps: list[str], places: list[int]) -> Iterator[tuple[int, int]]:
         """The first and the last word of each full name. `gaps[n]` is what follows `words[n]`."""
         done = -1
-        for first in compress(count(), map(self.__getitem__, words)):
-            if first > done and (last := self._last_word(words, gaps, first)) is not None:
+        for first, then in pairwise([*places, -1]):
+            # Most are passed over here: a word in lower case needs another of the name right after it.
+            could_be = then == first + 1 or not words[first].islower() or "@" in gaps[first]
+            if could_be and first > done and (last := self._last_word(words, gaps, first)) is not None:
                 yield first, (done := last)
 
     def _last_word(self, words: list[str], gaps: list[str], first: int) -> int | None:
@@ -113,40 +118,49 @@ def hide_names(
 
 
 def _find(text: str, writer: Writer, names: _Names, ordinary: set[str]) -> list[_Found]:
-    """The names in one text. Its other words are added to `ordinary`."""
+    """The names in one text. Words that could be part of one, but are not, are added to `ordinary`."""
     pieces = WORD.split(text)
     words, gaps = pieces[1::2], pieces[2::2]
     # A text that is no more than its ID is one item of a list, and not a signed piece of writing.
-    guess = writer.guess if len(words) > len(writer.guess.split()) else ""
-    mentions = [(*each, False) for each in names.mentions(words, gaps)]
-    mentions += [(*each, True) for each in _Names([guess]).mentions(words, gaps)] if guess else []
-    rest = words.copy()
-    for first, last, _ in mentions:
-        rest[first : last + 1] = [""] * (last + 1 - first)
-    ordinary.update(rest)
+    guess = "" if len(words) < _MOST_WORDS and letters(text) == letters(writer.guess) else writer.guess
+    mentions, places = list[tuple[int, int, bool]](), set[int]()
+    for looked_for in (names, _Names([guess])) if guess else (names,):
+        places.update(here := looked_for.places(words))
+        mentions += [(*each, looked_for is not names) for each in looked_for.mentions(words, gaps, here)]
+    places.difference_update(*(range(first, last + 1) for first, last, _ in mentions))
+    ordinary.update(words[at] for at in places)
 
     own = words_of(writer.name) | words_of(guess)
-    anchors = {word for word in set(words) if letters(word) in own} if own else set()
-    if not (mentions or anchors):
-        return []
-    ends, found = list(accumulate(map(len, pieces))), []
-    for first, last, guessed in mentions:
-        said = tuple(words[first : last + 1])
-        is_clear = first == last or sum(not word.islower() for word in said) > 1
-        found.append(_Found(ends[2 * first], ends[2 * last + 1], () if is_clear else said, guessed))
-
+    anchors = [at for at in places if letters(words[at]) in own]
+    anchors += [at for at, _, _ in mentions if words[at].islower() and letters(words[at]) in own]
     # An initial or a short form, such as Dan, belongs to the name beside it.
-    spelled, last = letters(writer.name + guess), -1
-    for first in compress(count(), map(anchors.__contains__, words)):
+    spelled, lone, last = letters(writer.name + guess), [], -1
+    for first in sorted(anchors):
         if first > last:
             last = first
             while first and _goes_with(words[first - 1], gaps[first - 1], spelled):
                 first -= 1
             while last + 1 < len(words) and _goes_with(words[last + 1], gaps[last], spelled):
                 last += 1
-            if _stands_apart(text, start := ends[2 * first], end := ends[2 * last + 1]):
-                found.append(_Found(start, end))
+            lone.append((first, last))
+
+    start = _starts(pieces, {at for first, last, *_ in (*mentions, *lone) for at in (first, last)})
+    spans = ((start[first], start[last] + len(words[last])) for first, last in lone)
+    found = [_Found(*span) for span in spans if _stands_apart(text, *span)]
+    for first, last, guessed in mentions:
+        said = tuple(words[first : last + 1])
+        is_clear = first == last or sum(not word.islower() for word in said) > 1
+        found.append(_Found(start[first], start[last] + len(said[-1]), () if is_clear else said, guessed))
     return found
+
+
+def _starts(pieces: list[str], wanted: set[int]) -> dict[int, int]:
+    """Where each of these words starts in the text. `pieces` has the gaps and the words in turn."""
+    starts, offset, done = {}, 0, 0
+    for at in sorted(wanted):
+        offset += len("".join(pieces[done : 2 * at + 1]))
+        starts[at], done = offset, 2 * at + 1
+    return starts
 
 
 def _goes_with(word: str, gap: str, name: str) -> bool:
@@ -167,4 +181,4 @@ def _stands_apart(text: str, start: int, end: int) -> bool:
     is_short = len(before + name + after) <= _LINE and not re.search(r"\w.*[.!?]$", after)
     is_near_an_end = start - len(before) <= _TOP or len(text) - end - len(after) <= _BOTTOM
     is_label = (is_short and is_near_an_end and (not name.islower() or after != ".")) or end == len(text)
-    return bool(is_label and _BEFORE.search(before) and _AFTER.match(after))
+    return bool(is_label and _BEFORE.search(before[-20:]) and _AFTER.match(after))

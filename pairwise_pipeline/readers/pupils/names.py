@@ -6,16 +6,16 @@ from functools import lru_cache
 from itertools import combinations
 
 # The letters of alphabets, with their accents. In Chinese, Japanese and Korean, each character is a word.
-_LETTER = "[A-Za-zÀ-ÖØ-öø-\u1fff\ufb00-\ufb06]"
-_IDEOGRAPH = "[\u3040-\ud7af]"
+_LETTERS, _IDEOGRAPHS = "A-Za-zÀ-ÖØ-öø-\u1fff\ufb00-\ufb06", "\u3040-\ud7af"
 # O'Dwyer is one word, and so is one that a PDF breaks at the end of a line.
-WORD = re.compile(rf"({_LETTER}(?:['’`\u00b4](?={_LETTER}{{2}}))?{_LETTER}*+(?:-\n[a-z]+)?|{_IDEOGRAPH})")
+WORD = re.compile(rf"([{_LETTERS}{_IDEOGRAPHS}][{_LETTERS}]*+(?:['’`\u00b4](?<!\w\w.)\w\w+|-\n[a-z]+|))")
 # Unicode does not take these letters apart.
 _PLAIN = str.maketrans(
     dict(zip("øłđðħı", "olddhi", strict=True)) | {"æ": "ae", "œ": "oe", "þ": "th", "\u02bc": ""}
 )
 _UMLAUTS = str.maketrans({letter: f"{letter}e" for letter in "äöüÄÖÜ"})
 _MOST_WORDS = 6
+_CODE = re.compile(r"[a-zA-Z]*\d+|[a-z]+_\d+")
 # File names hold these beside a name.
 _NO_NAMES = "essay|final|draft|copy|sample|text|story|homework|assignment|model|student|pupil|the|and|of"
 
@@ -30,6 +30,7 @@ def letters(text: str) -> str:
     return "".join(filter(str.isalpha, unicodedata.normalize("NFKD", text).casefold().translate(_PLAIN)))
 
 
+@lru_cache(maxsize=100_000)
 def _units(name: str) -> list[tuple[int, str]]:
     """Each word, with the number of its part of the name. A hyphen joins two words into one part."""
     parts = enumerate(re.split(r"[\s,_.]+", name))
@@ -46,7 +47,7 @@ def whole_forms(name: str) -> set[str]:
     if isinstance(name, RunTogether):
         return _turned(list(letters(name)))
     units = _units(name)
-    if len({at for at, _ in units}) < 2 and not re.search(f"{_IDEOGRAPH}{{2}}", name):
+    if len({at for at, _ in units}) < 2 and not re.search(f"[{_IDEOGRAPHS}]{{2}}", name):
         return set()
     return _turned([letters(word) for _, word in units])
 
@@ -61,6 +62,7 @@ def short_forms(name: str) -> set[str]:
     return forms
 
 
+@lru_cache(maxsize=100_000, typed=True)
 def words_of(name: str) -> set[str]:
     """The words that can begin or end a mention of this person."""
     if isinstance(name, RunTogether):
@@ -77,7 +79,7 @@ def spellings(name: str) -> set[str]:
 
 def name_in(label: str) -> str:
     """The part of an ID that reads as a name, as in `Daniel Okonjo - essay 2`. Empty if none does."""
-    if "/" in label:
+    if "/" in label or _CODE.fullmatch(label):
         return ""
     pieces = re.split(r"[\s_,.()]+|(?<=[a-z]{2})(?=[A-Z][a-z])", label.partition("@")[0])
     pieces = [piece.strip("-") for piece in pieces if piece.strip("-")]

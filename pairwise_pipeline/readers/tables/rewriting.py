@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from itertools import product
+
+import pandas as pd
 
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.readers.files import quoted
 from pairwise_pipeline.readers.tables.cells import NUMBER
 from pairwise_pipeline.readers.tables.delimited import DELIMITERS
 from pairwise_pipeline.readers.tables.table import FORMULA_START
@@ -13,18 +16,23 @@ from pairwise_pipeline.readers.tables.table import FORMULA_START
 _LAST = "End-of-Line Indicator"
 
 
-def filled_in(text: str, headers: list[str], column: str, values: Mapping[int, str], delimiter: str) -> str:
-    """`headers` are the table's, and `values` go by the row, from 1. A `column` that it lacks is added."""
-    for each in [delimiter] if len(delimiter) == 1 else DELIMITERS:
-        rows = _rows(text, each)
-        top = next(
-            (at for at, (cells, _) in enumerate(rows) if set(headers) <= set(map(_plain, cells))), None
-        )
-        if top is not None and (len(headers) > 1 or each == "," or delimiter):
-            break
+def filled_in(text: str, table: pd.DataFrame, column: str, values: Mapping[int, str], delimiter: str) -> str:
+    """`table` is the text as it was read, and `values` go by its rows. A `column` that it lacks is added."""
+    headers = [h for h in table.columns.drop_duplicates(keep=False) if not re.fullmatch(r"column \d+", h)]
+    # The way to split the text is the one that gives the same table.
+    for each, padding in product(delimiter if len(delimiter) == 1 else f",{DELIMITERS}", ("", " ")):
+        rows = _rows(text, each, padding)
+        top = next((at for at, (cells, _) in enumerate(rows) if set(headers) <= set(map(_plain, cells))), 0)
+        names = list(map(_plain, rows[top][0]))
+        with suppress(ValueError, IndexError):
+            if all(
+                [_plain(rows[row - 1][0][names.index(header)]) for row in table.index]
+                == [cell.strip() for cell in table[header].tolist()]
+                for header in headers
+            ):
+                break
     else:
-        raise InputError(f"The row of column names, with {quoted(headers[0])}, cannot be found again.")
-    names = list(map(_plain, rows[top][0]))
+        raise InputError("Its rows cannot be told apart. Save it again from a spreadsheet program.")
     is_new = column not in names
     place = names.index(headers[-1]) + (headers[-1] != _LAST) if is_new else names.index(column)
     for number, (cells, _) in enumerate(rows[top:], top + 1):
@@ -35,11 +43,11 @@ def filled_in(text: str, headers: list[str], column: str, values: Mapping[int, s
     return "".join(each.join(cells) + ending for cells, ending in rows)
 
 
-def _rows(text: str, delimiter: str) -> list[tuple[list[str], str]]:
+def _rows(text: str, delimiter: str, padding: str) -> list[tuple[list[str], str]]:
     """Each row's cells with their quotation marks, which the csv module would drop, and its line ending."""
     rows, cells, between = [], [], re.escape(delimiter)
     for cell, end in re.findall(
-        rf'([ \ufeff]*"(?:[^"]++|"")*+"|[^{between}\r\n]*)({between}|\r\n|\n|\r|\Z)', text
+        rf'([{padding}\ufeff]*"(?:[^"]++|"")*+"|[^{between}\r\n]*)({between}|\r\n|\n|\r|\Z)', text
     ):
         cells.append(cell)
         if end != delimiter:
@@ -49,7 +57,7 @@ def _rows(text: str, delimiter: str) -> list[tuple[list[str], str]]:
 
 
 def _plain(cell: str) -> str:
-    cell = re.sub(r"\r\n?", "\n", cell.lstrip(" \ufeff"))
+    cell = cell.lstrip(" \ufeff").replace("\r\n", "\n").replace("\r", "\n")
     return (cell[1:-1].replace('""', '"') if cell.startswith('"') else cell).strip()
 
 
