@@ -84,8 +84,9 @@ class Review(Result):
     @property
     def shortened(self) -> str:
         return bool(self.unlisted) * (
-            f"For an unsure grade, only the least sure tenth of the samples are listed. {self.unlisted:,} "
-            f"more are under {REVIEW_BELOW:.0%} sure: to list them too, set review_below = {REVIEW_BELOW}."
+            f"For an unsure grade, only the least sure tenth of the samples are listed. "
+            f"{counted(self.unlisted, 'more is', 'more are')} under {REVIEW_BELOW:.0%} sure: to list them "
+            f"too, set review_below = {REVIEW_BELOW}."
         )
 
     def lines(self) -> list[str]:

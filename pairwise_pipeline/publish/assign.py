@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from upath import UPath
 
 from pairwise_pipeline.analyses.grades.boundaries import ENOUGH_MARKS
+from pairwise_pipeline.analyses.grades.placing import FEWEST_TO_TEST
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.publish.to_mark import as_it_stands, choose_marks, choose_pairs
 from pairwise_pipeline.readers.documents.folders import PEOPLE
@@ -45,7 +46,9 @@ def assign(
         scores, options = as_it_stands(study)
         ids, _, originals = study.ledger.samples.current("original")
     if marks is None and pairs is None:
-        in_all = min(max(len(ids) // 3, ENOUGH_MARKS * len(levels)), USUAL, math.ceil(len(ids) / 2))
+        in_all = min(
+            max(len(ids) // 3, ENOUGH_MARKS * len(levels)), USUAL, max(len(ids) // 2, FEWEST_TO_TEST)
+        )
         marks, pairs = (math.ceil(in_all / len(judges)), 0) if levels else (0, USUAL)
     to_mark = choose_marks(scores, options, (marks or 0) * len(judges))
     place = {id_: at for at, id_ in enumerate(ids)}

@@ -135,7 +135,9 @@ def _labels(roster: Roster, found: Join) -> pd.Series[str]:
     """Each pupil as the results name them. Namesakes have their ID, or else their row, after the name."""
     rows = "row " + roster.names.index.to_series().astype("str")
     ids = roster.table[found.id_column] if found.id_column else rows
-    names = roster.names.mask(roster.names.duplicated(keep=False), roster.names + " (" + ids + ")")
+    names = roster.names.mask(
+        roster.names.map(letters).duplicated(keep=False), roster.names + " (" + ids + ")"
+    )
     return names.mask(roster.names == "", ids)
 
 

@@ -72,3 +72,15 @@ def test_what_a_teacher_marks_and_judges_is_used_by_the_next_run(browser, tmp_pa
     assert scores["mark"].dropna().to_dict() == scores["final_grade"][list(marks)].to_dict() == marks
     assert scores["final_grade"].notna().all()
     assert all(scores["people_score"][winner] > scores["people_score"][loser] for winner, loser in winners)
+
+
+def test_a_mark_of_two_digits_is_typed(browser, tmp_path):
+    lab = study_of(tmp_path / "class", pupils(12)[["ID", "text"]], grades={"levels": list(range(21))})
+    lab.finish()
+    page = browser.new_page(offline=True)
+    page.goto(pp.Study(lab.folder).assign("Ann")[0].as_uri())
+    page.keyboard.type("12\n1\n20\n")
+    for mark in ("20", "1", "12"):
+        page.keyboard.press("Backspace")
+        expect(page.get_by_role("button", pressed=True)).to_have_text(mark)
+    page.close()

@@ -78,8 +78,11 @@ def test_an_unknown_id_does_not_fall_back_on_a_namesake(tmp_path):
     assert joined(tmp_path, ["ekbo_1001_555_a", "lundida_7777_556_a"], roster)[0] == ["bo", ""]
 
 
-def test_names_are_found_under_a_header_in_any_language(tmp_path):
-    roster = pd.DataFrame({"Uczeń": ["Bo Ek", "Ida Lund"], "Klasa": "7 B"})
+@pytest.mark.parametrize(
+    "names", [{"Uczeń": ["Bo Ek", "Ida Lund"]}, {"Imię": ["Bo", "Ida"], "Nazwisko": ["Ek", "Lund"]}]
+)
+def test_names_are_found_under_headers_in_any_language(tmp_path, names):
+    roster = pd.DataFrame({**names, "Klasa": "7 B"})
     found = read(tmp_path, documents(tmp_path, {"Bo Ek": "One.", "Ida Lund": "Two."}), roster)
     assert found.known[-2:] == ["Bo Ek", "Ida Lund"]
 

@@ -139,6 +139,7 @@ class Grades(Result):
             fact = f"Fewer than {ENOUGH_MARKS} marks are at {listed(few)}, so some boundaries are a guess."
         if grading.unused:
             unused = " or ".join(str(self.levels[at]) for at in grading.unused)
+            unused = unused if len(grading.unused) < 5 else f"any of {len(grading.unused)} other levels"
             fact += f" No marker gave {unused}, so no sample gets that."
         if self.beyond:
             fact += f" {counted(self.beyond, 'sample lies', 'samples lie')} well outside the marked range."

@@ -60,8 +60,8 @@ def join(roster: Roster, ids: Sequence[str], names: Sequence[str], id_header: st
 
 
 def _key(cell: str) -> str:
-    """Brightspace puts # before an ID, and a spreadsheet drops a number's leading zeros."""
-    key = cell.casefold().removeprefix("#")
+    """Brightspace puts # before an ID, and programs drop a number's leading zeros or add .0 to it."""
+    key = cell.casefold().removeprefix("#").removesuffix(".0")
     return key.lstrip("0") or key if key.isdigit() else key
 
 

@@ -16,7 +16,7 @@ from pairwise_pipeline.readers.pupils.names import (
 )
 
 MASK = "[name]"
-_MOST_WORDS = 7
+_MOST_WORDS = 10
 # No name runs across one of these, unless it is the full stop of an initial.
 _BREAK = re.compile(r"[.!?]\s|[\d;:()\"“”。]|\n\s*\n")
 
@@ -101,8 +101,9 @@ def hide_names(
 ) -> tuple[list[str], list[int]]:
     """The texts without the `known` full names and their writers' own, and how many each one lost."""
     names, ordinary, found = _Names({*known, *(writer.name for writer in writers)}), set[str](), {}
+    guesses = _Names({writer.guess for writer in writers})
     for at, (text, writer) in enumerate(zip(texts, writers, strict=True)):
-        if (names.forms or any(writer)) and (here := _find(text, writer, names, ordinary)):
+        if (names.forms or any(writer)) and (here := _find(text, writer, names, guesses, ordinary)):
             found[at] = here
     masked, counts = list(texts), [0] * len(texts)
     for at, here in found.items():
@@ -117,20 +118,27 @@ def hide_names(
     return masked, counts
 
 
-def _find(text: str, writer: Writer, names: _Names, ordinary: set[str]) -> list[_Found]:
+def _find(text: str, writer: Writer, names: _Names, guesses: _Names, ordinary: set[str]) -> list[_Found]:
     """The names in one text. Words that could be part of one, but are not, are added to `ordinary`."""
     pieces = WORD.split(text)
     words, gaps = pieces[1::2], pieces[2::2]
     # A text that is no more than its ID is one item of a list, and not a signed piece of writing.
     guess = "" if len(words) < _MOST_WORDS and letters(text) == letters(writer.guess) else writer.guess
-    mentions, places = list[tuple[int, int, bool]](), set[int]()
-    for looked_for in (names, _Names([guess])) if guess else (names,):
-        places.update(here := looked_for.places(words))
-        mentions += [(*each, looked_for is not names) for each in looked_for.mentions(words, gaps, here)]
+    own, places = (
+        words_of(writer.name) | words_of(guess),
+        set(here := names.places(words) if names.words else []),
+    )
+    mentions = [(*each, False) for each in names.mentions(words, gaps, here)]
+    if guess:
+        places.update(here := guesses.places(words))
+        mentions += [
+            (first, last, True)
+            for first, last in guesses.mentions(words, gaps, here)
+            if all(letters(words[at]) in own or letters(words[at]) == letters(guess) for at in (first, last))
+        ]
     places.difference_update(*(range(first, last + 1) for first, last, _ in mentions))
     ordinary.update(words[at] for at in places)
 
-    own = words_of(writer.name) | words_of(guess)
     anchors = [at for at in places if letters(words[at]) in own]
     anchors += [at for at, _, _ in mentions if words[at].islower() and letters(words[at]) in own]
     # An initial or a short form, such as Dan, belongs to the name beside it.

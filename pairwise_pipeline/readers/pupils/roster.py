@@ -50,7 +50,7 @@ def read_roster(
         find_column(file, table, each, "Mend name_columns under [roster].") for each in name_columns or ()
     ]
     table = table.loc[:, ~table.columns.duplicated()].apply(as_text)
-    chosen = chosen or name_headers(table) or _columns_of_names(table)[:1]
+    chosen = chosen or name_headers(table) or _columns_of_names(table)
     names = names_in(table, chosen)
     # A row with nothing but a note above a column of grades is nobody's.
     is_pupil = (table.iloc[:, :2] != "").any(axis=1) | (names != "")
@@ -77,15 +77,14 @@ def name_headers(table: pd.DataFrame) -> list[str]:
 
 
 def _columns_of_names(table: pd.DataFrame) -> list[str]:
-    """Under a header in another language, names are cells of a few words, nearly all different."""
-    return [
-        header
-        for header, cells in table.head(200).astype(object).items()
-        if isinstance(header, str)
-        and cells.nunique() > 0.8 * len(cells)
-        and _share(cells, r"[^\d@.!?]{2,60}") > 0.8
-        and cells.map(whole_forms).map(bool).mean() > 0.8
+    """Under headers in another language: one column of full names, or two with a part of the name in each."""
+    found = [
+        str(header)
+        for header, cells in table.head(200).items()
+        if cells.nunique() > 0.6 * len(cells) and _share(cells, r"[^a-z\d@][^\d@!?]{1,60}") > 0.8
     ]
+    whole = [header for header in found if table[header].head(200).map(whole_forms).map(bool).mean() > 0.8]
+    return whole[:1] or (found[:2] if found[1:] else [])
 
 
 def _share(cells: pd.Series, pattern: str) -> float:

@@ -42,6 +42,7 @@ function choose(button) {
   const { key } = screens[state.place].dataset;
   state.answers[key] = { texts: key.split(" "), answer: button.value, at: Date.now() };
   state.saved = false;
+  typing.text = "";
   go(state.place + 1);
 }
 
@@ -52,6 +53,14 @@ function save() {
   state.saved = true;
   keep();
   draw();
+}
+
+// Marks that share their first character, such as 12 and 16, are typed out, and Enter then chooses.
+let typing = { text: "", at: 0 };
+function seek(buttons, { key, timeStamp }) {
+  typing = { text: (timeStamp - typing.at < 1500 ? typing.text : "") + key.toUpperCase(), at: timeStamp };
+  const fitting = buttons.filter((button) => button.value.toUpperCase().startsWith(typing.text));
+  fitting.sort((a, b) => a.value.length - b.value.length)[0]?.focus({ preventScroll: true });
 }
 
 // A double click, or a key that is held down, must not answer the next question unread.
@@ -68,6 +77,7 @@ addEventListener("keydown", (event) => {
     buttons.at(at < 0 ? Math.min(step, 0) : (at + step) % buttons.length)?.focus({ preventScroll: true });
   } else if (event.key === "Backspace") go(state.place - 1);
   else if (typed && !event.repeat) choose(typed);
+  else if (event.key.length === 1 && event.key !== " ") seek(buttons, event);
   else return;
   event.preventDefault();
 });
