@@ -1,1 +1,1 @@
-"""A simulation of the batch and live APIs of OpenAI, Anthropic and Gemini: one core, and a front for each."""
+"""Simulates the batch and live APIs of OpenAI, Anthropic and Gemini. Each one's subpackage is its "front"."""

@@ -39,12 +39,11 @@ ERRORS: dict[str, Callable[[], ApiError]] = {
     "rate_limit": rate_limit,
     "http_timeout": lambda: ApiError(408, "Request timed out (simulated).", "timeout"),
 }
-LOSSES = ("request_timeout", "absent", "unreadable")
+# The faults that lose an answer on its way to the client, and how each breaks a synchronous call.
+LOSSES: dict[str, Break] = {"request_timeout": "stall", "absent": "drop", "unreadable": "cut"}
 ON_EVERY_ATTEMPT = ("bad_request", "blocked_prompt")
 LEAST_CACHED = 1024  # tokens: shorter prompts are not written to the cache
 BATCH_TOKEN = re.compile(r"^[0-9a-f]{4,}-")
-
-BREAKS: dict[str, Break] = {"request_timeout": "stall", "absent": "drop", "unreadable": "cut"}
 
 
 class FrontDialect(Protocol):
@@ -70,7 +69,7 @@ class Attempt(Struct):
 
 def request_key(provider: Provider, custom_id: str) -> str:
     """The part of a custom_id that is the same on every attempt."""
-    # Anthropic's batches have no metadata, so clients start each custom_id with a token of the batch.
+    # Anthropic's batches have no metadata, so clients name the batch in a prefix of each custom_id.
     return BATCH_TOKEN.sub("", custom_id) if provider == "anthropic" else custom_id
 
 
@@ -189,7 +188,7 @@ class Calls:
                 store.charge([attempt.charge])
                 reply.broken = "drop" if store.fires("call_accepted_drop") else None
             else:
-                reply.broken = BREAKS[attempt.faults[0]]
+                reply.broken = LOSSES[attempt.faults[0]]
 
         self._change(+1)
         reply.delay, reply.release = faults.latency, lambda: self._change(-1)

@@ -67,7 +67,7 @@ class Sandbox:
                 self._store.add("armed", name, count)
 
     def disarm(self) -> None:
-        """Drop the turns that `arm` added and that have not fired."""
+        """Cancel the faults that `arm` added and that have not fired yet."""
         with self._store.transaction():
             self._store.rows("DELETE FROM counters WHERE kind = 'armed'")
 
@@ -135,7 +135,7 @@ class Sandbox:
             with self._store.transaction():
                 try:
                     return self._route(request)
-                except ApiError as error:  # the transaction must commit, so that a fired fault stays used
+                except ApiError as error:  # the transaction must commit, so that the fault counts as fired
                     return self.error_reply(request, error)
         except ApiError as error:
             return self.error_reply(request, error)

@@ -11,15 +11,7 @@ import msgspec
 from pairwise_pipeline.sandbox import files, results
 from pairwise_pipeline.sandbox.faults import Faults
 from pairwise_pipeline.sandbox.store import Store, StoredBatch
-from pairwise_pipeline.sandbox.wire import (
-    ApiCall,
-    ApiError,
-    Break,
-    Json,
-    Reply,
-    rate_limit,
-    server_error,
-)
+from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Break, Json, Reply, rate_limit, server_error
 
 Routes = dict[str, Callable[..., Json | Reply]]
 
@@ -55,7 +47,7 @@ def fail(fault: str) -> Reply:
 
 
 def admit(store: Store, request: ApiCall, batch: StoredBatch, total: int) -> None:
-    """Complete a batch that a front has read, with the reasons why it cannot run. It is not yet on record."""
+    """Fill in a new batch's owner, number and switches, and any reason why it cannot run. Saves no batch."""
     store.require_credit()
     batch.owner, batch.provider, batch.total = request.owner, request.provider, total
     batch.number, batch.created = store.add("serial", "batches"), time.time()
@@ -133,7 +125,7 @@ def cancel(store: Store, batch: StoredBatch) -> None:
 
 
 def delete(store: Store, batch: StoredBatch) -> None:
-    """Take the batch and its results from their owner. The sandbox's own record keeps the batch."""
+    """Remove the results, and hide the batch from its owner. `Sandbox.batches` still lists it."""
     store.fail_if("delete_fails")
     if batch.output_file_id:
         files.remove(store, batch.output_file_id)
@@ -156,7 +148,7 @@ def queued(store: Store, batch: StoredBatch) -> list[StoredBatch]:
 
 
 def _admission_errors(store: Store, batch: StoredBatch) -> list[Json]:
-    """Why a sound batch is turned down all the same."""
+    """Why a well-formed batch is turned down: a simulated validation failure, or a full queue."""
     faults = store.faults
     if store.fires("validation_fails"):
         return [problem("invalid_request", "The batch failed validation (simulated).")]
@@ -194,7 +186,7 @@ def switches(batch: StoredBatch, current: Faults) -> Faults:
 
 
 def move(batch: StoredBatch, faults: Faults) -> None:
-    """Set the status and the count of answers that the clock calls for, and `ended` if that is the end."""
+    """Set the status and the count of answers from the time that has passed, and `ended` if it is over."""
     seconds = faults.batch_seconds
     started, worked, due = (batch.created + seconds * share for share in (VALIDATED, FINALIZING, 1))
     if batch.errors:

@@ -13,7 +13,7 @@ Ending = Literal["stop", "length", "refusal", "blocked"]
 TOKENS_PER_BYTE = 0.25
 THOUGHT = "Simulated reasoning: weighed vocabulary, punctuation and length."
 
-# The messages of each odd answer, whether they still hold one clear verdict, and how they end.
+# For each kind of odd answer: its messages, whether they still hold one clear verdict, and how they end.
 STYLES: dict[str, tuple[list[str], bool, Ending]] = {
     "blocked_prompt": ([], False, "blocked"),
     "refusal": (["I'm sorry, I can't help with that."], False, "refusal"),

@@ -23,8 +23,8 @@ class Faults(BaseModel):
     """How the simulated provider behaves. The defaults are a healthy one.
 
     A `Count` fires that many times in the life of a sandbox's folder, whichever process asks.
-    A `Share` is the chance that one attempt at one request is hit, in a batch or a synchronous call.
-    A description that starts with a provider's name is of a switch that acts on that provider alone.
+    A `Share`, except `expire_share`, is the chance that one attempt at a request is hit, batched or not.
+    A switch whose description starts with a provider's name acts on that provider alone.
     """
 
     model_config = ConfigDict(
@@ -49,13 +49,13 @@ class Faults(BaseModel):
     logprobs: Literal["given", "refused", "missing"] = "given"
     """OpenAI: a request for token probabilities gets them, a 400, or an answer without them."""
     context_tokens: int | None = Field(default=None, ge=2)
-    """Of a longer prompt the judge reads only the last half of this many tokens, as Ollama does."""
+    """The context window. A longer prompt loses its start, down to half this many tokens, as in Ollama."""
     answered_by: str | None = None
     """Answers name this model, whichever was asked for."""
 
     # Usage
     tokens_per_byte: float | None = Field(default=None, gt=0, le=1)
-    """Input tokens per byte of UTF-8. Unset: 0.4 for Claude from 4.7 on, 1 in 3.5 before, otherwise 0.25."""
+    """Input tokens per UTF-8 byte. Unset: 0.4 for Claude 4.7 and later, 0.29 for older Claude, else 0.25."""
     output_tokens: Size = 0
     """Pad each answer's text to this many tokens."""
     reasoning_tokens: Size | None = None
@@ -67,7 +67,7 @@ class Faults(BaseModel):
 
     # Time
     batch_seconds: Amount = 1.0
-    """Seconds from a batch's creation to its end; 0 ends it at the first look."""
+    """Seconds from a batch's creation to its end; 0 ends it the first time that it is checked."""
     finalizing_seconds: Amount = 0
     """Further seconds in `finalizing`, with full counts and no files."""
     cancel_seconds: Amount = 0
@@ -163,9 +163,9 @@ class Faults(BaseModel):
     create_accepted_stall: Count = 0
     """N creates make the batch and never answer."""
     validation_fails: Count = 0
-    """N sound batches fail validation; on Anthropic, each of their lines fails."""
+    """N well-formed batches fail validation; on Anthropic, each of their lines fails."""
     queue_full: Count = 0
-    """N batches find the queue full, whatever their size, and are told no figure."""
+    """N batches find the queue full, whatever their size. The message does not state the limit."""
 
     # Other routes
     upload_fails: Count = 0
@@ -211,7 +211,7 @@ class Faults(BaseModel):
     no_credit: bool = False
     """Every create and synchronous call finds the account out of credit."""
     no_credit_code: CreditCode = "insufficient_quota"
-    """OpenAI's code for being out of credit. The other providers tell only a limit from a lack of funds."""
+    """OpenAI's code for being out of credit. The other providers send their closest error."""
     queued_tokens: Size | None = None
     """Input tokens that a model's open batches may hold together."""
     queued_requests: Size | None = None
@@ -219,13 +219,13 @@ class Faults(BaseModel):
     queue_release_seconds: Amount = 0
     """Seconds for which an ended batch still counts against the queue limits."""
     hide_queue_limit: bool = False
-    """The message about a full queue leaves out the figure."""
+    """The message about a full queue does not state the limit."""
     max_upload_bytes: Size | None = None
-    """Larger files are refused at upload. Unset: the provider's own limit, as for the next two."""
+    """Larger files are refused at upload. Unset: the provider's own limit."""
     max_file_bytes: Size | None = None
-    """Larger batches are refused."""
+    """Larger batches are refused. Unset: the provider's own limit."""
     max_lines: Size | None = None
-    """Batches of more requests are refused."""
+    """Batches of more requests are refused. Unset: the provider's own limit, if it has one."""
     max_concurrency: Size | None = None
     """Synchronous calls beyond this many at once get a 429."""
     flex: Literal["served", "no_room", "barred"] = "served"
@@ -235,7 +235,7 @@ class Faults(BaseModel):
 
     # OpenAI and Azure
     validation_file_not_found: Count = 0
-    """OpenAI: N sound batches fail validation with "Cannot find file"."""
+    """OpenAI: N well-formed batches fail validation with "Cannot find file"."""
     upload_refused: Count = 0
     """OpenAI: N uploads get a 400 that has no code, and is not about their size."""
     failed_with_files: bool = False

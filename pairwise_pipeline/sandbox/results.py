@@ -70,7 +70,7 @@ def _unfinished(
 def _answer(
     store: Store, batch: StoredBatch, faults: Faults, custom_ids: list[str], unfinished: dict[str, str]
 ) -> tuple[list[bytes], list[bytes], list[Charge]]:
-    """The lines that hold answers, those that hold failures, and the charges. Counts `batch.failed` up."""
+    """The lines that hold answers, those that hold failures, and the charges. Adds to `batch.failed`."""
     answerer = Answerer(store, faults, batch.provider, batch.endpoint, batch.id)
     dialect = answerer.dialect
     output: list[bytes] = []

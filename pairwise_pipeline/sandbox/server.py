@@ -106,7 +106,7 @@ class _App:
         return await run_in_threadpool(self.sandbox.handle, request)
 
     async def _break(self, reply: Reply, scope: Scope, receive: Receive) -> None:
-        """Write straight to the socket and close it. The port stays open, so a refusal is a drop here."""
+        """Write straight to the socket and close it. The port stays open, so "refuse" acts as "drop"."""
         if reply.broken == "stall":
             with suppress(TimeoutError):
                 await asyncio.wait_for(_disconnect(receive), self.sandbox.faults.stall_seconds)

@@ -53,7 +53,7 @@ class StoredBatch(msgspec.Struct):
     provider: Provider = "openai"
     created: float = 0
     total: int = 0
-    switches: Json = {}  # those in force at creation, so that any process ends the batch alike
+    switches: Json = {}  # those in force at creation, so that every process gets the same results
 
     expiring: int = 0  # requests that will be left unanswered
     status: str = "validating"
@@ -121,7 +121,7 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Excludes all other threads and processes. Contents go only once their removal is on record."""
+        """Locks out all other threads and processes. Freed files leave the disk only after the commit."""
         with self._lock:
             self._discarded.clear()
             try:
@@ -165,7 +165,7 @@ class Store:
         return self.count(kind, name)
 
     def fires(self, *names: str) -> str | None:
-        """The first of these counted faults that has a turn left, which is thereby used up."""
+        """The first of these counted faults that is still due to fire, if any. Takes one off its count."""
         for name in names:
             if self.count("armed", name) > 0:
                 self.add("armed", name, -1)
@@ -176,7 +176,7 @@ class Store:
         return None
 
     def fail_if(self, name: str) -> None:
-        """Answer 500 if this counted fault has a turn left."""
+        """Answer 500 if this counted fault is still due to fire."""
         if self.fires(name):
             raise server_error()
 

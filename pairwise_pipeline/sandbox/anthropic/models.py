@@ -1,4 +1,4 @@
-"""What each of Anthropic's models accepts. A name of no known family accepts all."""
+"""What each of Anthropic's models accepts. Other models get lenient defaults."""
 
 import re
 from datetime import date

@@ -1,4 +1,4 @@
-"""Anthropic's routes. A batch arrives in the body of its create, and has no field that is the caller's."""
+"""Anthropic's routes. A batch's requests arrive in the body of the create call, and it has no metadata."""
 
 import re
 import secrets
@@ -37,7 +37,7 @@ def api_key(request: ApiCall) -> str:
 
 
 def workspace(request: ApiCall, faults: Faults) -> str | None:
-    """The one that the call acts in, or None for a key that has only its own."""
+    """The workspace that the call names, or None if the switch `workspaces` is empty."""
     named = request.headers.get("anthropic-workspace-id")
     if named is None and faults.workspaces:
         raise ApiError(400, "anthropic-workspace-id is required for a key that reaches several workspaces.")
@@ -112,7 +112,7 @@ def _read_lines(request: ApiCall, faults: Faults) -> list[BatchItem]:
 
 
 def _colleagues_lines(lines: list[BatchItem]) -> list[BatchItem]:
-    """What a sibling study might send: the same ids behind another token, about other texts."""
+    """What a colleague's study might send: the same ids with another batch prefix, about other texts."""
     token = secrets.token_hex(32)
     theirs = []
     for number, line in enumerate(lines):

@@ -25,7 +25,7 @@ def denied(name: str) -> ApiError:
 
 
 def find(store: Store, request: ApiCall, name: str) -> FileRecord:
-    """An upload. The name of a result file is too long for any route but the download."""
+    """Find an upload. A result file's name is too long to pass `_check_name`, which only downloads skip."""
     _check_name(name)
     if found := files.existing(store, "id = ? AND owner = ?", name, request.owner):
         return found[0]
@@ -83,7 +83,7 @@ def is_piece(request: ApiCall) -> bool:
 
 
 def read_piece(request: ApiCall, folder: Path) -> None:
-    """Stream the body to the disk, before the request has to wait for its turn."""
+    """Stream the body to the disk, before the request waits for the store's lock."""
     request.upload = folder / f"piece-{secrets.token_hex(16)}"
     with request.upload.open("wb") as file:
         file.writelines(request.chunks)

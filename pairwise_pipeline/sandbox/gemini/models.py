@@ -1,4 +1,4 @@
-"""Which thinking settings each of Gemini's models accepts. A name of no known family accepts all."""
+"""Which thinking settings each of Gemini's models accepts. Other models accept every level."""
 
 from functools import lru_cache
 

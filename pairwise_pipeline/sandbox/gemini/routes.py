@@ -142,7 +142,7 @@ def listing(store: Store, request: ApiCall) -> Json:
     if faults.list_needs_page_size and "pageSize" not in request.query:
         return {}
     size = request.page_size("pageSize", 50, 2**31)
-    # A page's token is the number of the batch before it, and 0 is the start.
+    # A page token is the number of the last batch on the previous page, or 0 for the first page.
     after = whole_number(request.query.get("pageToken") or 0, "pageToken", 0, 2**62)
     if store.fires("list_empty_pages"):
         return {"nextPageToken": str(after)}

@@ -197,7 +197,7 @@ def result_line(serial: str, custom_id: str, result: Json | ApiError | str) -> b
         response = {"status_code": status, "request_id": serial, "body": body}
     envelope = {"id": f"batch_req_{serial}", "custom_id": custom_id, "response": response, "error": error}
     line = msgspec.json.encode(envelope)
-    if not line.isascii():  # real result files escape everything else
+    if not line.isascii():  # real result files escape every character outside ASCII
         line = NOT_ASCII.sub(lambda match: json.dumps(match[0])[1:-1], line.decode()).encode()
     return line + b"\n"
 

@@ -1,4 +1,4 @@
-"""What each of OpenAI's models accepts, and when it shuts down. A name of no known family accepts all."""
+"""What each of OpenAI's models accepts, and when it shuts down. Other models get lenient defaults."""
 
 import re
 from datetime import date

@@ -1,4 +1,4 @@
-"""OpenAI's routes. A batch's input is a file, whose faults fail the batch after it was created."""
+"""OpenAI's routes. A batch's input is a file. If that is invalid, the batch is created and then fails."""
 
 import secrets
 from pathlib import Path
@@ -9,10 +9,9 @@ from pairwise_pipeline.sandbox import batches
 from pairwise_pipeline.sandbox.batches import problem
 from pairwise_pipeline.sandbox.exchange import count_tokens, prompt_text, simulated
 from pairwise_pipeline.sandbox.faults import Faults, limit
-from pairwise_pipeline.sandbox.files import content, existing
+from pairwise_pipeline.sandbox.files import DAY, content, existing
 from pairwise_pipeline.sandbox.openai import files, models
 from pairwise_pipeline.sandbox.openai.dialect import CHAT, PROMPT_KEY, RESPONSES
-from pairwise_pipeline.sandbox.openai.models import is_gone
 from pairwise_pipeline.sandbox.store import Store, StoredBatch
 from pairwise_pipeline.sandbox.wire import ApiCall, ApiError, Json, Reply, page
 
@@ -42,7 +41,7 @@ def view(batch: StoredBatch, faults: Faults) -> Json:
         "output_file_id": batch.output_file_id if shows_files else None,
         "error_file_id": (batch.error_file_id or no_errors) if shows_files else None,
         "created_at": int(batch.created),
-        "expires_at": int(batch.created) + 86_400,
+        "expires_at": int(batch.created) + DAY,
         **{f"{name}_at": int(batch.stamps[name]) if name in batch.stamps else None for name in statuses},
         "request_counts": {
             "total": batch.total if "in_progress" in batch.stamps else 0,
@@ -143,7 +142,7 @@ def _inspect(path: Path, batch: StoredBatch, faults: Faults) -> list[str]:
             else:
                 if batch.model is None and isinstance(line.body.get("model"), str):
                     batch.model = line.body["model"]
-                    gone = is_gone(line.body["model"], faults)
+                    gone = models.is_gone(line.body["model"], faults)
                 error = _check(line, batch.endpoint, batch.model, seen, gone)
                 seen.add(line.custom_id)
                 custom_ids.append(line.custom_id)
