@@ -30,7 +30,7 @@ from pairwise_pipeline.readers.files import AnyPath
 from pairwise_pipeline.readers.tables.table import PARQUET
 from pairwise_pipeline.steps.pilot import PilotAnswer
 from pairwise_pipeline.study import study as core
-from pairwise_pipeline.study.new_study import create_study
+from pairwise_pipeline.study.new_study import PATH_KEYS, create_study
 from pairwise_pipeline.study.settings import SampleSettings
 from pairwise_pipeline.table_files import newest, read_result
 from pairwise_pipeline.wording import dollars, spending
@@ -75,7 +75,7 @@ class Study:
         If the folder already holds exactly this study, it is opened, so that a notebook can be run again.
         """
         options = {key: settings.pop(key) for key in SampleSettings.model_fields if key in settings}
-        for table, key in (("people", "path"), ("pairs", "path"), ("scale", "anchor")):
+        for table, key in PATH_KEYS.items():
             if isinstance(given := settings.get(table), pd.DataFrame | Study):
                 settings[table] = given = {key: given}
             if isinstance(given, Mapping) and isinstance(other := given.get(key), Study):

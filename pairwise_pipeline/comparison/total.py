@@ -29,12 +29,15 @@ class Total(NamedTuple):
 def weighted(scores: Floats, errors: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The weighted mean of the rows, each in standard deviations of its trait, and the variance of that.
 
-    Each study has verdicts of its own, so their errors are taken as independent. A trait's deviation is that
-    of its error-free scores, so that a trait which was measured roughly is not stretched.
+    A trait's deviation is that of its error-free scores, so that one which was measured roughly is not
+    stretched. Each study has noise of its own, but all shrink their scores towards the mean, and a rubric's
+    traits go together. That gives two errors a covariance of up to the product of their variances.
     """
     unit = np.sqrt(np.nanvar(scores, axis=1) + np.nanmean(errors**2, axis=1))[:, None]
-    share = weights / weights.sum()
-    return share @ ((scores - np.nanmean(scores, axis=1)[:, None]) / unit), share**2 @ (errors / unit) ** 2
+    share, variance = weights / weights.sum(), (errors / unit) ** 2
+    covariance = (share @ variance) ** 2 - share**2 @ variance**2
+    total = share @ ((scores - np.nanmean(scores, axis=1)[:, None]) / unit)
+    return total, share**2 @ variance + covariance
 
 
 def total_of(studies: list[Sibling], weights: Sequence[float], groups: Ints | None) -> Total:

@@ -1,6 +1,5 @@
 """Queries on samples and their texts."""
 
-import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ import sqlalchemy as sa
 from pairwise_pipeline.ledger.database import Database, among
 from pairwise_pipeline.ledger.rows import OldSample, Sample, State
 from pairwise_pipeline.ledger.schema import contexts, old_samples, requests, samples, texts
+from pairwise_pipeline.providers.requests import unescape
 
 
 class Version(NamedTuple):
@@ -133,4 +133,4 @@ class Samples:
             yield from self.db.pairs(sa.select(texts).where(part).order_by(texts.c.key)).items()
 
     def texts(self, keys: Iterable[int]) -> dict[int, str]:
-        return {key: json.loads(b'"%b"' % data) for key, data in self.escaped(keys)}
+        return {key: unescape(data) for key, data in self.escaped(keys)}

@@ -15,7 +15,7 @@ import pyarrow as pa
 from pairwise_pipeline.analyses.base import Options, Others, without_nan
 from pairwise_pipeline.analyses.raters import Judges
 from pairwise_pipeline.errors import InputError
-from pairwise_pipeline.ranking.fit import mle
+from pairwise_pipeline.ranking.fit import mle, tuned
 from pairwise_pipeline.ranking.judgments import Judgments
 from pairwise_pipeline.ranking.scores import Scores, score
 from pairwise_pipeline.readers.files import quoted
@@ -201,9 +201,9 @@ def _notes(rows: Judgments, fit: Scores, earlier: list[str], method: str, positi
         notes.append(
             "SSR overstates reliability if pairs were chosen adaptively; the bayes method's does not."
         )
-        if len(ids) - unjudged > mle.EXACT_UP_TO:
+        if len(ids) - unjudged > tuned.MLE_EXACT_UP_TO:
             notes.append(
-                f"Above {mle.EXACT_UP_TO:,} samples, standard errors are approximate, and run small."
+                f"Above {tuned.MLE_EXACT_UP_TO:,} samples, standard errors are approximate, and run small."
             )
     if trend := fit.trend:
         shown = "show" if trend.weight > 0.9 else "do not clearly show"

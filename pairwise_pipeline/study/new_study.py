@@ -33,6 +33,8 @@ from pairwise_pipeline.study.toml_text import toml_text
 
 # What each new file is to hold, or be a copy of.
 Copies = dict[UPath, bytes | UPath]
+# The tables that name a file or another study, with the key that does so. Python can pass the thing itself.
+PATH_KEYS = {"roster": "path", "people": "path", "pairs": "path", "scale": "anchor"}
 
 COMMENTS = {
     "samples.path": "Relative paths start from this folder.",
@@ -150,7 +152,7 @@ def create_study(
 def _without_frames(tables: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
     """Paths as text, and a file's name in place of a DataFrame. The DataFrames are returned by table."""
     plain, frames = dict(tables), {}
-    for table, key in (("roster", "path"), ("people", "path"), ("pairs", "path"), ("scale", "anchor")):
+    for table, key in PATH_KEYS.items():
         if isinstance(values := tables.get(table), Mapping) and (named := values.get(key)) is not None:
             if isinstance(named, pd.DataFrame):
                 frames[table], named = named, f"{table}.parquet"

@@ -6,22 +6,20 @@ import unicodedata
 from contextlib import suppress
 from datetime import datetime
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from upath import UPath
 
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.judge.prompts import Trait, trait_description
-from pairwise_pipeline.providers.options import JudgeSettings
+from pairwise_pipeline.providers.options import JudgeSettings, Text
 from pairwise_pipeline.ranking.pairing.plan import Design
 from pairwise_pipeline.readers.limits import MAX_SAMPLE_CHARACTERS
 from pairwise_pipeline.readers.paths import address
 
 if TYPE_CHECKING:
     from pairwise_pipeline.sandbox.faults import Faults
-
-Text = Annotated[str, Field(pattern=r"\S")]
 
 
 class SettingsTable(BaseModel):

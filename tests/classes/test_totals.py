@@ -12,14 +12,14 @@ from simulation.lab import cli
 from tests.grades.classes import LEVELS, pupils, study_of
 
 
-def test_a_total_goes_by_the_weights_and_not_by_the_traits_units_and_its_error_is_true():
+@pytest.mark.parametrize("related", [0, 0.9])
+def test_a_total_goes_by_the_weights_and_not_by_the_traits_units_and_its_error_is_true(related):
     rng, weights = np.random.default_rng(0), np.array([2.0, 1, 1])
-    truth, unit, reliability = rng.normal(size=(3, 4000)), np.c_[[1, 10, 3]], np.c_[[0.9, 0.6, 0.8]]
+    truth = related**0.5 * rng.normal(size=4000) + (1 - related) ** 0.5 * rng.normal(size=(3, 4000))
+    unit, reliability = np.c_[[1, 10, 3]], np.c_[[0.8, 0.6, 0.8]]
     scores = reliability * (truth + rng.normal(size=truth.shape) * (1 / reliability - 1) ** 0.5)
     total, variance = weighted(unit * scores + 5, unit * (1 - reliability) ** 0.5 + 0 * truth, weights)
-    assert np.mean(np.abs(total - weights @ truth / 4) < 1.96 * variance**0.5) == pytest.approx(
-        0.95, abs=0.015
-    )
+    assert 0.945 < np.mean(np.abs(total - weights @ truth / 4) < 1.96 * variance**0.5) < 0.985
 
 
 def test_compare_grades_the_total_and_hands_it_back(tmp_path):

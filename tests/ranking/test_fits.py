@@ -116,7 +116,7 @@ def test_mle_agrees_with_a_general_optimiser():
 def test_approximate_mle_errors_are_near_the_exact_ones(monkeypatch):
     judgments = random_judgments(np.random.default_rng(2), 150, 4500, spread=0.7)
     exact = mle.fit(150, *judgments)
-    monkeypatch.setattr(mle, "EXACT_UP_TO", 0)
+    monkeypatch.setattr(tuned, "MLE_EXACT_UP_TO", 0)
     rough = mle.fit(150, *judgments)
     assert rough.se == pytest.approx(exact.se, rel=0.03)
     assert rough.position_se == pytest.approx(exact.position_se, rel=1e-3)

@@ -14,7 +14,6 @@ from pairwise_pipeline.ranking.fit.information import Information, design_matrix
 from pairwise_pipeline.ranking.graph import centre, components
 from pairwise_pipeline.ranking.model import Fit, Floats, Ints
 
-EXACT_UP_TO = tuned.MLE_EXACT_UP_TO
 NOBODY = np.zeros(0, np.int64)
 
 
@@ -37,7 +36,7 @@ def fit(n: int, first: Ints, second: Ints, outcome: Floats, *, ordered: bool = T
     if ordered and Information(design, np.ones(len(first)), np.full(k + 1, 1e-10)).with_last(1)[-1] > 1e4:
         raise NoEstimate
     estimate, information = _maximise(design, outcome)
-    if k <= EXACT_UP_TO:
+    if k <= tuned.MLE_EXACT_UP_TO:
         variances = information.variances(component[judged])
     else:
         variances = 1 / information.diagonal

@@ -12,7 +12,7 @@ SPREAD_PRIOR = 6.0  # A half-normal prior of this scale keeps a tiny study's σ 
 SPREAD_RANGE = (0.01, 10.0)
 START_SPREAD = 2.0
 LAPSES = ((0.01, 1.5), (0.025, 0.5), (0.05, 0.5), (0.1, 0.5))  # Each share needs this z-score of upsets.
-# Below either, a lapse looks like ordinary noise.
+# With a smaller σ or fewer comparisons per sample, random answers look like ordinary noise.
 LAPSE_MIN_SPREAD = 1.5
 LAPSE_MIN_COMPARISONS = 6
 TEST_SIZE = 50_000  # A z-score counts at most this many verdicts, or a trifling excess would be significant.
@@ -24,7 +24,7 @@ SHRINKAGE_ERROR = 0.7  # The prior's shrinkage has this relative error, because 
 MOST_SIDE_VARIANCE = 0.7  # Scores that depend on the side add at most this share of the mean variance.
 
 # `savings calibration` also checks how those allowances fade, and the reliability.
-# They fade beyond this information about the unit per sample.
+# An allowance fades once the average sample tells this much about the unit.
 NOISE_FADES_AT = 1.2
 LAPSE_FADES_AT = 0.6
 LAPSE_LOG_ODDS = (-1, 2)  # This intercept and slope turn the z-score of upsets into the log-odds of lapses.
@@ -34,14 +34,13 @@ RELIABILITY_SHRINKAGE = 2  # Reliability is lowered by this many times its relat
 # The model of confidence. `savings confidence untuned` checks it on judges who state it in many ways.
 MIN_LOOPS = 0.02  # Unless this share of the judgments close a loop, no answer can check another's confidence.
 LOPSIDED = 3.0  # From this z-score of one side's excess wins, each side's confidence is learned by itself.
-# Levels span at most this many SDs of half-normal sizes.
-MOST_LEVELS = 48
-TOP_LEVEL_SDS = 3
+MOST_LEVELS = 48  # Stated confidences are sorted by their size into at most this many levels.
+TOP_LEVEL_SDS = 3  # The levels reach up to this many SDs, if the sizes are half-normal.
 LARGEST_UPSET = 3.5  # An upset counts for at most this many SDs, because the normal tail is too thin.
 JUNK_LOG_ODDS = -4.5  # The prior expects about 1% of the levels to be junk.
 PRIOR_DEGREES = 4  # The prior is Student's t, so that a judge who rounds its confidence can depart from it.
 WIDTH_VARIANCE = 0.5  # The steps between the levels' log widths share this much prior variance.
-# They bound the first three parameters.
+# These bound the log of the slope, the log-odds of junk, and the edge of the lowest level.
 LOWEST = (-7.0, -7.0, -40.0)
 HIGHEST = (log(4), -1.0, 0.3)
 
@@ -63,29 +62,26 @@ TREND_POSSIBLE = 0.2  # The errors allow for a trend with at least this probabil
 
 # The solver. `fits` checks its speed, and that it settles with true intervals.
 TOLERANCE = 2e-3  # The fit stops once a sweep typically moves a score by this many standard errors.
-# A slow fit gets more damping and a wider tolerance.
 MIN_SWEEPS = 5
-SLOW_SWEEPS = 20
+SLOW_SWEEPS = 20  # After this many sweeps, the fit gets more damping and a wider tolerance.
 MAX_SWEEPS = 100
 # Under Newton steps, the sites take this share of their own steps.
 DAMPING = 0.7
 SLOW_DAMPING = 0.4
 LEARNING_RATE = 1.5  # The model of confidence takes this many times that share, and at most its whole step.
-# The first is in log-odds, the last a logarithm.
-MAX_STEP = 2.0
-MAX_CONFIDENCE_STEP = 0.5
-MAX_RESCALE = 0.3
-# Confidence with fewer judgments needs Newton steps.
+MAX_STEP = 2.0  # One step moves a score by at most this many log-odds.
+MAX_CONFIDENCE_STEP = 0.5  # It moves a parameter of the model of confidence by at most this.
+MAX_RESCALE = 0.3  # It changes the log of the unit by at most this.
+# Answers with a confidence need Newton steps if there are fewer than this, per sample or in all.
 NEWTON_PER_SAMPLE = 5
 NEWTON_UP_TO = 50_000
-# Anderson mixing recalls and skips so many sweeps.
-MEMORY = 7
-MIX_FROM = 2
-MIX_CONFIDENCE_FROM = 5
-# They weigh the other parameters' steps against the scores'.
+MEMORY = 7  # Anderson mixing combines this many of the latest sweeps.
+MIX_FROM = 2  # It starts at this sweep.
+MIX_CONFIDENCE_FROM = 5  # It starts later if confidence must be learned first.
+# In the size of a sweep's step, σ and the other parameters have these weights beside the scores.
 STEP_WEIGHT = 0.5
 SPREAD_STEP_WEIGHT = 0.6
-# One score's step counts for at most so many mean steps, or the floor.
+# One score's step counts for at most this many times the mean step, or the floor if that is more.
 OUTLYING = 20
 OUTLYING_FLOOR = 0.02
 SMALL_COMPONENT = 30  # Up to this size, errors are so correlated that the cavities need their covariance.
@@ -102,9 +98,8 @@ DRAWS = 200_000
 DRAWS_PER_COMPONENT = 200
 
 # Several raters. `projects judges` checks how often one is named.
-# The scores are refitted so often at most, while the raters' position effects move by more.
-TURNS = 3
-SETTLED = 0.05
+TURNS = 3  # The scores are refitted with the raters' own position effects at most this many times.
+SETTLED = 0.05  # That stops early once those effects move by less than this.
 MAX_POSITION_SD = 2.0  # The raters' position effects are taken to differ by at most this SD.
 FALSE_ALARMS = 0.02  # In at most this share of studies, a rater as good as the rest is named.
 CARELESS = 0.35  # A rater is named who follows the scores less than this share of what the average one does.

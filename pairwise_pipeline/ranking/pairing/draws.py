@@ -169,7 +169,7 @@ class Pairing:
                 used.add(key(row))
             return not bad[row]
 
-        # A lone group draws swaps even with nothing to mend, so that a seed gives the pairs it always gave.
+        # A lone group draws swaps even with nothing to mend. Skipping that would change every seed's pairs.
         rows, mended = self.tally(left), (self.tally(left[clash]) > 0) | (len(self.size) == 1)
         spans = np.column_stack([np.cumsum(rows) - rows, np.cumsum(rows)])[mended].tolist()
         for start, end in spans:
