@@ -41,7 +41,7 @@ def weighted(scores: Floats, errors: Floats, weights: Floats) -> tuple[Floats, F
 
 
 def total_of(studies: list[Sibling], weights: Sequence[float], groups: Ints | None) -> Total:
-    given = np.array(weights, float)
+    given = np.array(pd.to_numeric(pd.Series(list(weights)), errors="coerce"), float)
     if given.shape != (len(studies),) or not (np.isfinite(given).all() and given.min() >= 0 < given.sum()):
         raise InputError(
             f"Give {len(studies)} weights, one for each of {listed(each.name for each in studies)} in that "

@@ -24,7 +24,7 @@ def findings(source: object, pupils: Pupils, is_table: bool, references: list[st
     samples, about, lengths = pupils.samples, pupils.about, pupils.samples["text"].str.len()
     made_from = "made for them" if about["id_column"] is None else quoted(about["id_column"])
     lines = [
-        f"Found {len(samples):,} samples in {source}.",
+        f"Found {len(samples):,} samples in {'this folder' if str(source) == '.' else source}.",
         f"  IDs:        {made_from if is_table else 'the names of the files or folders'} "
         f"({listed(map(quoted, samples['ID']), 3)})",
         f"  Texts:      {quoted(about['text_column']) if is_table else 'the documents'}",

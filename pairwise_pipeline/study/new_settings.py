@@ -13,6 +13,8 @@ from pairwise_pipeline.providers import DEFAULT_MODEL, dialect_for, economical, 
 from pairwise_pipeline.readers.documents.folders import STUDY_FILES
 from pairwise_pipeline.readers.files import AnyPath, quoted
 from pairwise_pipeline.readers.paths import address
+from pairwise_pipeline.readers.pupils.roster import read_roster
+from pairwise_pipeline.readers.tables.columns import matching_columns
 from pairwise_pipeline.study.settings import (
     LimitSettings,
     PairSettings,
@@ -137,6 +139,14 @@ def _drop_what_no_longer_holds(settings: Tables, former: Tables, chosen: Tables)
         drop("roster", "grade_column")
         settings |= {name: chosen.get(name, {}) for name in ("people", "grades")}
         notes.append("Left out the marks, [people] and [grades], which were for the other trait.")
+    elif "path" in chosen["samples"] and (former.get("roster") or former.get("people")):
+        # The roster and [people] go by pupil or ID, so they would pass old marks on to new writing.
+        marks, roster = former["samples"].get("reference_column"), former.get("roster")
+        if marks and roster and matching_columns(read_roster(**roster).table, marks):
+            drop("samples", "reference_column")
+        drop("roster", "grade_column")
+        settings["people"] = chosen.get("people", {})
+        notes.append("Left out any grade_column, [people] and roster's marks, which were for other samples.")
     return notes
 
 

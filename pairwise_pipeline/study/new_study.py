@@ -109,7 +109,7 @@ def create_study(
         path, copies = _bring_in(data, study)
         settings["samples"]["path"], copied = path, bool(copies)
         _bring_in_others(settings, study, copies, frames)
-        if like and loaded.trait == load_settings(like).trait:
+        if like and "path" not in samples_table and loaded.trait == load_settings(like).trait:
             saved = answer_files(address(like)).items()
             copies |= {new: data for path, data in saved if not (new := study / PEOPLE / path.name).exists()}
         if pupils.roster and pupils.roster.grade_column:

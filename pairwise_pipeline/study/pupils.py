@@ -11,8 +11,7 @@ from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers.files import AnyPath, quoted, setting
 from pairwise_pipeline.readers.paths import address
 from pairwise_pipeline.readers.pupils.join import Join, join
-from pairwise_pipeline.readers.pupils.masking import Writer
-from pairwise_pipeline.readers.pupils.names import letters, name_in
+from pairwise_pipeline.readers.pupils.names import Writer, letters
 from pairwise_pipeline.readers.pupils.roster import Roster, name_headers, names_in, read_roster
 from pairwise_pipeline.readers.samples import distinct, marks_in, read_samples, take_roles
 from pairwise_pipeline.readers.tables.columns import find_column, matching_columns
@@ -91,18 +90,16 @@ def _writers(frame: pd.DataFrame, about: dict[str, Any]) -> list[Writer]:
     headers = name_headers(own)
     ids, names = frame["ID"].tolist(), names_in(own, headers).tolist() if headers else [""] * len(frame)
     if headers and list(map(letters, headers)) != ["name"]:
-        return [
-            Writer(name) if name else Writer(guess=name_in(id_)) for id_, name in zip(ids, names, strict=True)
-        ]
+        return [Writer(name) if name else Writer(label=id_) for id_, name in zip(ids, names, strict=True)]
     return [
-        Writer(known) if (known := about["writers"].get(id_)) else Writer(guess=name_in(name or id_))
+        Writer(known) if (known := about["writers"].get(id_)) else Writer(label=name or id_)
         for id_, name in zip(ids, names, strict=True)
     ]
 
 
 def _add_roster(pupils: Pupils, roster: Roster) -> None:
     frame, ids = pupils.samples, pupils.samples["ID"].tolist()
-    found = join(roster, ids, [each.name or each.guess for each in pupils.writers], pupils.about["id_column"])
+    found = join(roster, ids, pupils.writers, pupils.about["id_column"])
     pupils.rows, pupils.notes = found.rows, _notes(roster, ids, found)
     pupils.joined_by = quoted(found.id_column) if found.id_column else "name"
     theirs = roster.table.reindex(found.rows, fill_value="").set_axis(frame.index)
@@ -150,7 +147,7 @@ def _notes(roster: Roster, ids: list[str], found: Join) -> list[str]:
     absent = labels[~labels.index.isin(taken)].tolist()
     for who, what in (
         (strangers, f"Not in {roster.file}"),
-        (list(found.unclear), f"Not matched, since namesakes cannot be told apart in {roster.file}"),
+        (list(found.unclear), f"Not matched, since each could be from several pupils in {roster.file}"),
         (
             absent,
             f"In {roster.file}, but with no work that was matched and read"
@@ -162,7 +159,7 @@ def _notes(roster: Roster, ids: list[str], found: Join) -> list[str]:
             notes.append(f"{what} ({len(who):,}): {listed(map(quoted, who), _NAMED)}.")
     if found.unclear:
         notes.append(
-            "To match them, name each one's sample by an ID, and give the roster a column of those IDs."
+            "To match one, name it after its writer alone. Namesakes need an ID that the roster holds too."
         )
     return notes
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pairwise_pipeline.readers.pupils.masking import Writer, hide_names
-from pairwise_pipeline.readers.pupils.names import RunTogether, name_in
+from pairwise_pipeline.readers.pupils.masking import hide_names
+from pairwise_pipeline.readers.pupils.names import RunTogether, Writer, name_in
 
 ROSTER = ["Young, Will", "Núñez-Dufrêne, Inès", "Bram Jan van den Oord", "Róisín O'Keeffe", "Jörg Müller"]
 ROSTER += ["Łucja Søndergaard", "王小明", "Иван Петров", "Mark Adeyemi", "May Thistlewood", "So Me"]
@@ -58,6 +58,7 @@ def test_a_name_in_an_address_goes(address):
         ("Mark Adeyemi", "{}Mark Twain wrote it. {}"),
         ("Will Young", "{}\n\n“Will!”\n\n{}"),
         ("Will Young", "{}Nobody knows if the young will wait. Will young people wait? {}"),
+        ("Will Young", "{}'Mark!' Adeyemi turned. In May, thistlewood burns. {}"),
         ("Will Young", "{}Ask Will. Young people do. {}"),
         ("Will Young", "Mark\n\n{}\n\nThistlewood 2\n\n{}Judge O'Keeffe and van den Oord said so."),
     ],
@@ -81,6 +82,8 @@ def test_ordinary_words_and_other_peoples_lone_names_stay(writer, text):
             "{}\n\n- <D. Adeyemi>",
             "{}\nThanks for reading, <Daniel>",
             "{}The end. <Daniel>",
+            "{}\nLove from <Daniel> xx",
+            "{}\nBy <Daniel>! 🙂",
             "{}\n<Daniel A>.",
         ),
         "{}I am <Daniel Adeyemi> and I say so. {}",
@@ -97,7 +100,7 @@ def test_the_writers_own_name_goes_from_a_heading_a_page_header_or_a_signature(w
 )
 def test_an_id_that_reads_as_a_name_goes_from_its_own_text_alone(id_):
     text = f"Ada Quill\n\n{BODY}I, ada quill, agree.\n\nAda"
-    masked, counts = hide_names([text, text], [Writer(guess=name_in(id_)), Writer()], [])
+    masked, counts = hide_names([text, text], [Writer(label=id_), Writer()], [])
     assert masked == [f"[name]\n\n{BODY}I, [name], agree.\n\n[name]", text] and counts == [3, 0]
 
 

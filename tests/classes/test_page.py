@@ -64,6 +64,11 @@ def test_what_a_teacher_marks_and_judges_is_used_by_the_next_run(browser, tmp_pa
     with page.expect_download() as download:
         choose("Save answers", "Enter")
     download.value.save_as(saved := lab.folder / download.value.suggested_filename)
+    # A later file, of another page perhaps, must not take this one's place.
+    page.wait_for_timeout(1100)
+    with page.expect_download() as again:
+        page.get_by_role("button", name="Save answers").click()
+    assert again.value.suggested_filename != saved.name
     context.close()
     assert not faults and saved.stat().st_size < 3000 and "essay" not in saved.read_text("utf-8")
 

@@ -54,7 +54,7 @@ def test_each_platforms_work_finds_its_pupil_and_namesakes_are_never_guessed(tmp
                 else not label
             )
     assert "Kowalczyk" in found.notes[platform == "Brightspace"] and "Test" not in str(found.notes)
-    assert ("namesakes" in str(found.notes)) == (platform == "Brightspace")
+    assert ("Namesakes" in str(found.notes)) == (platform == "Brightspace")
 
 
 def test_files_that_are_named_by_hand_join_by_the_whole_name(tmp_path):
@@ -65,7 +65,38 @@ def test_files_that_are_named_by_hand_join_by_the_whole_name(tmp_path):
     names = ["costa_ana_maria essay", "James Lee", "Bo Ek", "Ida Lund", "Ana Maria Silva", "Ida"]
     keys, notes = joined(tmp_path, names, roster)
     assert keys == ["a", "b", "", "e", "", ""]
-    assert '"Ana Maria Silva" and "Ida"' in notes and 'told apart in roster.parquet (1): "Bo Ek"' in notes
+    assert '"Ana Maria Silva" and "Ida"' in notes and 'pupils in roster.parquet (1): "Bo Ek"' in notes
+
+
+def test_a_title_or_a_longer_name_does_not_give_a_file_to_a_classmate(tmp_path):
+    names = ["Ann Lee", "Jack White", "Victor Hugo", "Zara Ali", "James Taylor", "Taylor James", "Bo Ek"]
+    doubtful = ["Ann Lee-Jones", "Isla - Jack and the White Whale", "Zara - Victor Hugo essay"]
+    doubtful += ["Taylor, James", "James_Taylor", "Bo Ek and Ann Lee"]
+    clear = ["Essay 1 - Bo Ek FINAL", "bo-ek-essay", "My trip - Ek, Bo (2)", "Bo Ek-Draft", "bo.ek@ann.lee"]
+    keys, _ = joined(tmp_path, doubtful + clear, {"Name": names, "key": list("abcdefg")})
+    assert keys == [""] * len(doubtful) + ["g"] * len(clear)
+
+
+def test_a_second_file_from_one_moodle_pupil_holds_nobody_up(tmp_path):
+    for name in ("Bo Ek_1_{}/essay.txt", "Bo Ek_1_{}/sources.txt", "Ida Lund_2_{}/essay.txt"):
+        (file := tmp_path / "work" / name.format("assignsubmission_file")).parent.mkdir(0o700, True, True)
+        file.write_text(f"Text {len(name)}")
+    roster = pd.DataFrame({"Identifier": ["Participant 2", "Participant 1"], "key": ["ida", "bo"]})
+    found = read(tmp_path, tmp_path / "work", roster)
+    assert found.samples["key"].tolist() == ["bo", "bo", "ida"] and found.samples["ID"][2] == "Ida Lund_2"
+    assert '"Bo Ek_1" has several documents' in found.about["notes"][0]
+
+
+def test_next_terms_study_takes_neither_last_terms_marks_nor_their_column(tmp_path):
+    table, people = pupils(6), pd.DataFrame({"winner": ["a"], "loser": ["b"]})
+    table["ID"] = list("abcdef")
+    marks = {"reference_column": "mark", "levels": LEVELS, "grade_column": "Essay", "people": people}
+    roster = table[["ID", "mark"]].assign(Essay="")
+    old = pp.Study.create(tmp_path / "old", table[["ID", "text"]], roster=roster, **marks, **QUICK)
+    new = pp.Study.create(tmp_path / "new", table[["ID"]].assign(text=table["text"] + "!"), like=old)
+    found = load_settings(new.folder)
+    assert found.roster.path and found.grades.levels == LEVELS
+    assert not (found.samples.reference_column or found.roster.grade_column or found.people.path)
 
 
 def test_a_schools_own_numbers_are_not_taken_for_the_platforms(tmp_path):

@@ -64,6 +64,8 @@ def test_compare_grades_the_total_and_hands_it_back(tmp_path):
     assert alone["total"].corr(alone.iloc[:, 2]) == pytest.approx(1)
     for weights in ("1", "1,-1", "0,0", "nan,1", "a,b"):
         assert cli("compare", *folders, "--weights", weights).code == 2
+    with pytest.raises(pp.InputError, match="Give 2 weights"):
+        pp.compare(folders, weights={"one": 2, "other": 1})
     assert cli("compare", *folders).code == 0 and not (tmp_path / "comparison/gradebook.csv").exists()
 
 
@@ -75,6 +77,17 @@ def test_marks_give_each_group_its_own_boundaries_and_a_group_without_any_no_gra
     found = place(Options(), LEVELS, score, np.full(300, 0.05), mark, group)
     assert found.boundaries[:2] == pytest.approx(np.array([[-0.1, 1.3], [-1.3, 0.1]]), abs=0.35)
     assert (found.level[group == 2] == -1).all() and (found.level == true)[group < 2].mean() > 0.8
+
+
+@pytest.mark.parametrize("related", [True, False])
+def test_a_gap_between_the_groups_marks_does_not_pass_for_agreement(tmp_path, related):
+    table = pupils(60).assign(task=[0, 1] * 30)
+    level = table["mark"].map(LEVELS.index) if related else np.random.default_rng(2).integers(3, size=60)
+    table["mark"], columns = level + 3 * table["task"], {"group_column": "task", "reference_column": "mark"}
+    lab = study_of(tmp_path / "class", table, samples=columns, grades={"levels": list(range(6))})
+    lab.finish()
+    check = pp.Study(lab.folder).checks.set_index("check").loc["grades_agree"]
+    assert check["outcome"] == ("passed" if related else "failed") and "Within groups" in check["message"]
 
 
 def test_a_curve_gives_each_group_the_shares(tmp_path):

@@ -8,14 +8,26 @@ import pandas as pd
 from scipy.special import bdtr
 
 from pairwise_pipeline.analyses.base import Options, Others, Result
+from pairwise_pipeline.analyses.checks.result import AGREES as CORRELATES
 from pairwise_pipeline.analyses.grades.boundaries import ENOUGH_MARKS, Grading
 from pairwise_pipeline.analyses.grades.held_out import Accuracy
 from pairwise_pipeline.analyses.grades.placing import Placing, place, tested_on_marks
-from pairwise_pipeline.analyses.marks import labelled, marked_levels
+from pairwise_pipeline.analyses.marks import labelled, marked_levels, marks_of
+from pairwise_pipeline.ranking.correlation import correlation
+from pairwise_pipeline.ranking.intervals import Interval
 from pairwise_pipeline.ranking.model import Ints
 from pairwise_pipeline.ranking.scores import Scores
 from pairwise_pipeline.report import plots
-from pairwise_pipeline.report.checks import TOO_ROUGH, USABLE, Check, reaches, tested, untested
+from pairwise_pipeline.report.checks import (
+    TOO_ROUGH,
+    USABLE,
+    Check,
+    Standing,
+    inconclusive,
+    reaches,
+    tested,
+    untested,
+)
 from pairwise_pipeline.report.contents import Column, Page, Section
 from pairwise_pipeline.wording import counted, listed
 
@@ -51,6 +63,8 @@ class Grades(Result):
     # The samples that may deserve a level beyond those that were marked.
     beyond: int = 0
     accuracy: Accuracy | None = None
+    # With groups, the scores' rank correlation with the marks within them.
+    within: Interval | None = None
 
     absent = "The study has no grades."
     table_names = ("boundaries",)
@@ -83,6 +97,9 @@ class Grades(Result):
                 groups_without_marks=int(np.isnan(placing.boundaries[:, 0]).sum()),
                 beyond=int(np.count_nonzero(placing.beyond)),
                 accuracy=tested_on_marks(placing, *known),
+                within=correlation(scores.fitted, marks_of(scores), scores.component)
+                if group.any()
+                else None,
                 tables=_tables(placing, scores, options, mark[placed], group),
             )
         final = labelled(np.where(mark >= 0, mark, grade), levels)
@@ -122,7 +139,15 @@ class Grades(Result):
             advice = "The task or the marking may have changed. To grade by these marks, remove [scale]."
             return tested(False, fact, advice, caution=caution)
         caution = f"The grades agree poorly with {self.column}."
-        return reaches(qwk, AGREES, fact, f"Do not hand them out unread. {advice}", caution=caution)
+        advice = f"Do not hand them out unread. {advice}"
+        check = reaches(qwk, AGREES, fact, advice, caution=caution)
+        if self.groups == 1 or check.outcome is not Standing.PASSED:
+            return check
+        # Marks that differ between groups raise the QWK even if the judge knows nothing.
+        if not self.within:
+            return inconclusive(f"{fact} That may be no more than the differences between the groups.")
+        fact += f" Within groups, the scores’ rank correlation with the marks is {self.within}."
+        return reaches(self.within, CORRELATES, fact, advice, caution=caution)
 
     def levels_marked(self) -> Check:
         """Enough samples are marked at every level to place its boundaries."""

@@ -124,7 +124,13 @@ def sample_ids(source: str, names: list[str], notes: list[str]) -> list[str]:
         )
     elif not crowded:
         ids = list(owners.values())
-    elif len(crowded) == len(set(owners.values())) and _like_classes(names, stems):
+    elif all(map(MOODLE.search, names)):
+        # One student's second file must not hold up the class. It is named as in Moodle's flat download.
+        ids = [
+            f"{owner}_assignsubmission_{stem}" if owner in crowded else owner
+            for owner, stem in zip(owners.values(), stems, strict=True)
+        ]
+    elif len(crowded) == len(set(owners.values())) and len(set(stems)) == len(stems):
         notes.append("Every folder holds several documents, so each document is a sample, named by its file.")
         ids = stems
     else:
@@ -132,7 +138,7 @@ def sample_ids(source: str, names: list[str], notes: list[str]) -> list[str]:
             f"{source}: {_describe(crowded)} It is unclear which is the sample. Keep one document in each "
             "folder (unpack a zip first), or put all the samples in one folder, each named by its ID."
         )
-    if ids is stems and (crowded := _several(names, _student)):
+    if crowded := _several(names, _student) if ids is stems else crowded:
         notes.append(f"{_describe(crowded)} Each is a sample: remove any that should not be judged.")
     # macOS stores the é of a file name as two characters, where a table has one.
     return [unicodedata.normalize("NFC", id_) for id_ in ids]
@@ -151,10 +157,6 @@ def _owner(path: list[str]) -> str:
     folders = path[:-1]
     moodle = next(filter(None, map(MOODLE.match, folders)), None)
     return moodle[1] if moodle else "/".join(folders[:1])
-
-
-def _like_classes(names: list[str], stems: list[str]) -> bool:
-    return len(set(stems)) == len(stems) and not any(map(MOODLE.search, names))
 
 
 def _student(name: str) -> str:

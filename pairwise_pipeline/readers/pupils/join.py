@@ -8,7 +8,14 @@ from typing import NamedTuple
 from pairwise_pipeline.errors import InputError
 from pairwise_pipeline.readers.documents.submissions import platform_ids
 from pairwise_pipeline.readers.files import quoted
-from pairwise_pipeline.readers.pupils.names import WORD, letters, short_forms, whole_forms
+from pairwise_pipeline.readers.pupils.names import (
+    Writer,
+    letters,
+    name_in,
+    short_forms,
+    whole_forms,
+    words_in,
+)
 from pairwise_pipeline.readers.pupils.roster import Roster
 from pairwise_pipeline.readers.tables.columns import ID_WORDS, header_key, named_like
 from pairwise_pipeline.wording import listed
@@ -26,11 +33,11 @@ class Join(NamedTuple):
     id_column: str | None
 
 
-def join(roster: Roster, ids: Sequence[str], names: Sequence[str], id_header: str | None) -> Join:
-    """`names` is what the samples tell of their writers, and `id_header` is their column of IDs, if any."""
+def join(roster: Roster, ids: Sequence[str], writers: Sequence[Writer], id_header: str | None) -> Join:
+    """`id_header` is the samples' column of IDs, if any."""
     on_platform = [platform_ids(id_) for id_ in ids]
     keys = [[*own, _key(id_)] for id_, own in zip(ids, on_platform, strict=True)]
-    by_name = _by_name(roster, [name or id_ for name, id_ in zip(names, ids, strict=True)])
+    by_name = _by_name(roster, writers)
     column, by_id = _by_id(roster, keys, by_name, id_header)
     found = [
         rows if rows or (column and own) else named
@@ -101,27 +108,31 @@ def _by_id(
     return best[0], joins[best[0]]
 
 
-def _by_name(roster: Roster, labels: list[str]) -> Candidates:
-    exact, whole, short = (defaultdict[str, set[int]](set) for _ in range(3))
+def _by_name(roster: Roster, writers: Sequence[Writer]) -> Candidates:
+    exact, whole, short, lone = (defaultdict[str, set[int]](set) for _ in range(4))
     for row, name in zip(roster.names.index.tolist(), roster.names.tolist(), strict=True):
         given_first = "".join(name.split(",", 1)[::-1])
         for index, forms in (
             (exact, [letters(given_first)]),
             (whole, whole_forms(name)),
             (short, short_forms(name)),
+            (lone, map(letters, name.split())),
         ):
             for form in filter(None, forms):
                 index[form].add(row)
 
-    def rows(label: str) -> set[int]:
-        # Canvas and a name with a comma put the surname first, so "James, Lee" may be either Lee James.
-        if not label.islower() and "," not in label and (same := exact.get(letters(label))):
+    def rows(name: str, label: str) -> set[int]:
+        # Only a platform or a column gives names in a fixed order. Canvas and a comma put the surname first.
+        if not name.islower() and "," not in name and (same := exact.get(letters(name))):
             return same
-        words = [letters(word) for word in WORD.findall(label)]
+        words = words_in(name or label)
         for size in range(min(len(words), _LONGEST_NAME), 0, -1):
-            runs = ("".join(words[at : at + size]) for at in range(len(words) - size + 1))
+            runs = ["".join(words[at : at + size]) for at in range(len(words) - size + 1)]
             if found := {row for run in runs for row in whole.get(run, ())}:
-                return found
-        return exact.get(letters(label)) or short.get(letters(label)) or set()
+                # In "Zara - Victor Hugo", the full name can be the title, and Zara the writer.
+                others = [words[end] for end in (0, -1) if label and runs[end] not in whole]
+                return found.union(*(lone.get(word, ()) for word in others if word[1:]))
+        form = letters(name or name_in(label))
+        return exact.get(form) or short.get(form) or set()
 
-    return [rows(label) for label in labels] if exact else [set() for _ in labels]
+    return [rows(*writer) for writer in writers] if exact else [set() for _ in writers]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pairwise_pipeline.readers.pupils.names import (
     WORD,
     RunTogether,
+    Writer,
     letters,
     short_forms,
     spellings,
@@ -18,24 +19,20 @@ from pairwise_pipeline.readers.pupils.names import (
 MASK = "[name]"
 _MOST_WORDS = 10
 # No name runs across one of these, unless it is the full stop of an initial.
-_BREAK = re.compile(r"[.!?]\s|[\d;:()\"“”。]|\n\s*\n")
+_BREAK = re.compile(r"[.!?]['’]?\s|[\d;:()\"“”。]|\n\s*\n")
 
 # A heading or a signature is a short line near an end of the text, on which the name stands apart.
 _LINE, _TOP, _BOTTOM = 100, 200, 80
 _BEFORE = re.compile(
     r"(^|[,:;|\t(~*#–—-]|[.!?]\s|\d\w?\s|\b(by|from|name|signed|love|sincerely|thanks|von|par|por))\s*$", re.I
 )
-_AFTER = re.compile(r"['’]s\b|\.?\s*($|[,:;|\t()*–—]|-\s|\w?\d|(year|class|form|grade|period|aged?)\b)", re.I)
+# The line can end in kisses or an emoji.
+_AFTER = re.compile(
+    r"['’]s\b|\.?\s*([xo ]*[^\w?”\"']*$|[,:;|\t()*–—]|-\s|<?\w?\d|(year|class|form|grade|period|aged?)\b)",
+    re.I,
+)
 _PAGE_HEADER = re.compile(r"([\s\d.,|/()*#_~–—-]|page|of|p\b)*+", re.I)
 _DATE = re.compile(r"(april|may|june|august),? \d|\d(st|nd|rd|th)?( of)? (april|may|june|august)", re.I)
-
-
-class Writer(NamedTuple):
-    """Who wrote a text. Either can be empty."""
-
-    name: str = ""
-    # What only reads as a name, and may be a title. It is looked for in this text alone.
-    guess: str = ""
 
 
 class _Found(NamedTuple):
@@ -88,6 +85,9 @@ class _Names(dict[str, bool]):
                 break
             if _BREAK.search(gaps[at - 1]) and not (at > first + 1 and len(words[at - 1]) == 1):
                 break
+            # "White, Jack" is a name, and "Jack, white with fear" is not.
+            if "," in gaps[at - 1] and words[at].islower() and not word.islower():
+                break
             so_far += (plain := letters(words[at]))
             if so_far in self.forms or (has_middle and opening + plain in self.forms):
                 last = at
@@ -103,7 +103,9 @@ def hide_names(
     names, ordinary, found = _Names({*known, *(writer.name for writer in writers)}), set[str](), {}
     guesses = _Names({writer.guess for writer in writers})
     for at, (text, writer) in enumerate(zip(texts, writers, strict=True)):
-        if (names.forms or any(writer)) and (here := _find(text, writer, names, guesses, ordinary)):
+        if (names.forms or writer.name or writer.guess) and (
+            here := _find(text, writer, names, guesses, ordinary)
+        ):
             found[at] = here
     masked, counts = list(texts), [0] * len(texts)
     for at, here in found.items():

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 from itertools import combinations
+from typing import NamedTuple
 
 # The letters of alphabets, with their accents. In Chinese, Japanese and Korean, each character is a word.
 _LETTERS, _IDEOGRAPHS = "A-Za-zÀ-ÖØ-öø-\u1fff\ufb00-\ufb06", "\u3040-\ud7af"
@@ -18,6 +19,19 @@ _MOST_WORDS = 6
 _CODE = re.compile(r"[a-zA-Z]*\d+|[a-z]+_\d+")
 # File names hold these beside a name.
 _NO_NAMES = "essay|final|draft|copy|sample|text|story|homework|assignment|model|student|pupil|the|and|of"
+_NEW_WORD = r"(?<=[a-z]{2})(?=[A-Z][a-z])"
+
+
+class Writer(NamedTuple):
+    """What a sample tells of who wrote it. Either can be empty."""
+
+    name: str = ""
+    # An ID or a file's name, which may hold a name, a title or both.
+    label: str = ""
+
+    @property
+    def guess(self) -> str:
+        return name_in(self.label)
 
 
 class RunTogether(str):
@@ -77,11 +91,19 @@ def spellings(name: str) -> set[str]:
     return {name} if name.isascii() else {name, type(name)(name.translate(_UMLAUTS))}
 
 
+def words_in(label: str) -> list[str]:
+    """As bare letters. A hyphen joins two words, as in Lee-Jones, unless one is a word such as "essay"."""
+    spaced = re.sub(f"_|{_NEW_WORD}", " ", label.partition("@")[0])
+    spaced = re.sub(rf"\b({_NO_NAMES})\b", r" \1 ", spaced, flags=re.IGNORECASE)
+    return list(map(letters, WORD.findall(spaced.replace("-", ""))))
+
+
+@lru_cache(maxsize=100_000)
 def name_in(label: str) -> str:
     """The part of an ID that reads as a name, as in `Daniel Okonjo - essay 2`. Empty if none does."""
     if "/" in label or _CODE.fullmatch(label):
         return ""
-    pieces = re.split(r"[\s_,.()]+|(?<=[a-z]{2})(?=[A-Z][a-z])", label.partition("@")[0])
+    pieces = re.split(rf"[\s_,.()]+|{_NEW_WORD}", label.partition("@")[0])
     pieces = [piece.strip("-") for piece in pieces if piece.strip("-")]
     words = [p for p in pieces if p[1:] and not re.search(rf"\d|^({_NO_NAMES})$", p, re.IGNORECASE)]
     # One word beside a number, as in item_12, is a code.

@@ -49,7 +49,9 @@ function choose(button) {
 function save() {
   const content = { pairwise_answers: 1, judge, trait, answers: Object.values(state.answers) };
   const href = URL.createObjectURL(new Blob([JSON.stringify(content)], { type: "application/json" }));
-  Object.assign(document.createElement("a"), { href, download: `${judge}.answers.json` }).click();
+  // The time is in the name, so that this file never replaces the answers to an earlier page.
+  const time = new Date().toISOString().slice(0, 19).replaceAll(":", "-");
+  Object.assign(document.createElement("a"), { href, download: `${judge}.answers.${time}.json` }).click();
   state.saved = true;
   keep();
   draw();

@@ -15,8 +15,8 @@ from pairwise_pipeline.ranking.graph import middles
 from pairwise_pipeline.ranking.pairing.tuned import MOST_OLD_SAMPLES
 from pairwise_pipeline.readers.documents.submissions import writer_of
 from pairwise_pipeline.readers.paths import address
-from pairwise_pipeline.readers.pupils.masking import Writer, hide_names
-from pairwise_pipeline.readers.pupils.names import name_in
+from pairwise_pipeline.readers.pupils.masking import hide_names
+from pairwise_pipeline.readers.pupils.names import Writer
 from pairwise_pipeline.steps.intake.old_study import (
     OldStudy,
     old_students,
@@ -174,9 +174,7 @@ def _texts(study: OpenStudy, old: OldStudy, samples: list[Sample]) -> list[str]:
     texts = [by_key[sample.key] for sample in samples]
     if not (texts and study.settings.samples.mask_names):
         return texts
-    writers = [
-        Writer(name := writer_of(f"{each.id}.", {}), "" if name else name_in(each.id)) for each in samples
-    ]
+    writers = [Writer(name := writer_of(f"{each.id}.", {}), "" if name else each.id) for each in samples]
     return hide_names(texts, writers, read_pupils(study.folder, study.settings).known)[0]
 
 

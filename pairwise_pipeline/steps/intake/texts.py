@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from pairwise_pipeline.ledger.samples import Version
 from pairwise_pipeline.providers.requests import escape
-from pairwise_pipeline.readers.pupils.masking import Writer, hide_names
+from pairwise_pipeline.readers.pupils.masking import hide_names
+from pairwise_pipeline.readers.pupils.names import Writer
 from pairwise_pipeline.study.pupils import Pupils
 from pairwise_pipeline.study.study import OpenStudy
 from pairwise_pipeline.wording import counted
