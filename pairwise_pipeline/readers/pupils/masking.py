@@ -86,7 +86,7 @@ class _Names(dict[str, bool]):
             if _BREAK.search(gaps[at - 1]) and not (at > first + 1 and len(words[at - 1]) == 1):
                 break
             # "White, Jack" is a name, and "Jack, white with fear" is not.
-            if "," in gaps[at - 1] and words[at].islower() and not word.islower():
+            if at == first + 1 and "," in gaps[first] and words[at].islower() and not word.islower():
                 break
             so_far += (plain := letters(words[at]))
             if so_far in self.forms or (has_middle and opening + plain in self.forms):
