@@ -137,27 +137,22 @@ def speed(folder):
         times = []
         for name, more in (("plain", {}), ("class", {"roster": listing})):
             usual = {"provider": "sandbox", "sandbox": {"batch_seconds": 0, "sigma": 5}, "quiet": True}
-            study = pp.Study.create(
-                here / name,
-                samples,
-                grades={"shares": THREE, "levels": [1, 2, 3]},
-                limits={"budget_usd": 1000},
-                **usual,
-                **more,
-            )
-            times.append(
-                [
-                    measure.process(measure.PAIRWISE, *command, study.folder).cpu
-                    for command in (["estimate"], ["run", "--yes"])
-                ]
-            )
+            usual |= {"grades": {"shares": THREE, "levels": [1, 2, 3]}, "limits": {"budget_usd": 1000}}
+            tries = []
+            for attempt in range(3):
+                study = pp.Study.create(here / f"{name}{attempt}", samples, **usual, **more)
+                commands = (["estimate"], ["run", "--yes"])
+                tries.append(
+                    [measure.process(measure.PAIRWISE, *each, study.folder).cpu for each in commands]
+                )
+            times.append(np.min(tries, axis=0))
         for at, work in enumerate(("estimate", "run")):
             measure.row(
                 f"`{work}`, roster of {count:,}", f"{times[1][at]:.1f} s", f"{times[0][at]:.1f} s without"
             )
         for work, *more in (
             ("assign", study.folder, "--judges", "Ann,Ben", "--marks", 15, "--pairs", 30),
-            ("compare", study.folder, here / "plain", "--weights", "2,1"),
+            ("compare", study.folder, here / "plain0", "--weights", "2,1"),
         ):
             measure.row(
                 f"`{work}`, roster of {count:,}",

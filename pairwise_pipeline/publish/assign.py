@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from upath import UPath
@@ -23,6 +24,8 @@ from pairwise_pipeline.table_files import write_atomically
 from pairwise_pipeline.wording import counted
 
 USUAL, MOST_ON_A_PAGE, MOST_JUDGES = 30, 500, 50
+# Masking all of a large study is slow, and this many further texts show which words are ordinary ones.
+_ENOUGH_TEXTS = 1000
 
 
 class Assigned(NamedTuple):
@@ -60,6 +63,10 @@ def assign(
 
     # The ledger's texts can hold names, if mask_names is off or the study began before they were known.
     pupils = read_pupils(study.folder, study.settings)
+    shown = {ids[at] for at in chain(to_mark, *chain(*to_judge))}
+    pupils = pupils.only(
+        [at for at, id_ in enumerate(pupils.samples["ID"]) if id_ in shown or at < _ENOUGH_TEXTS]
+    )
     blind = dict(zip(pupils.samples["ID"], zip(*without_names(pupils)[:2], strict=True), strict=True))
 
     def question(*samples: int) -> dict[str, Any]:

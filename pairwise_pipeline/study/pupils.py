@@ -1,7 +1,7 @@
 """A study's samples with what is known of their writers: from the files' names, and from the roster."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -43,6 +43,11 @@ class Pupils:
     def contexts(self) -> list[str]:
         column = self.about["roles"].get("context_column")
         return self.samples[column].tolist() if column else [""] * len(self.samples)
+
+    def only(self, wanted: list[int]) -> Pupils:
+        """The samples at these positions. Every pupil's name stays known."""
+        writers, rows = [self.writers[at] for at in wanted], [self.rows[at] for at in wanted]
+        return replace(self, samples=self.samples.iloc[wanted], writers=writers, rows=rows)
 
 
 def read_pupils(

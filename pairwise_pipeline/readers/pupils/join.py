@@ -109,6 +109,8 @@ def _by_id(
 
 
 def _by_name(roster: Roster, writers: Sequence[Writer]) -> Candidates:
+    if not (roster.name_columns and any(words_in(name or label) for name, label in writers)):
+        return [set() for _ in writers]
     exact, whole, short, lone = (defaultdict[str, set[int]](set) for _ in range(4))
     for row, name in zip(roster.names.index.tolist(), roster.names.tolist(), strict=True):
         given_first = "".join(name.split(",", 1)[::-1])
@@ -135,4 +137,4 @@ def _by_name(roster: Roster, writers: Sequence[Writer]) -> Candidates:
         form = letters(name or name_in(label))
         return exact.get(form) or short.get(form) or set()
 
-    return [rows(*writer) for writer in writers] if exact else [set() for _ in writers]
+    return [rows(*writer) for writer in writers]

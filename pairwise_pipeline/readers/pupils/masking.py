@@ -126,10 +126,8 @@ def _find(text: str, writer: Writer, names: _Names, guesses: _Names, ordinary: s
     words, gaps = pieces[1::2], pieces[2::2]
     # A text that is no more than its ID is one item of a list, and not a signed piece of writing.
     guess = "" if len(words) < _MOST_WORDS and letters(text) == letters(writer.guess) else writer.guess
-    own, places = (
-        words_of(writer.name) | words_of(guess),
-        set(here := names.places(words) if names.words else []),
-    )
+    own, here = words_of(writer.name) | words_of(guess), names.places(words) if names.words else []
+    places = set(here)
     mentions = [(*each, False) for each in names.mentions(words, gaps, here)]
     if guess:
         places.update(here := guesses.places(words))
@@ -139,9 +137,10 @@ def _find(text: str, writer: Writer, names: _Names, guesses: _Names, ordinary: s
             if all(letters(words[at]) in own or letters(words[at]) == letters(guess) for at in (first, last))
         ]
     places.difference_update(*(range(first, last + 1) for first, last, _ in mentions))
-    ordinary.update(words[at] for at in places)
+    ordinary |= (left := set(map(words.__getitem__, places)))
 
-    anchors = [at for at in places if letters(words[at]) in own]
+    writers_words = {word for word in left if letters(word) in own}
+    anchors = [at for at in places if words[at] in writers_words]
     anchors += [at for at, _, _ in mentions if words[at].islower() and letters(words[at]) in own]
     # An initial or a short form, such as Dan, belongs to the name beside it.
     spelled, lone, last = letters(writer.name + guess), [], -1

@@ -93,6 +93,8 @@ def spellings(name: str) -> set[str]:
 
 def words_in(label: str) -> list[str]:
     """As bare letters. A hyphen joins two words, as in Lee-Jones, unless one is a word such as "essay"."""
+    if _CODE.fullmatch(label):
+        return []
     spaced = re.sub(f"_|{_NEW_WORD}", " ", label.partition("@")[0])
     spaced = re.sub(rf"\b({_NO_NAMES})\b", r" \1 ", spaced, flags=re.IGNORECASE)
     return list(map(letters, WORD.findall(spaced.replace("-", ""))))
