@@ -18,7 +18,7 @@ ui: .venv/.installed
 test: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses 4 --dist worksteal -m 'not (slow or browser or cluster or local_model)'
 
-# The real daemon, the docs' longer examples, and each recovery case on its second and third provider.
+# The real daemon, the longest examples and scenarios, and each recovery case on its second and third provider.
 test-slow: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
 

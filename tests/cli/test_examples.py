@@ -38,7 +38,7 @@ def essays(tmp_path, monkeypatch, sandbox):
 @pytest.mark.parametrize(
     ("example", "folder", "columns"),
     [
-        (0, "studies/comparison", ["overall", "organization", "conventions"]),
+        (0, "studies/comparison", ["overall", "organization", "conventions", "total", "total_se"]),
         (1, "models", ["luna", "haiku", "panel"]),
     ],
 )
@@ -53,6 +53,7 @@ def test_siblings_go_from_a_spreadsheet_to_one_table(essays, answers, example, f
     assert ("agree" in out) == ("panel" in columns)
 
 
+@pytest.mark.slow
 def test_a_study_runs_in_a_real_notebook_and_leaves_the_kernel_as_it_was(
     essays, sandbox, tmp_path, monkeypatch
 ):

@@ -107,6 +107,7 @@ def test_a_read_only_archive_is_read_and_never_run(tmp_path, monkeypatch):
     }
 
 
+@pytest.mark.slow
 def test_another_cohort_under_the_old_folders_name_leaves_the_scale_alone(tmp_path):
     study_of(tmp_path / "autumn", pupils(12)).finish()
     lab = study_of(tmp_path / "spring", pupils(12, "spring"), scale={"anchor": "../autumn"})
@@ -122,6 +123,7 @@ def test_another_cohort_under_the_old_folders_name_leaves_the_scale_alone(tmp_pa
     assert "whose judge was shown no context" in cli("estimate", later.folder).err
 
 
+@pytest.mark.slow
 def test_a_sibling_of_another_trait_drops_the_marks_and_compare_skips_its_own_output(tmp_path):
     marked = {"samples": {"reference_column": "mark"}, "grades": {"levels": LEVELS}}
     lab = study_of(tmp_path / "a", pupils(10), **marked)

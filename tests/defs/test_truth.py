@@ -16,6 +16,7 @@ from pairwise_pipeline.steps.control import cancel
 from simulation.lab import essays
 
 
+@pytest.mark.slow
 def test_a_study_that_the_sensors_finished_has_one_state_and_steady_versions(location, lab, sandbox):
     sandbox.faults.batch_seconds = 600
     sandbox.arm(expire_batches=1)

@@ -88,6 +88,7 @@ def test_a_shortlist_comes_first_and_those_in_doubt_are_to_be_read(tmp_path):
     assert "only the least sure tenth" in page and "only the least sure tenth" in terminal
 
 
+@pytest.mark.slow
 def test_a_failure_carries_over_from_term_to_term_until_new_marks_pass(tmp_path):
     table = pupils(60).assign(home=["Town", "Farm"] * 30)
     table["mark"] = np.digitize(table["true"] - 2.5 * (table["home"] == "Town"), [-2, -0.5]) + 1
@@ -136,6 +137,7 @@ def test_students_are_matched_by_the_named_column_or_not_at_all(tmp_path, old_he
     assert scores["previous_score"].tolist() == before[old[settings["id_column"]].astype(str)].tolist()
 
 
+@pytest.mark.slow
 def test_growth_is_the_judges_opinion_and_those_who_moved_are_shown(tmp_path):
     finished(tmp_path / "autumn", pupils(30))
     scale = {"anchor": "../autumn", "match_column": "student"}

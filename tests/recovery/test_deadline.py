@@ -48,6 +48,7 @@ def test_a_distant_deadline_changes_nothing_but_the_most_that_it_can_cost(rig):
 
 
 @pytest.mark.only("openai", "gemini")
+@pytest.mark.slow
 def test_flex_takes_over_when_a_batch_might_be_late_and_live_when_flex_has_no_room(rig):
     deadline = due_in(rig, 3)
     rig.faults(flex="no_room")
