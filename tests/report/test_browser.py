@@ -245,7 +245,7 @@ def test_a_phone_shows_grades_and_growth_and_no_label_covers_another(show, tmp_p
         table = pupils(40, term).assign(home=["Town", "Farm"] * 20)
         (lab := study_of(tmp_path / term, table, scale=scale, **marked)).finish()
     page = show((lab.folder / "results/report.html").read_bytes(), width=360)
-    for title in ("Grade", "Sure", "Growth"):
+    for title in ("Grade", "Sure", "Final", "Growth"):
         head = page.locator("#table th").get_by_role("button", name=title)
         assert head.is_visible() and (box := head.bounding_box())["x"] + box["width"] <= 360
     boxes = [label.bounding_box() for label in page.locator("#audit .ruler text").all()]
