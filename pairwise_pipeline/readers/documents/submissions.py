@@ -138,7 +138,10 @@ def sample_ids(source: str, names: list[str], notes: list[str]) -> list[str]:
             f"{source}: {_describe(crowded)} It is unclear which is the sample. Keep one document in each "
             "folder (unpack a zip first), or put all the samples in one folder, each named by its ID."
         )
-    if crowded := _several(names, _student) if ids is stems else crowded:
+    if ids is stems:
+        # The folders do not tell whose a document is here, but a platform's file names may.
+        crowded = _several(names, _student)
+    if crowded:
         notes.append(f"{_describe(crowded)} Each is a sample: remove any that should not be judged.")
     # macOS stores the é of a file name as two characters, where a table has one.
     return [unicodedata.normalize("NFC", id_) for id_ in ids]
