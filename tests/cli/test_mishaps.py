@@ -73,6 +73,7 @@ def test_a_whole_folder_from_between_two_rounds_buys_nothing_again_unasked(
     assert lab.follow().state == "complete"
 
 
+@pytest.mark.slow
 def test_a_broken_study_is_named_and_the_others_carry_on(tmp_path):
     labs = {name: simulated(tmp_path / name, 6) for name in ("a", "damaged", "blocked", "z")}
     labs["damaged"].begin()

@@ -92,6 +92,7 @@ def test_a_partition_key_cannot_leave_the_studies_folder(location):
         location.launch("run_study", "../essays")
 
 
+@pytest.mark.slow
 def test_cancel_and_retry_are_jobs(location, lab, sandbox):
     sandbox.faults.batch_seconds = 600
     location.launch("run_study")

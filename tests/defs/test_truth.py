@@ -107,6 +107,7 @@ def test_the_ranking_is_drawn_and_listed_and_the_report_has_an_address(location,
         assert page.read() == Path(lab.folder, "results/report.html").read_bytes()
 
 
+@pytest.mark.slow
 def test_early_expiries_among_many_batches_can_be_traced(location, lab, sandbox):
     lab.set(limits={"requests_per_batch": 1})
     sandbox.arm(expire_batches=2)

@@ -119,6 +119,7 @@ def test_a_failure_carries_over_from_term_to_term_until_new_marks_pass(tmp_path)
 
 
 @pytest.mark.parametrize("old_header", ["Student", "pupil", "ID"])
+@pytest.mark.slow
 def test_students_are_matched_by_the_named_column_or_not_at_all(tmp_path, old_header):
     """Both terms' samples are numbered from 1, in another order."""
     old, new = (pupils(20, term).assign(student=range(1, 21)) for term in ("autumn", "spring"))

@@ -113,6 +113,7 @@ def assert_finishes(study, sandbox, route, deaths):
 
 @ROUTES
 @pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.slow
 def test_runs_killed_at_seeded_points_lose_nothing(study, sandbox, trap, route, seed):
     dice, kills = Random(seed), 0
     study.write_samples(essays(24))
@@ -176,6 +177,7 @@ def test_the_command_can_be_ended_just_as_the_provider_accepts_work(study, sandb
 
 
 @pytest.mark.parametrize("route", ["batch"])
+@pytest.mark.slow
 def test_two_commands_at_once_both_finish_and_pay_once(study, sandbox, route):
     with command(study) as first, command(study) as second:
         pass
